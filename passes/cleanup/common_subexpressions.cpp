@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <bit>
+#include <unordered_map>
+
+#include "cleanup/cleanup.hpp"
+
+namespace onnxslim {
+namespace {
+
+bool sameBits(float a, float b) { return std::bit_cast<uint32_t>(a) == std::bit_cast<uint32_t>(b); }
+
+/// Compares two nodes, and with them their subgraphs, whose own values pair up by position.
+class Comparison {
+ public:
+  bool sameNodes(const Node& a, const Node& b) {
+    if (a.op != b.op || a.type != b.type || a.domain != b.domain || a.function != b.function ||
+        a.outputs.size() != b.outputs.size() || a.attributes.size() != b.attributes.size()) {
+      return false;
+    }
+    const auto same = [&](const Value* x, const Value* y) { return sameValues(x, y); };
+    const bool swapped = commutes(a.op) && same(a.input(0), b.input(1)) && same(a.input(1), b.input(0));
+    if (!swapped && !std::ranges::equal(a.inputs(), b.inputs(), same)) return false;
+    for (const Attribute& attribute : a.attributes) {
+      const Attribute* other = b.findAttribute(attribute.name);
+      if (other == nullptr || !sameContents(attribute, *other)) return false;
+    }
+    return pair(a.outputs, b.outputs);
+  }
+
+ private:
+  bool sameValues(const Value* a, const Value* b) const {
+    const auto twin = twins_.find(a);
+    return (twin != twins_.end() ? twin->second : a) == b;
+  }
+
+  bool pair(const Values& a, const Values& b) {
+    return std::ranges::equal(a, b, [&](const Value* x, const Value* y) {
+      if (x != nullptr) twins_[x] = y;
+      return (x == nullptr) == (y == nullptr);
+    });
+  }
+
+  bool sameGraphs(Graph& a, Graph& b) {
+    return a.opaqueValues.empty() && b.opaqueValues.empty() && pair(a.inputs, b.inputs) &&
+           std::ranges::equal(a.sort(), b.sort(), [&](const Node* x, const Node* y) { return sameNodes(*x, *y); }) &&
+           sameNodes(*a.sink, *b.sink);
+  }
+
+  bool sameContents(const Attribute& a, const Attribute& b) {
+    if (a.content.index() != b.content.index()) return false;
+    return std::visit(
+        [&]<typename T>(const T& left) {
+          const T& right = std::get<T>(b.content);
+          if constexpr (std::is_same_v<T, float>) {
+            return sameBits(left, right);
+          } else if constexpr (std::is_same_v<T, Attribute::Floats>) {
+            return std::ranges::equal(left, right, sameBits);
+          } else if constexpr (std::is_same_v<T, Tensor>) {
+            return identical(left, right);
+          } else if constexpr (std::is_same_v<T, Graph*>) {
+            return sameGraphs(*left, *right);
+          } else if constexpr (std::is_same_v<T, std::monostate> || std::is_same_v<T, AttributeReference>) {
+            return a.extras == b.extras && std::is_same_v<T, std::monostate>;
+          } else {
+            return left == right;
+          }
+        },
+        a.content);
+  }
+
+  std::unordered_map<const Value*, const Value*> twins_;
+};
+
+uint64_t hashOf(const Node& node) {
+  uint64_t hash = std::hash<std::string>()(node.type);
+  const auto idOf = [](const Value* value) { return value != nullptr ? value->id + uint64_t{1} : 0; };
+  for (const Value* input : node.inputs())
+    hash = commutes(node.op) ? hash + mixHash(0, idOf(input)) : mixHash(hash, idOf(input));
+  for (const Value* captured : node.captures()) hash += mixHash(1, idOf(captured));
+  for (const Attribute& attribute : node.attributes) {
+    if (const auto* number = std::get_if<int64_t>(&attribute.content))
+      hash += mixHash(2, static_cast<uint64_t>(*number));
+    if (const auto* number = std::get_if<float>(&attribute.content))
+      hash += mixHash(3, std::bit_cast<uint32_t>(*number));
+    if (const auto* list = std::get_if<Ints>(&attribute.content)) hash += DimHash()(Shape(list->begin(), list->end()));
+  }
+  return hash;
+}
+
+}  // namespace
+
+Rule mergeCommonSubexpressions() {
+  // Entries may be outdated, so each is compared in full before it is used.
+  auto seen = std::make_shared<std::unordered_multimap<uint64_t, Node*>>();
+  return {"merge-common-subexpression", {}, [seen](Node& node, Patch& patch) {
+            // Quantized runtimes want one Quantize or Dequantize for each reader.
+            if (!isDeterministic(node) || isQuantize(node.op) || isDequantize(node.op)) return Verdict::noMatch();
+            if (node.op == Op::Identity && node.output()->isGraphOutput()) return Verdict::noMatch();
+            const uint64_t hash = hashOf(node);
+            for (auto [entry, end] = seen->equal_range(hash); entry != end;) {
+              const Node& other = *entry->second;
+              if (!other.isAttached() || &other == &node) {
+                entry = seen->erase(entry);
+              } else if (node.graph->isWithin(*other.graph) && Comparison().sameNodes(node, other)) {
+                patch.replace(node, other);
+                return Verdict::rewrite();
+              } else {
+                ++entry;
+              }
+            }
+            seen->emplace(hash, &node);
+            return Verdict::noMatch();
+          }};
+}
+
+}  // namespace onnxslim

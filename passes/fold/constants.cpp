@@ -1,0 +1,137 @@
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "fold/evaluate.hpp"
+#include "fold/fold.hpp"
+#include "runtime/runtime.hpp"
+
+namespace onnxslim {
+namespace {
+
+bool allConstant(const Values& values) {
+  return std::ranges::all_of(values, [](const Value* value) { return value == nullptr || value->constant; });
+}
+
+bool isRead(const Value* value) { return value != nullptr && !value->uses().empty(); }
+
+/// Folding these would undo the quantization that the model was given.
+bool isPartOfQuantization(const Node& node) {
+  if (isDequantize(node.op)) return true;
+  return isQuantize(node.op) &&
+         std::ranges::any_of(node.output()->uses(), [](const Use& use) { return isDequantize(use.node->op); });
+}
+
+bool isFoldable(const Node& node) {
+  // No schema has checked a com.microsoft node, and some of their kernels crash on bad input.
+  return allConstant(node.inputs()) && node.domain != kMicrosoft && node.op != Op::Constant &&
+         !isPartOfQuantization(node) && isDeterministic(node) && allConstant(node.captures());
+}
+
+/// The bytes of the results that something reads, as far as their sizes are known.
+double predictedBytes(const Node& node) {
+  double total = 0;
+  for (const Value* output : node.outputs) {
+    const auto dims = isRead(output) ? output->fact.staticDims() : std::nullopt;
+    if (!dims) continue;
+    double bytes = static_cast<double>(std::max<size_t>(bitsOf(output->type()), 1)) / 8;
+    for (const int64_t dim : *dims) bytes *= static_cast<double>(dim);
+    total += bytes;
+  }
+  return total;
+}
+
+/// The bytes that folding `node` frees of one of its inputs. Nodes that cut a weight into parts each free their part.
+double freedBytes(const Value& input, const Node& node) {
+  constexpr size_t kMostParts = 64;
+  const auto bytes = static_cast<double>(input.constant->byteSize());
+  if (input.pinned || input.uses().size() > kMostParts) return 0;
+  const auto isInside = [&](const Use& use) {
+    return use.node == &node ||
+           std::ranges::any_of(node.subgraphs(), [&](const Graph* graph) { return use.node->graph->isWithin(*graph); });
+  };
+  if (std::ranges::all_of(input.uses(), isInside)) return bytes;
+  double parts = 0;
+  for (const Use& use : input.uses()) {
+    const Node& reader = *use.node;
+    if (!movesData(reader.op) || !allConstant(reader.inputs()) || !reader.output()->fact.staticDims()) return 0;
+    parts += predictedBytes(reader);
+  }
+  return parts <= bytes ? predictedBytes(node) : 0;
+}
+
+double budgetFor(const Node& node, const Settings& settings) {
+  if (settings.sizeThreshold) return static_cast<double>(*settings.sizeThreshold);
+  Values inputs = node.captures();
+  inputs.insert(inputs.end(), node.inputs().begin(), node.inputs().end());
+  std::unordered_set<const Value*> counted{nullptr};
+  double budget = kGrowthAllowance;
+  for (const Value* input : inputs) {
+    if (counted.insert(input).second) budget += freedBytes(*input, node);
+  }
+  return budget;
+}
+
+class Folder {
+ public:
+  Verdict operator()(Node& node, Patch& patch) {
+    if (!isFoldable(node)) return Verdict::noMatch();
+    const double budget = budgetFor(node, patch.settings());
+    if (predictedBytes(node) > budget) return tooLarge(patch);
+    if (const auto failure = failures_->find(&node); failure != failures_->end()) return failure->second;
+    Verdict verdict = fold(node, budget, patch);
+    if (!verdict.rewrites) failures_->emplace(&node, verdict);
+    return verdict;
+  }
+
+ private:
+  static Verdict tooLarge(const Patch& patch) {
+    return Verdict::decline(patch.settings().sizeThreshold ? "its result is above the size threshold"
+                                                           : "its result would make the file more than 16 KiB larger");
+  }
+
+  static Verdict fold(Node& node, double budget, Patch& patch) {
+    constexpr uint64_t kMemoryLimit = uint64_t{48} << 20U;
+    Results results = evaluateAsRecipe(node);
+    try {
+      const uint64_t limit = std::max(kMemoryLimit, patch.settings().sizeThreshold.value_or(0));
+      if (results.empty()) results = evaluateInRuntime(patch.model(), node, limit);
+    } catch (const RuntimeFailure& failure) {
+      return Verdict::decline(std::string("it could not be evaluated: ") + failure.what());
+    }
+    double bytes = 0;
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (!isRead(node.outputs[i])) continue;
+      const Tensor& result = results[i].value();
+      bytes += static_cast<double>(result.byteSize());
+      patch.replace(node.outputs[i], patch.constant(result));
+    }
+    return bytes <= budget ? Verdict::rewrite() : tooLarge(patch);
+  }
+
+  /// So that no node is run a second time in a later round.
+  std::shared_ptr<std::unordered_map<const Node*, Verdict>> failures_ =
+      std::make_shared<std::unordered_map<const Node*, Verdict>>();
+};
+
+}  // namespace
+
+Rule foldConstants() { return {"fold-constant", {}, Folder()}; }
+
+Rule foldKnownValues() {
+  return {"fold-known-value", {}, [](Node& node, Patch& patch) {
+            Verdict verdict;
+            for (Value* output : node.outputs) {
+              const auto elements = isRead(output) ? output->fact.constantElements() : std::nullopt;
+              const auto dims = elements ? output->fact.staticDims() : std::nullopt;
+              if (!dims) continue;
+              const Tensor known = Tensor::ofIntegers(output->type(), *dims, *elements);
+              if (known.byteSize() > patch.settings().sizeThreshold.value_or(UINT64_MAX)) continue;
+              patch.replace(output, patch.constant(known));
+              verdict = Verdict::rewrite();
+            }
+            return verdict;
+          }};
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,15 @@
+"""Installs conda-forge packages without a conda program: install_env.py PREFIX SPEC..."""
+
+import asyncio
+import sys
+
+from rattler import VirtualPackage, install, solve
+
+
+async def create(prefix: str, specs: list[str]) -> None:
+    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+
+
+if __name__ == "__main__":
+    asyncio.run(create(sys.argv[1], sys.argv[2:]))

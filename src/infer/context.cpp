@@ -1,0 +1,48 @@
+#include "infer/context.hpp"
+
+namespace onnxslim {
+
+const Fact& InferContext::fact(size_t input) const {
+  static const Fact kNothing;
+  return node.input(input) != nullptr ? node.input(input)->fact : kNothing;
+}
+
+Dim InferContext::dim(size_t input, int64_t axis) const {
+  const Shape* dims = shape(input);
+  const auto index = dims != nullptr ? normalizeAxis(axis, dims->size()) : std::nullopt;
+  return index ? (*dims)[*index] : Dim::unknown();
+}
+
+Fact& InferContext::giveAs(DataType type, std::optional<Shape> shape, size_t output) {
+  if (output >= results.size()) results.resize(output + 1);
+  return results[output] = Fact::tensor(type, std::move(shape));
+}
+
+std::optional<Shape> InferContext::broadcast(const Shape* a, const Shape* b) {
+  if (a == nullptr || b == nullptr) return std::nullopt;
+  if (a->size() < b->size()) std::swap(a, b);
+  Shape result = *a;
+  const size_t lead = a->size() - b->size();
+  for (size_t i = 0; i < b->size(); ++i) result[lead + i] = prover.assumeBroadcast(result[lead + i], (*b)[i]);
+  return result;
+}
+
+Fact eitherOf(const Fact& a, const Prover& whenA, const Fact& b, const Prover& whenB) {
+  if (a.kind != b.kind) return {};
+  const auto merge = [&](const std::optional<Shape>& left, const std::optional<Shape>& right) -> std::optional<Shape> {
+    if (!left || !right || left->size() != right->size()) return std::nullopt;
+    Shape merged;
+    for (size_t i = 0; i < left->size(); ++i) {
+      const Dim& x = (*left)[i];
+      const Dim& y = (*right)[i];
+      const Dim& other = whenA.equal(x, y) ? y : Dim::unknown();
+      merged.push_back(whenB.equal(x, y) ? x : other);
+    }
+    return merged;
+  };
+  Fact fact{a.kind, a.type != DataType::Undefined ? a.type : b.type, merge(a.shape, b.shape)};
+  if (fact.staticDims()) fact.elements = merge(a.elements, b.elements);
+  return fact;
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "infer/context.hpp"
+#include "ir/model.hpp"
+
+namespace onnxslim {
+
+/// Derives each value's fact from the model's inputs. Facts only ever get sharper, so rewrites may keep them.
+class Inference {
+ public:
+  explicit Inference(Model& model) : model_(model) {}
+
+  /// Goes over the whole model, and again for as long as that teaches something.
+  void run();
+  /// Infers one node of a graph again, but not its subgraphs. True if a fact changed.
+  bool update(Node& node);
+  /// Gives facts to the outputs of a node that is only proposed for its graph.
+  void propose(Node& node);
+
+ private:
+  using Facts = std::vector<Fact>;
+
+  void inferGraph(Graph& graph);
+  Facts derive(Node& node, size_t* lessons);
+  bool adopt(Node& node, Facts facts, size_t* lessons);
+  Fact complete(Fact fact, const Value& value, Learner& prover);
+  Fact factOfInput(const Port& port);
+  Fact withSymbols(Fact fact);
+
+  // In control_flow.cpp.
+  Facts inferNested(Node& node);
+  Facts inferIf(Node& node);
+  Facts inferLoop(Node& node);
+  Facts inferScan(Node& node);
+  Facts inferCall(Node& node);
+  Facts inferIteration(Graph& body, Facts inputs, size_t firstState, size_t firstResult, size_t stateCount);
+
+  Model& model_;
+  size_t lessons_ = 0;
+  int loopDepth_ = 0;
+  int callDepth_ = 0;
+  bool hasInputFacts_ = false;
+};
+
+}  // namespace onnxslim

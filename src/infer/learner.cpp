@@ -1,0 +1,177 @@
+#include "infer/learner.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "infer/bounds.hpp"
+
+namespace onnxslim {
+namespace {
+
+using Kind = Atom::Kind;
+using Symbols = std::map<uint32_t, AtomPtr>;
+
+Symbols symbolsOf(std::initializer_list<Dim> dims) {
+  Symbols symbols;
+  for (const Dim& dim : dims) dim.forEachSymbol([&](const AtomPtr& symbol) { symbols.emplace(symbol->id, symbol); });
+  return symbols;
+}
+
+Dim renamed(const Dim& dim, const Symbols& replacements) {
+  return dim.mapAtoms([&](const AtomPtr& atom) {
+    if (atom->kind == Kind::Symbol) return Dim::of(replacements.contains(atom->id) ? replacements.at(atom->id) : atom);
+    std::vector<Dim> operands = atom->operands;
+    for (Dim& operand : operands) operand = renamed(operand, replacements);
+    return atom->kind == Kind::FloorDiv ? floorDiv(operands[0], operands[1]) : combine(atom->kind, std::move(operands));
+  });
+}
+
+int64_t commonFactor(const Dim& dim) {
+  int64_t common = 0;
+  for (const Term& term : dim.terms()) common = std::gcd(common, term.coefficient);
+  return common;
+}
+
+}  // namespace
+
+void Learner::noteLesson() {
+  ++*lessons_;
+  scope().assumptions.resolved = {};
+  scope().assumptions.lowest = {};
+}
+
+void Learner::assumeAtLeast(const Dim& dim, int64_t least) {
+  if (lessons_ == nullptr || dim.terms().empty()) return;
+  const Dim resolved = resolve(dim);
+  const auto shifted = (Dim(least) - resolved.offset()).constant();
+  if (resolved.terms().empty() || !shifted || lowest(resolved) >= least) return;
+  const int64_t common = commonFactor(resolved);
+  const Dim core = divideExactly(withoutOffset(resolved), common).value_or(Dim::unknown());
+  if (!core.isKnown()) return;
+  const int64_t bound = ceilDivide(*shifted, common);
+  auto& atLeast = scope().assumptions.atLeast;
+  if (const auto known = atLeast.find(withoutOffset(resolved)); known != atLeast.end() && known->second >= *shifted)
+    return;
+  atLeast[withoutOffset(resolved)] = *shifted;
+  int64_t& coreBound = atLeast.try_emplace(core, bound).first->second;
+  coreBound = std::max(coreBound, bound);
+  noteLesson();
+  if (core.terms().size() == 1 && core.terms()[0].coefficient == 1) assumePartsAtLeast(core.terms()[0], bound);
+}
+
+void Learner::assumePartsAtLeast(const Term& term, int64_t least) {
+  if (term.factors.size() > 1) {
+    for (const AtomPtr& factor : term.factors) {
+      if (least >= 1 && atLeast(Dim::of(factor), 0)) assumeAtLeast(Dim::of(factor), 1);
+    }
+    return;
+  }
+  const Atom& atom = *term.factors[0];
+  if (atom.kind == Kind::FloorDiv) return assumeAtLeast(atom.operands[0] - atom.operands[1] * least, 0);
+  const auto canReach = [&](const Dim& operand) { return !atLeast(least, operand + 1); };
+  for (const Dim& operand : atom.operands) {
+    if (atom.kind == Kind::Min) assumeAtLeast(operand, least);
+    if (atom.kind == Kind::Broadcast && least >= 1) assumeAtLeast(operand, 1);
+    if (atom.kind == Kind::Max && canReach(operand) && std::ranges::count_if(atom.operands, canReach) == 1) {
+      assumeAtLeast(operand, least);
+    }
+  }
+}
+
+void Learner::ruleOutZeros(const Dim& a, const Dim& b, const std::function<bool(const Dim&, const Dim&)>& fails) {
+  for (const auto& [id, symbol] : symbolsOf({a, b})) {
+    const Dim dim = Dim::of(symbol);
+    if (!atLeast(dim, 1) && fails(withZero(a, *symbol), withZero(b, *symbol))) assumeAtLeast(dim, 1);
+  }
+}
+
+void Learner::assumeEqual(const Dim& a, const Dim& b) {
+  if (lessons_ == nullptr || a == b || (resolve(a) - resolve(b)).terms().empty()) return;
+  ruleOutZeros(resolve(a), resolve(b), [this](const Dim& x, const Dim& y) { return differs(x, y); });
+  Dim difference = resolve(a) - resolve(b);
+  if (difference.terms().empty()) return;
+  for (const AtomPtr& factor : std::vector(difference.terms()[0].factors)) {
+    const auto reduced = atLeast(Dim::of(factor), 1) ? divideExactly(difference, Dim::of(factor)) : std::nullopt;
+    if (reduced) difference = *reduced;
+  }
+  if (difference.terms().empty()) return;
+  difference = divideExactly(difference, commonFactor(difference)).value_or(difference);
+  if (substitute(difference)) return;
+  assumeAtLeast(difference, 0);
+  assumeAtLeast(-difference, 0);
+}
+
+/// Solves `difference = 0` for the newest symbol, or for a choice among operands that something lighter can replace.
+bool Learner::substitute(const Dim& difference) {
+  const uint32_t newest = symbolsOf({difference}).rbegin()->first;
+  for (const Term& term : difference.terms()) {
+    if (term.factors.size() != 1 || std::abs(term.coefficient) != 1) continue;
+    const Atom& atom = *term.factors[0];
+    const Dim value = (Dim::of(term) - difference) * term.coefficient;
+    const bool solves = atom.kind == Kind::Symbol ? atom.id == newest && !symbolsOf({value}).contains(newest)
+                                                  : atom.kind != Kind::FloorDiv && weightOf(value) <= atom.weight - 1;
+    if (!solves || !value.isKnown()) continue;
+    record(Dim::of(term.factors[0]), value);
+    return true;
+  }
+  return false;
+}
+
+void Learner::record(const Dim& atom, const Dim& value) {
+  const auto least = lowest(atom);
+  if (!scope().assumptions.equalTo.emplace(atom, value).second) return;
+  noteLesson();
+  if (least) assumeAtLeast(value, *least);
+  const Atom& choice = *atom.asAtom();
+  for (const Dim& operand : choice.operands) {
+    if (choice.kind == Kind::Min) assumeAtLeast(operand - value, 0);
+    if (choice.kind == Kind::Max) assumeAtLeast(value - operand, 0);
+  }
+}
+
+void Learner::meet(const Dim& a, const Dim& b) {
+  if (lessons_ == nullptr || a == b || a.terms().empty() || b.terms().empty()) return;
+  const Dim left = resolve(a);
+  const Dim right = resolve(b);
+  for (const Dim& x : operandsOf(left, Kind::Broadcast)) {
+    for (const Dim& y : operandsOf(right, Kind::Broadcast)) {
+      std::map<std::string_view, AtomPtr> firstByName;
+      Symbols namesakes;
+      const Symbols symbols = symbolsOf({x, y});
+      for (const auto& [id, symbol] : symbols) {
+        if (symbol->name.empty()) continue;
+        const auto [first, isNew] = firstByName.emplace(symbol->name, symbol);
+        if (!isNew) namesakes[id] = first->second;
+      }
+      if (namesakes.empty() || x == y || renamed(x, namesakes) != renamed(y, namesakes)) continue;
+      for (const auto& [id, first] : namesakes) assumeEqual(Dim::of(symbols.at(id)), Dim::of(first));
+    }
+  }
+}
+
+Dim Learner::assumeBroadcast(const Dim& a, const Dim& b) {
+  if (a == 1 || a == b) return b;
+  if (b == 1) return a;
+  if (!a.isKnown() || !b.isKnown()) {
+    const Dim& known = a.isKnown() ? a : b;
+    return atLeast(known, 2) ? known : Dim::unknown();
+  }
+  if (lessons_ == nullptr) return broadcast(a, b);
+  meet(a, b);
+  if (equal(a, b)) return a;
+  const auto isNotOne = [this](const Dim& dim) { return differs(dim, 1); };
+  ruleOutZeros(resolve(a), resolve(b),
+               [&](const Dim& x, const Dim& y) { return isNotOne(x) && isNotOne(y) && differs(x, y); });
+  // A dim that is cut to a limit above 1 meets itself only if nothing was cut.
+  const auto isCutFrom = [&](const Dim& cut, const Dim& whole) {
+    return std::ranges::all_of(operandsOf(cut, Kind::Min),
+                               [&](const Dim& limit) { return limit == whole || atLeast(limit, 2); }) &&
+           atLeast(whole, cut);
+  };
+  if ((isNotOne(a) && isNotOne(b)) || isCutFrom(resolve(a), resolve(b)) || isCutFrom(resolve(b), resolve(a)))
+    assumeEqual(a, b);
+  return broadcast(a, b);
+}
+
+}  // namespace onnxslim

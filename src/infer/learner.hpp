@@ -1,0 +1,32 @@
+#pragma once
+
+#include "infer/prover.hpp"
+
+namespace onnxslim {
+
+/// A prover that also records what operators demand of their operands.
+class Learner : public Prover {
+ public:
+  /// Counts each new assumption in `lessons`. Without it nothing is recorded: a node that is only proposed proves
+  /// nothing.
+  Learner(Graph& scope, size_t* lessons) : Prover(scope), lessons_(lessons) {}
+
+  void assumeEqual(const Dim& a, const Dim& b);
+  void assumeAtLeast(const Dim& dim, int64_t least);
+  /// Two dims meet in a broadcast or as a size and its bound. Symbols that share a name are then taken to be one.
+  void meet(const Dim& a, const Dim& b);
+  /// The result of broadcasting two dims, in a run where that succeeds.
+  Dim assumeBroadcast(const Dim& a, const Dim& b);
+
+ private:
+  bool substitute(const Dim& difference);
+  void record(const Dim& atom, const Dim& value);
+  void assumePartsAtLeast(const Term& term, int64_t least);
+  /// Learns that a symbol is positive if `fails` holds for the two dims when it is 0.
+  void ruleOutZeros(const Dim& a, const Dim& b, const std::function<bool(const Dim&, const Dim&)>& fails);
+  void noteLesson();
+
+  size_t* lessons_;
+};
+
+}  // namespace onnxslim

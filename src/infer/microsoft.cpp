@@ -1,0 +1,130 @@
+#include "infer/context.hpp"
+
+// ONNX Runtime's own operators. No schema has checked these nodes, so any input may be missing.
+namespace onnxslim {
+namespace {
+
+std::optional<Shape> withLast(const Shape* shape, const Dim& last) {
+  if (shape == nullptr || shape->empty()) return std::nullopt;
+  Shape result = *shape;
+  result.back() = last;
+  return result;
+}
+
+void inferPackedAttention(InferContext& context, DataType type) {
+  const Ints sizes = context.node.intsAttribute("qkv_hidden_sizes", {});
+  context.giveAs(type, withLast(context.shape(), sizes.size() == 3 ? sizes[2] : floorDiv(context.dim(1, 1), 3)));
+  context.giveAs(type, std::nullopt, 1);
+}
+
+void inferMultiHeadAttention(InferContext& context) {
+  const Dim heads = context.node.intAttribute("num_heads", 0);
+  const auto headSize = [&](size_t input) {
+    if (context.fact(input).hasRank(4)) return context.dim(input, 3);
+    return context.fact(input).hasRank(3) ? floorDiv(context.dim(input, 2), heads) : Dim::unknown();
+  };
+  context.give(Shape{context.dim(0, 0), context.dim(0, 1), heads * headSize(2)});
+  const bool appends =
+      context.fact(1).hasRank(3) && context.node.input(8) == nullptr;  // else the cache is a fixed buffer
+  const Dim past = context.node.input(6) != nullptr ? context.dim(6, 2) : 0;
+  const Dim total = appends ? past + context.dim(1, 1) : Dim::unknown();
+  for (const size_t i : {1UL, 2UL}) context.give(Shape{context.dim(0, 0), heads, total, headSize(i)}, i);
+}
+
+void inferGroupQueryAttention(InferContext& context) {
+  const Dim heads = context.node.intAttribute("num_heads", 0);
+  const Dim keyHeads = context.node.intAttribute("kv_num_heads", 0);
+  const Dim headSize = floorDiv(context.dim(0, 2), context.node.input(1) != nullptr ? heads : heads + keyHeads * 2);
+  context.give(withLast(context.shape(), heads * headSize));
+  for (const size_t i : {1UL, 2UL}) {
+    context.giveAs(context.type(i + 2), Shape{context.dim(0, 0), keyHeads, Dim::unknown(), Dim::unknown()}, i);
+  }
+}
+
+std::optional<Shape> fusedMatMulShape(InferContext& context) {
+  const Node& node = context.node;
+  if (node.intAttribute("transBatchA", 0) != 0 || node.intAttribute("transBatchB", 0) != 0) return std::nullopt;
+  const auto operand = [&](size_t input, const char* flag) {
+    Shape shape = context.shape(input) != nullptr ? *context.shape(input) : Shape();
+    if (shape.size() >= 2 && node.intAttribute(flag, 0) != 0) std::swap(shape.back(), shape[shape.size() - 2]);
+    return shape;
+  };
+  const Shape a = operand(0, "transA");
+  const Shape b = operand(1, "transB");
+  return matMulShape(context, &a, &b);
+}
+
+std::optional<Shape> quantizedGatherShape(const InferContext& context) {
+  const Shape* table = context.shape();
+  if (table == nullptr || table->empty() || context.shape(1) == nullptr ||
+      context.node.intAttribute("gather_axis", 0) != 0) {
+    return std::nullopt;
+  }
+  Shape shape = *context.shape(1);
+  shape.insert(shape.end(), table->begin() + 1, table->end());
+  const bool isPacked = context.type() == DataType::Uint8;
+  return isPacked ? withLast(&shape, Dim::unknown()) : shape;
+}
+
+}  // namespace
+
+bool inferMicrosoft(InferContext& context) {
+  const Node& node = context.node;
+  switch (node.op) {
+    case Op::MsBiasGelu:
+    case Op::MsFastGelu:
+    case Op::MsGelu:
+    case Op::MsQuickGelu:
+    case Op::MsRotaryEmbedding:
+      context.giveLikeInput();
+      break;
+    case Op::MsSkipLayerNormalization:
+    case Op::MsSkipSimplifiedLayerNormalization:
+      context.giveLikeInput();
+      context.giveLikeInput(3);
+      break;
+    case Op::MsEmbedLayerNormalization:
+      for (const size_t i : {0UL, 2UL})
+        context.giveAs(context.type(2), Shape{context.dim(0, 0), context.dim(0, 1), context.dim(2, 1)}, i);
+      context.giveAs(DataType::Int32, Shape{context.dim(0, 0)}, 1);
+      break;
+    case Op::MsAttention:
+    case Op::MsQAttention:
+      inferPackedAttention(context, context.type(node.op == Op::MsAttention ? 0 : 2));
+      break;
+    case Op::MsMultiHeadAttention:
+      inferMultiHeadAttention(context);
+      break;
+    case Op::MsGroupQueryAttention:
+      inferGroupQueryAttention(context);
+      break;
+    case Op::MsFusedConv:
+      context.give(convShape(context, 1));
+      break;
+    case Op::MsFusedMatMul:
+      context.give(fusedMatMulShape(context));
+      break;
+    case Op::MsDynamicQuantizeMatMul:
+    case Op::MsMatMulIntegerToFloat:
+      context.giveAs(context.type(2), matMulShape(context, context.shape(0), context.shape(1)));
+      break;
+    case Op::MsMatMulBnb4:
+    case Op::MsMatMulNBits: {
+      const bool isPlain = node.intAttribute("transB", 1) != 0 && node.intAttribute("N", -1) >= 0;
+      context.give(withLast(context.shape(), isPlain ? Dim(node.intAttribute("N", 0)) : Dim::unknown()));
+      break;
+    }
+    case Op::MsGatherBlockQuantized:
+      context.giveAs(context.type(2), quantizedGatherShape(context));
+      break;
+    case Op::MsQuantizeLinear:
+    case Op::MsDequantizeLinear:
+      context.giveAs(context.type(node.op == Op::MsQuantizeLinear ? 2 : 1), context.fact(0).shape);
+      break;
+    default:
+      return false;
+  }
+  return true;
+}
+
+}  // namespace onnxslim

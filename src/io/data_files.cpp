@@ -1,0 +1,53 @@
+#include "io/data_files.hpp"
+
+#include <algorithm>
+
+#include "io/wire.hpp"
+#include "ir/text.hpp"
+
+namespace onnxslim {
+
+namespace fs = std::filesystem;
+
+fs::path realFolderOf(const fs::path& file) {
+  std::error_code error;
+  fs::path folder = fs::canonical(file.has_parent_path() ? file.parent_path() : ".", error);
+  if (error) throw Error("cannot reach the folder of " + quote(file.native()) + ": " + error.message());
+  return folder;
+}
+
+bool liesUnder(const fs::path& file, const fs::path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+DataFiles::DataFiles(const fs::path& model) : folder_(realFolderOf(model)) {
+  std::error_code error;
+  const fs::path target = fs::canonical(model, error);
+  targetFolder_ = error ? folder_ : target.parent_path();
+}
+
+fs::path DataFiles::resolve(const std::string& location) const {
+  const std::string what = "its data file " + quote(location);
+  if (location.empty() || location.find('\0') != std::string::npos) throw Malformed(what + " has no usable name");
+  std::error_code error;
+  fs::path path = fs::canonical(folder_ / location, error);
+  if (error) path = fs::canonical(targetFolder_ / location, error);
+  if (error) throw Malformed("cannot open " + what + ": " + error.message());
+  if (!liesUnder(path, folder_) && !liesUnder(path, targetFolder_))
+    throw Malformed(what + " lies outside the model's folder");
+  return path;
+}
+
+std::shared_ptr<const InputFile> DataFiles::open(const std::string& location) {
+  constexpr size_t kMostOpen = 128;
+  if (const auto found = byLocation_.find(location); found != byLocation_.end()) return found->second;
+  const fs::path path = resolve(location);
+  auto& file = byPath_[path];
+  if (!file) {
+    file = std::make_shared<InputFile>(path, quote(path.native()), opened_.size() < kMostOpen);
+    opened_.push_back({location, file});
+  }
+  return byLocation_[location] = file;
+}
+
+}  // namespace onnxslim

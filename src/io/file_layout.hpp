@@ -1,0 +1,48 @@
+#pragma once
+
+#include "io/reader.hpp"
+#include "io/wire.hpp"
+
+namespace onnxslim {
+
+/// Which tensors go to the data file. Small ones and strings never do.
+enum class Externalize : uint8_t { Nothing, Initializers, AttributesToo };
+
+/// Where every byte of the output comes from.
+struct FileLayout {
+  struct Placement {
+    uint64_t offset;
+    SourcePtr source;
+  };
+
+  Rope model;
+  std::vector<Placement> data;
+  uint64_t dataBytes = 0;
+  /// How much of the files to keep is still referred to.
+  uint64_t keptBytes = 0;
+};
+
+/// Lays out a skeleton's encoding any number of times, without reading its weights.
+class LayoutPlanner {
+ public:
+  explicit LayoutPlanner(const Skeleton& skeleton);
+
+  /// External tensors go to a new file called `dataName`.
+  FileLayout plan(Externalize externalize, const std::string& dataName) const;
+  /// Tensors that lie in `kept` stay there, and all others are stored in the model.
+  FileLayout planAround(const std::vector<DataFile>& kept) const;
+
+ private:
+  struct Reference {
+    std::string location;
+    uint64_t offset;
+  };
+  using Placer = std::function<std::optional<Reference>(const Tensor&, TensorRole)>;
+
+  Rope encode(const Placer& place) const;
+
+  const Skeleton& skeleton_;
+  SourcePtr encoded_;
+};
+
+}  // namespace onnxslim

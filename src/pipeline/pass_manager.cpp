@@ -1,0 +1,66 @@
+#include "pipeline/pass_manager.hpp"
+
+#include <utility>
+
+#include "ir/verify.hpp"
+#include "rewrite/dead_code.hpp"
+
+namespace onnxslim {
+namespace {
+
+#ifdef NDEBUG
+constexpr bool kDebugBuild = false;
+#else
+constexpr bool kDebugBuild = true;
+#endif
+
+}  // namespace
+
+PassManager::PassManager(Model& model, const Settings& settings, Stopwatch& stopwatch, Rewriter::Gate gate)
+    : verifies(kDebugBuild),
+      model_(model),
+      stopwatch_(stopwatch),
+      inference_(model),
+      rewriter_(model, inference_, settings, std::move(gate)) {}
+
+void PassManager::run(const std::vector<Phase>& phases) {
+  deadNodes_ += eraseDead(model_);  // first, so that nothing is learnt from a node that need not run
+  isInferred_ = false;
+  for (const Phase& phase : phases) run(phase);
+  infer();
+}
+
+void PassManager::infer() {
+  if (std::exchange(isInferred_, true)) return;
+  inference_.run();
+  stopwatch_.lap("infer");
+}
+
+/// Ends when every pass has seen the present graph, with all its facts, and found nothing.
+void PassManager::run(const Phase& phase) {
+  constexpr int kMostRounds = 24;
+  for (int round = 0; round < kMostRounds; ++round) {
+    infer();
+    for (const Pass& pass : phase) {
+      if (rewriter_.sweep(pass.rules) > 0) isInferred_ = false;
+      if (verifies) verify(model_);
+      stopwatch_.lap(pass.name);
+    }
+    if (isInferred_) return;
+  }
+  settled_ = false;
+}
+
+void PassManager::fillIn(Report& report) const {
+  const Ledger& ledger = rewriter_.ledger();
+  for (const auto& [rule, count] : ledger.rewrites) report.rewrites[std::string(rule)] += count;
+  if (deadNodes_ > 0) report.rewrites["remove-dead-node"] += deadNodes_;
+  for (const auto& [key, miss] : ledger.misses) {
+    if (!miss.node->isAttached()) continue;
+    report.nearMisses.push_back({miss.node->label(), std::string(key.second), miss.reason});
+    if (miss.lacking) ++report.missedFusions[std::string(typeOf(*miss.lacking))];
+  }
+  if (!settled_) report.warnings.emplace_back("the passes stopped at their round limit; a second run may remove more");
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "rewrite/rule.hpp"
+
+namespace onnxslim {
+
+/// Rules that go over the graph together.
+struct Pass {
+  std::string_view name;
+  Rules rules;
+};
+
+/// Passes that are repeated until none of them changes anything.
+using Phase = std::vector<Pass>;
+
+/// Every pass, in order. Rules may remember what they have seen, so a list serves one model.
+std::vector<Phase> makePhases();
+
+}  // namespace onnxslim

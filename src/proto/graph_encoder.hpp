@@ -1,0 +1,52 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <unordered_map>
+
+#include "ir/model.hpp"
+#include "proto/attributes.hpp"
+#include "proto/names.hpp"
+
+namespace onnxslim {
+
+/// Encodes one graph with those nested in it. It decides where each constant is stored and what each value is called.
+class GraphTreeEncoder {
+ public:
+  /// Where constants can be stored.
+  enum class Storage : uint8_t {
+    Initializers,
+    /// Before IR version 4, an initializer must also be an input.
+    ListedInitializers,
+    /// A function has no initializers.
+    Nodes,
+  };
+
+  /// Without `dimNames` no inferred shapes are written.
+  GraphTreeEncoder(Graph& root, Storage storage, TensorEncoder encodeTensor, DimNames* dimNames);
+
+  /// Stores a constant in the root if no graph reads it.
+  void keep(Value& constant);
+  void encode(onnx::GraphProto& proto);
+
+ private:
+  void placeConstants(Graph& graph);
+  void encode(Graph& graph, onnx::GraphProto& proto, const NameScope& outer);
+  std::vector<std::string> nameValues(Graph& graph, NameScope& scope);
+  bool canCarryPortName(const Value& value, const Graph& graph) const;
+  void encodeConstant(const Value& constant, const std::string& name, onnx::GraphProto& proto);
+  void encodeNode(const Node& node, onnx::NodeProto& proto, const NameScope& scope);
+  void encodeOutputs(const Graph& graph, const std::vector<std::string>& names, onnx::GraphProto& proto);
+  void describe(const Value& value, onnx::GraphProto& proto);
+
+  Graph& root_;
+  Storage storage_;
+  TensorEncoder encodeTensor_;
+  DimNames* dimNames_;
+  NameScope pinnedNames_;
+  std::unordered_map<const Value*, const Graph*> homes_;
+  std::unordered_map<const Graph*, std::vector<const Value*>> constants_;
+  std::unordered_map<const Value*, std::string> names_;
+};
+
+}  // namespace onnxslim

@@ -1,0 +1,130 @@
+#include "proto/schema.hpp"
+
+#include <onnx/defs/schema.h>
+#include <onnx/shape_inference/implementation.h>
+
+#include <algorithm>
+#include <charconv>
+#include <deque>
+
+#include "proto/attributes.hpp"
+#include "proto/skeleton.hpp"
+#include "proto/types.hpp"
+
+namespace onnxslim {
+namespace {
+
+const onnx::OpSchema* schemaOf(const Node& node) {
+  return onnx::OpSchemaRegistry::Schema(node.type, node.version, node.domain);
+}
+
+std::optional<Tensor> smallValueOf(const Value& value) {
+  constexpr uint64_t kLargest = 4096;
+  if (value.constant) return value.constant->byteSize() <= kLargest ? value.constant : std::nullopt;
+  const auto elements = value.fact.constantElements();
+  const auto dims = value.fact.staticDims();
+  return elements && dims ? std::optional(Tensor::ofIntegers(value.type(), *dims, *elements)) : std::nullopt;
+}
+
+/// Symbolic dims cross into libonnx as names: their positions in this table.
+class DimTable {
+ public:
+  std::string nameOf(const Dim& dim) {
+    const auto index = std::ranges::find(dims_, dim) - dims_.begin();
+    if (index == std::ssize(dims_)) dims_.push_back(dim);
+    return std::to_string(index);
+  }
+
+  Fact factOf(const DeclaredType& declared) const {
+    Fact fact{declared.kind, declared.type};
+    if (!declared.axes) return fact;
+    fact.shape.emplace();
+    for (const DeclaredType::Axis& axis : *declared.axes) {
+      size_t index = dims_.size();
+      std::from_chars(axis.name.data(), axis.name.data() + axis.name.size(), index);
+      if (axis.size >= 0) {
+        fact.shape->emplace_back(axis.size);
+      } else {
+        fact.shape->push_back(index < dims_.size() ? dims_[index] : Dim::unknown());
+      }
+    }
+    return fact;
+  }
+
+ private:
+  Shape dims_;
+};
+
+}  // namespace
+
+std::optional<int> newestOpset(std::string_view domain) {
+  const auto& ranges = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  const auto found = ranges.find(std::string(domain));
+  return found != ranges.end() ? std::optional(found->second.second) : std::nullopt;
+}
+
+int64_t irVersionFor(int opset) {
+  constexpr std::array kFirstOpsets{9, 10, 11, 12, 15, 19, 21, 23, 24, 25};  // of IR versions 4 and up
+  return 3 + std::ranges::count_if(kFirstOpsets, [&](int first) { return opset >= first; });
+}
+
+int schemaVersion(const std::string& domain, const std::string& type, int opset) {
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(type, opset, domain);
+  return schema != nullptr && !schema->Deprecated() ? schema->since_version() : 0;
+}
+
+bool acceptsInputTypes(const Node& node) {
+  const onnx::OpSchema* schema = schemaOf(node);
+  if (schema == nullptr) return false;
+  for (size_t i = 0; i < node.inputs().size() && !schema->inputs().empty(); ++i) {
+    if (node.input(i) == nullptr || node.input(i)->type() == DataType::Undefined) continue;
+    onnx::TypeProto type;
+    declare(type, {Fact::Kind::Tensor, node.input(i)->type()});
+    const auto& allowed = schema->inputs()[std::min(i, schema->inputs().size() - 1)].GetTypes();
+    if (!allowed.contains(onnx::Utils::DataTypeUtils::ToType(type))) return false;
+  }
+  return true;
+}
+
+std::vector<Fact> inferWithLibrary(const Node& node) {
+  const onnx::OpSchema* schema = schemaOf(node);
+  if (schema == nullptr || !node.subgraphs().empty()) return {};
+  onnx::NodeProto proto;
+  DimTable table;
+  std::deque<onnx::TypeProto> types;
+  std::deque<onnx::TensorProto> tensors;
+  std::unordered_map<std::string, onnx::TypeProto*> typesByName;
+  std::unordered_map<std::string, const onnx::TensorProto*> tensorsByName;
+  for (const Value* input : node.inputs()) {
+    const std::string name = input != nullptr ? std::to_string(proto.input_size()) : "";
+    proto.add_input(name);
+    if (input == nullptr) continue;
+    if (!isKnown(input->fact.type)) return {};  // inference functions read types unchecked
+    declare(types.emplace_back(), declaredTypeOf(input->fact, [&](const Dim& dim) { return table.nameOf(dim); }));
+    typesByName[name] = &types.back();
+    if (const auto value = smallValueOf(*input)) {
+      embed(tensors.emplace_back(), *value);
+      tensorsByName[name] = &tensors.back();
+    }
+  }
+  for (const Value* output : node.outputs) proto.add_output(output != nullptr ? "out" : "");
+  for (const Attribute& attribute : node.attributes) {
+    if (std::holds_alternative<std::monostate>(attribute.content)) return {};  // it may hold stubs
+    encodeAttribute(attribute, *proto.add_attribute(), embed, {});
+  }
+  try {
+    const onnx::ShapeInferenceOptions options;
+    onnx::shape_inference::InferenceContextImpl context(proto, typesByName, tensorsByName, {}, options);
+    schema->GetTypeAndShapeInferenceFunction()(context);
+    schema->CheckInputOutputType(context);
+    std::vector<Fact> facts;
+    facts.reserve(node.outputs.size());
+    for (size_t i = 0; i < node.outputs.size(); ++i)
+      facts.push_back(table.factOf(declaredTypeOf(*context.getOutputType(i))));
+    return facts;
+  } catch (const std::exception&) {
+    return {};
+  }
+}
+
+}  // namespace onnxslim

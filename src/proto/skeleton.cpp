@@ -1,0 +1,133 @@
+#include "proto/skeleton.hpp"
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "ir/text.hpp"
+#include "proto/schema.hpp"
+#include "proto/types.hpp"
+
+namespace onnxslim {
+namespace {
+
+using NodeList = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
+using NodeVisitor = std::function<void(const onnx::NodeProto&)>;
+
+void forEachNode(const NodeList& nodes, const NodeVisitor& visit) {
+  for (const onnx::NodeProto& node : nodes) {
+    visit(node);
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) forEachNode(attribute.g().node(), visit);
+      for (const onnx::GraphProto& graph : attribute.graphs()) forEachNode(graph.node(), visit);
+    }
+  }
+}
+
+void forEachNode(const onnx::ModelProto& model, const NodeVisitor& visit) {
+  forEachNode(model.graph().node(), visit);
+  for (const onnx::FunctionProto& function : model.functions()) forEachNode(function.node(), visit);
+}
+
+void describe(onnx::TensorProto& proto, const Tensor& tensor) {
+  proto.set_data_type(static_cast<int32_t>(tensor.type()));
+  proto.mutable_dims()->Assign(tensor.dims().begin(), tensor.dims().end());
+}
+
+PortSummary summarize(const onnx::ValueInfoProto& info) {
+  PortSummary port{info.name(), describeType(info.type())};
+  if (const DeclaredType declared = declaredTypeOf(info.type()); declared.axes) {
+    port.shape.emplace();
+    for (const DeclaredType::Axis& axis : *declared.axes) {
+      port.shape->push_back(axis.size >= 0 ? PortSummary::Axis(axis.size) : PortSummary::Axis(axis.name));
+    }
+  }
+  return port;
+}
+
+std::string whyOpaque(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& opsets) {
+  for (const onnx::OperatorSetIdProto& opset : opsets) {
+    const auto newest = newestOpset(canonicalDomain(opset.domain()));
+    if (newest && opset.version() > *newest) {
+      return "its opset " + std::to_string(opset.version()) + " is newer than this build's " + std::to_string(*newest);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Skeleton::Skeleton() {
+  // An arena frees a graph of any size at once.
+  auto arena = std::make_shared<google::protobuf::Arena>();
+  proto_ = {arena, google::protobuf::Arena::Create<onnx::ModelProto>(arena.get())};
+}
+
+void Skeleton::link(onnx::TensorProto& stub, Tensor tensor) {
+  const uint64_t index = tensors.size();
+  describe(stub, tensor);
+  stub.set_raw_data(std::string(reinterpret_cast<const char*>(&index), sizeof(index)));
+  tensors.push_back(std::move(tensor));
+}
+
+const Tensor* tensorOf(const onnx::TensorProto& stub, const std::vector<Tensor>& tensors) {
+  uint64_t index = 0;
+  if (stub.raw_data().size() != sizeof(index)) return nullptr;
+  std::memcpy(&index, stub.raw_data().data(), sizeof(index));
+  return &tensors.at(index);
+}
+
+void embed(onnx::TensorProto& proto, const Tensor& tensor) {
+  describe(proto, tensor);
+  if (tensor.type() == DataType::String) {
+    proto.clear_raw_data();
+    for (std::string& text : tensor.strings()) proto.add_string_data(std::move(text));
+    return;
+  }
+  std::string& raw = *proto.mutable_raw_data();
+  raw.resize(tensor.byteSize());
+  tensor.source()->read(0, std::as_writable_bytes(std::span(raw)));
+}
+
+ModelSummary summarize(const Skeleton& skeleton) {
+  const onnx::ModelProto& model = skeleton.proto();
+  ModelSummary summary;
+  forEachNode(model, [&](const onnx::NodeProto& node) {
+    ++summary.nodes;
+    ++summary.ops[node.op_type()];
+  });
+  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
+    summary.opsets[opset.domain().empty() ? "ai.onnx" : opset.domain()] = opset.version();
+  }
+  std::set<std::string_view> weights;
+  for (const onnx::TensorProto& tensor : model.graph().initializer()) weights.insert(tensor.name());
+  for (const onnx::ValueInfoProto& input : model.graph().input()) {
+    if (!weights.contains(input.name())) summary.inputs.push_back(summarize(input));
+  }
+  for (const onnx::ValueInfoProto& output : model.graph().output()) summary.outputs.push_back(summarize(output));
+  return summary;
+}
+
+std::string whyOpaque(const Skeleton& skeleton) {
+  const onnx::ModelProto& model = skeleton.proto();
+  if (model.ir_version() > onnx::IR_VERSION) {
+    return "its IR version " + std::to_string(model.ir_version()) + " is newer than this build's " +
+           std::to_string(onnx::IR_VERSION);
+  }
+  if (std::string why = whyOpaque(model.opset_import()); !why.empty()) return why;
+  for (const onnx::FunctionProto& function : model.functions()) {
+    if (std::string why = whyOpaque(function.opset_import()); !why.empty()) return why;
+  }
+  if (std::ranges::any_of(skeleton.tensors, [](const Tensor& tensor) { return !isKnown(tensor.type()); })) {
+    return "it holds a tensor type that is newer than this build";
+  }
+  // These refer to values by name from outside the data flow.
+  bool trains = model.training_info_size() > 0;
+  forEachNode(model, [&](const onnx::NodeProto& node) { trains |= node.domain() == "ai.onnx.preview.training"; });
+  if (trains) return "it describes training";
+  return model.configuration_size() > 0 ? "it is sharded over devices" : "";
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,67 @@
+#include "rewrite/patch.hpp"
+
+#include <algorithm>
+
+#include "proto/schema.hpp"
+
+namespace onnxslim {
+
+int Patch::versionOf(Op op) const {
+  if (domainOf(op) == kMicrosoft) return settings_.microsoftOps ? 1 : 0;
+  const int version = schemaVersion({}, std::string(typeOf(op)), opset());
+  return version > 0 && findOp(kOnnx, typeOf(op), version, Op::Foreign) == op ? version : 0;
+}
+
+Node& Patch::propose(Node& node, size_t outputCount) {
+  node.graph = root_.graph;
+  node.position = root_.position;
+  for (size_t i = 0; i < outputCount; ++i) model_.addOutput(node);
+  inference_.propose(node);
+  nodes_.push_back(&node);
+  return node;
+}
+
+Node& Patch::addNode(Op op, Values inputs, Attributes attributes, size_t outputCount) {
+  while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
+  Node& node = model_.newNode(op, std::move(inputs));
+  node.version = versionOf(op);
+  node.attributes = std::move(attributes);
+  return propose(node, outputCount);
+}
+
+Node& Patch::addLike(const Node& original, Values inputs, const Attributes& changes) {
+  Node& node = model_.newNode(original.op, std::move(inputs));
+  node.type = original.type;
+  node.domain = original.domain;
+  node.version = original.version;
+  node.name = original.name;
+  node.extras = original.extras;
+  node.attributes = original.attributes;
+  for (const Attribute& change : changes) {
+    std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == change.name; });
+    if (!std::holds_alternative<std::monostate>(change.content)) node.attributes.push_back(change);
+  }
+  propose(node, original.outputs.size());
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (original.outputs[i] == nullptr) node.outputs[i] = nullptr;
+  }
+  return node;
+}
+
+Value* Patch::constant(const Tensor& tensor, const std::string& name) {
+  Value& value = model_.sharedConstant(tensor);
+  if (value.name.empty()) value.name = name;
+  return &value;
+}
+
+void Patch::replace(const Node& from, const Node& to) {
+  for (size_t i = 0; i < from.outputs.size(); ++i) {
+    if (from.outputs[i] != nullptr && to.output(i) != nullptr) replace(from.outputs[i], to.output(i));
+  }
+}
+
+bool mayCopyWeight(const Value& weight, const Node& reader) {
+  return weight.constant->byteSize() <= kGrowthAllowance || (weight.onlyUser() == &reader && !weight.pinned);
+}
+
+}  // namespace onnxslim

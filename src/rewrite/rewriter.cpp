@@ -1,0 +1,140 @@
+#include "rewrite/rewriter.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/text.hpp"
+#include "rewrite/dead_code.hpp"
+
+namespace onnxslim {
+namespace {
+
+/// A new value that stands for an old one is that one to a reader of the file, and has all its facts.
+void inherit(Value& heir, const Value& old) {
+  if (heir.name.empty()) heir.name = old.name;
+  if (heir.producer == nullptr || heir.producer->isAttached()) return;
+  if (old.producedBy(Op::Foreign) == nullptr) heir.annotation = old.annotation;
+  heir.declaredType = old.declaredType;
+  if (old.fact.shape) heir.fact = old.fact;
+}
+
+}  // namespace
+
+size_t Rewriter::sweep(const Rules& rules) {
+  RuleIndex index;
+  for (const Rule& rule : rules) {
+    for (size_t op = 0; op < kOpCount; ++op) {
+      if (rule.roots.empty() || std::ranges::count(rule.roots, static_cast<Op>(op)) > 0) index.at(op).push_back(&rule);
+    }
+  }
+  return sweep(*model_.graph, index);
+}
+
+size_t Rewriter::sweep(Graph& graph, const RuleIndex& index) {
+  const std::vector<Node*>& sorted = graph.sort();
+  std::vector<Node*> worklist(sorted.rbegin(), sorted.rend());
+  size_t rewrites = 0;
+  // Two rules that undo each other would otherwise never end.
+  for (size_t visits = 16 * sorted.size() + 4096; !worklist.empty() && visits > 0; --visits) {
+    Node& node = *worklist.back();
+    worklist.pop_back();
+    if (!node.isAttached()) continue;
+    refresh(node);
+    for (const Rule* rule : index.at(static_cast<size_t>(node.op))) {
+      if (!tryRule(*rule, node, worklist)) continue;
+      ++rewrites;
+      if (!node.isAttached()) break;
+      refresh(node);
+    }
+    if (!node.isAttached() || !hasPlainSubgraphs(node)) continue;
+    for (Graph* nested : node.subgraphs()) rewrites += sweep(*nested, index);
+  }
+  return rewrites;
+}
+
+bool Rewriter::tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklist) {
+  Patch patch(model_, inference_, settings_, node);
+  Verdict verdict = rule.apply(node, patch);
+  std::optional<Ledger::Miss> miss;
+  if (verdict.rewrites) {
+    miss = findObjection(patch);
+  } else if (!verdict.reason.empty()) {
+    miss = {&node, std::move(verdict.reason)};
+  }
+  if (miss) ledger_.misses.insert_or_assign({node.id, rule.name}, std::move(*miss));
+  if (miss || !verdict.rewrites || (gate_ && !gate_(rule, node))) return false;
+  commit(patch, worklist);
+  ++ledger_.rewrites[rule.name];
+  return true;
+}
+
+std::optional<Ledger::Miss> Rewriter::findObjection(const Patch& patch) {
+  const Node& root = patch.root_;
+  std::unordered_set<const Value*> replaced;
+  for (const auto& [from, to] : patch.replacements_) {
+    if (from->pinned) return Ledger::Miss{&root, "something refers to " + quote(from->name) + " by name"};
+    replaced.insert(from);
+  }
+  std::unordered_set<const Node*> going(patch.swallowed_.begin(), patch.swallowed_.end());
+  going.insert(&root);
+  for (const Node* node : patch.swallowed_) {
+    if (node->graph != root.graph) return Ledger::Miss{&root, node->label() + " lies in an outer graph"};
+    for (const Value* output : node->outputs) {
+      if (output == nullptr || replaced.contains(output)) continue;
+      if (output->pinned ||
+          !std::ranges::all_of(output->uses(), [&](const Use& use) { return going.contains(use.node); })) {
+        return Ledger::Miss{&root, "the result of " + node->label() + " is also needed elsewhere"};
+      }
+    }
+  }
+  for (const Node* node : patch.nodes_) {
+    if (node->version == 0) return Ledger::Miss{&root, "the target has no " + node->type + " operator", node->op};
+  }
+  return std::nullopt;
+}
+
+void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
+  Node& root = patch.root_;
+  std::vector<Node*> added = patch.hoisted_ != nullptr ? patch.hoisted_->sort() : std::vector<Node*>();
+  added.insert(added.end(), patch.nodes_.begin(), patch.nodes_.end());
+  std::vector<Node*> candidates = added;
+  for (const auto& [from, to] : patch.replacements_) {
+    inherit(*to, *from);
+    Node* heir = to->producer;
+    if (heir != nullptr && !heir->isAttached() && heir->name.empty() && from->producer != nullptr) {
+      heir->name = from->producer->name;
+      if (heir->extras.empty() && from->producer->function == nullptr) heir->extras = from->producer->extras;
+    }
+    for (const Use& use : from->uses()) markStale(*use.node);
+    replaceAllUses(*from, *to);
+    if (from->producer != nullptr) candidates.push_back(from->producer);
+  }
+  const std::string stem = root.output() != nullptr ? root.output()->name : root.name;
+  for (Node* node : added) {
+    for (Value* output : node->outputs) {
+      if (output != nullptr && output->name.empty()) output->name = stem.substr(0, 64) + "_" + node->type;
+    }
+    node->position = root.position;
+    root.graph->add(*node);
+    markStale(*node);
+  }
+  eraseDead(std::move(candidates));
+  worklist.insert(worklist.end(), added.rbegin(), added.rend());
+}
+
+void Rewriter::markStale(const Node& node) {
+  if (node.id >= stale_.size()) stale_.resize(2 * model_.nodeCount());
+  stale_[node.id] = true;
+}
+
+void Rewriter::refresh(Node& node) {
+  if (node.id >= stale_.size() || !stale_[node.id]) return;
+  stale_[node.id] = false;
+  if (!inference_.update(node)) return;
+  for (const Value* output : node.outputs) {
+    if (output == nullptr) continue;
+    for (const Use& use : output->uses()) markStale(*use.node);
+  }
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+
+#include "rewrite/rule.hpp"
+
+namespace onnxslim {
+
+/// What the rules did, and did not.
+struct Ledger {
+  struct Miss {
+    const Node* node;
+    std::string reason;
+    /// The operator that the target lacks, if that is the reason.
+    std::optional<Op> lacking;
+  };
+
+  std::map<std::string_view, uint64_t> rewrites;
+  /// The last word of each rule on each node, by the node's id. Some of these nodes are gone by now.
+  std::map<std::pair<uint32_t, std::string_view>, Miss> misses;
+};
+
+/// The only code that changes a graph. It applies a patch whole or not at all, and keeps facts and uses true.
+class Rewriter {
+ public:
+  /// Has the last word on each rewrite that is about to be made.
+  using Gate = std::function<bool(const Rule&, const Node& root)>;
+
+  Rewriter(Model& model, Inference& inference, Settings settings, Gate gate = {})
+      : model_(model), inference_(inference), settings_(settings), gate_(std::move(gate)) {}
+
+  /// Tries the rules, in order, on each node and on each node that a rewrite adds. Returns the number of rewrites.
+  size_t sweep(const Rules& rules);
+
+  const Ledger& ledger() const { return ledger_; }
+
+ private:
+  using RuleIndex = std::array<std::vector<const Rule*>, kOpCount>;
+
+  size_t sweep(Graph& graph, const RuleIndex& index);
+  bool tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklist);
+  static std::optional<Ledger::Miss> findObjection(const Patch& patch);
+  void commit(Patch& patch, std::vector<Node*>& worklist);
+  void refresh(Node& node);
+  void markStale(const Node& node);
+
+  Model& model_;
+  Inference& inference_;
+  Settings settings_;
+  Gate gate_;
+  Ledger ledger_;
+  /// By node id: an input has changed since the node was inferred.
+  std::vector<bool> stale_;
+};
+
+}  // namespace onnxslim

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "rewrite/patch.hpp"
+
+namespace onnxslim {
+
+/// What a rule makes of a node.
+struct Verdict {
+  bool rewrites = false;
+  /// Why a rule that recognised its pattern leaves it alone.
+  std::string reason;
+
+  static Verdict noMatch() { return {}; }
+  static Verdict decline(std::string reason) { return {false, std::move(reason)}; }
+  static Verdict rewrite() { return {true, {}}; }
+};
+
+/// Reads the graph around a node and describes a change in the patch. It never changes the graph itself.
+struct Rule {
+  std::string_view name;
+  /// The operators to try it on; empty for all.
+  std::vector<Op> roots;
+  std::function<Verdict(Node&, Patch&)> apply;
+};
+
+using Rules = std::vector<Rule>;
+
+/// The common ending of a rule: `value` takes the place of the node's first output.
+inline Verdict replaceWith(Node& node, Value* value, Patch& patch) {
+  patch.replace(node.output(), value);
+  return Verdict::rewrite();
+}
+
+}  // namespace onnxslim

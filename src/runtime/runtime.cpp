@@ -1,0 +1,187 @@
+#include "runtime/runtime.hpp"
+
+#include <dlfcn.h>
+#include <onnxruntime_c_api.h>
+
+#include <array>
+
+#include "ir/spill.hpp"
+#include "ir/text.hpp"
+
+namespace onnxslim {
+namespace {
+
+template <typename T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+const OrtApi& api() {
+  static const OrtApi* const kApi = [] {
+    void* library = ::dlopen("libonnxruntime.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) library = ::dlopen(ONNXSLIM_RUNTIME_PATH, RTLD_NOW | RTLD_LOCAL);
+    void* entry = library != nullptr ? ::dlsym(library, "OrtGetApiBase") : nullptr;
+    if (entry == nullptr) throw Error("cannot load ONNX Runtime: " + printable(::dlerror()));
+    const OrtApi* loaded = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)()->GetApi(ORT_API_VERSION);
+    if (loaded == nullptr) throw Error("cannot load ONNX Runtime: the library is older than this build needs");
+    return loaded;
+  }();
+  return *kApi;
+}
+
+void check(OrtStatus* status) {
+  if (status == nullptr) return;
+  const Owned<OrtStatus> owned(status, api().ReleaseStatus);
+  throw RuntimeFailure(printable(api().GetErrorMessage(status)));
+}
+
+/// Calls a function of the C API that hands back an object through its last argument.
+template <typename T, typename Create, typename... Arguments>
+Owned<T> make(void (*release)(T*), Create create, Arguments... arguments) {
+  T* object = nullptr;
+  check(create(arguments..., &object));
+  return {object, release};
+}
+
+/// Never released: it must outlive every session, also while the process exits.
+OrtEnv* environment() {
+  static OrtEnv* const kEnvironment = [] {
+    auto created = make(api().ReleaseEnv, api().CreateEnv, ORT_LOGGING_LEVEL_FATAL, "onnxslim");
+    check(api().DisableTelemetryEvents(created.get()));
+    constexpr std::array kKeys{"max_mem", "arena_extend_strategy"};
+    constexpr std::array<size_t, 2> kValues{size_t{256} << 20U, 1};  // 1: grow by what is asked, not by doubling
+    const auto arena = make(api().ReleaseArenaCfg, api().CreateArenaCfgV2, kKeys.data(), kValues.data(), kKeys.size());
+    const auto memory = make(api().ReleaseMemoryInfo, api().CreateCpuMemoryInfo, OrtArenaAllocator, OrtMemTypeDefault);
+    check(api().CreateAndRegisterAllocator(created.get(), memory.get(), arena.get()));
+    return created.release();
+  }();
+  return kEnvironment;
+}
+
+Owned<OrtSessionOptions> plainOptions() {
+  auto options = make(api().ReleaseSessionOptions, api().CreateSessionOptions);
+  check(api().SetSessionGraphOptimizationLevel(options.get(), ORT_DISABLE_ALL));
+  check(api().SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_FATAL));
+  return options;
+}
+
+OrtAllocator* allocator() {
+  OrtAllocator* shared = nullptr;
+  check(api().GetAllocatorWithDefaultOptions(&shared));
+  return shared;
+}
+
+std::span<std::byte> bytesIn(OrtValue* value, uint64_t size) {
+  void* data = nullptr;
+  check(api().GetTensorMutableData(value, &data));
+  return {static_cast<std::byte*>(data), size};
+}
+
+Owned<OrtValue> toValue(const Tensor& tensor) {
+  auto value = make(api().ReleaseValue, api().CreateTensorAsOrtValue, allocator(), tensor.dims().data(), tensor.rank(),
+                    static_cast<ONNXTensorElementDataType>(tensor.type()));
+  if (tensor.type() != DataType::String) {
+    tensor.source()->read(0, bytesIn(value.get(), tensor.byteSize()));
+    return value;
+  }
+  size_t index = 0;
+  for (const std::string& text : tensor.strings()) {
+    char* buffer = nullptr;
+    check(api().GetResizedStringTensorElementBuffer(value.get(), index++, text.size(), &buffer));
+    text.copy(buffer, text.size());
+  }
+  return value;
+}
+
+Tensor toTensor(OrtValue* value) {
+  const auto info = make(api().ReleaseTensorTypeAndShapeInfo, api().GetTensorTypeAndShape, value);
+  ONNXTensorElementDataType element{};
+  size_t rank = 0;
+  check(api().GetTensorElementType(info.get(), &element));
+  check(api().GetDimensionsCount(info.get(), &rank));
+  Ints dims(rank);
+  check(api().GetDimensions(info.get(), dims.data(), rank));
+  const auto type = static_cast<DataType>(element);
+  if (type == DataType::String) {
+    std::vector<std::string> texts(static_cast<size_t>(elementCount(dims).value_or(0)));
+    for (size_t i = 0; i < texts.size(); ++i) {
+      size_t length = 0;
+      check(api().GetStringTensorElementLength(value, i, &length));
+      texts[i].resize(length);
+      check(api().GetStringTensorElement(value, length, i, texts[i].data()));
+    }
+    return Tensor::ofStrings(dims, texts);
+  }
+  const auto size = storageBytes(type, dims);
+  if (!size) throw RuntimeFailure("a result has an unknown element type");
+  Spill spill(*size);
+  spill.write(0, bytesIn(value, *size));
+  return {type, dims, std::move(spill).finish()};
+}
+
+/// Nested sequences and maps are flattened, and an empty optional gives nothing.
+void collectTensors(OrtValue* value, std::vector<Tensor>& tensors) {
+  int present = 0;
+  if (value != nullptr) check(api().HasValue(value, &present));
+  if (present == 0) return;
+  int isTensor = 0;
+  check(api().IsTensor(value, &isTensor));
+  if (isTensor != 0) return tensors.push_back(toTensor(value));
+  size_t count = 0;
+  check(api().GetValueCount(value, &count));
+  for (size_t i = 0; i < count; ++i) {
+    collectTensors(make(api().ReleaseValue, api().GetValue, value, static_cast<int>(i), allocator()).get(), tensors);
+  }
+}
+
+}  // namespace
+
+Session::Session(OrtSession* session) : session_(session, api().ReleaseSession) {}
+
+Session Session::ofBytes(const std::string& encoded) {
+  OrtEnv* shared = environment();
+  const auto options = plainOptions();
+  check(api().SetIntraOpNumThreads(options.get(), 1));
+  check(api().AddSessionConfigEntry(options.get(), "session.use_env_allocators", "1"));
+  OrtSession* session = nullptr;
+  check(api().CreateSessionFromArray(shared, encoded.data(), encoded.size(), options.get(), &session));
+  return Session(session);
+}
+
+Session Session::ofFile(const std::filesystem::path& path) {
+  OrtEnv* shared = environment();
+  const auto options = plainOptions();
+  check(api().AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
+  OrtSession* session = nullptr;
+  check(api().CreateSession(shared, path.c_str(), options.get(), &session));
+  return Session(session);
+}
+
+bool Session::givesTensor(size_t index) const {
+  const auto info = make(api().ReleaseTypeInfo, api().SessionGetOutputTypeInfo, session_.get(), index);
+  ONNXType kind = ONNX_TYPE_UNKNOWN;
+  check(api().GetOnnxTypeFromTypeInfo(info.get(), &kind));
+  return kind == ONNX_TYPE_TENSOR;
+}
+
+std::vector<std::vector<Tensor>> Session::run(const std::vector<NamedTensor>& inputs,
+                                              const std::vector<std::string>& outputs) const {
+  std::vector<Owned<OrtValue>> owned;
+  std::vector<const char*> inputNames;
+  std::vector<const OrtValue*> inputValues;
+  for (const NamedTensor& input : inputs) {
+    inputNames.push_back(input.name.c_str());
+    inputValues.push_back(owned.emplace_back(toValue(input.tensor)).get());
+  }
+  std::vector<const char*> outputNames;
+  outputNames.reserve(outputs.size());
+  for (const std::string& name : outputs) outputNames.push_back(name.c_str());
+  std::vector<OrtValue*> values(outputs.size());
+  OrtStatus* status = api().Run(session_.get(), nullptr, inputNames.data(), inputValues.data(), inputs.size(),
+                                outputNames.data(), outputs.size(), values.data());
+  for (OrtValue* value : values) owned.emplace_back(value, api().ReleaseValue);
+  check(status);
+  std::vector<std::vector<Tensor>> results(values.size());
+  for (size_t i = 0; i < values.size(); ++i) collectTensors(values[i], results[i]);
+  return results;
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/tensor.hpp"
+#include "onnxslim/error.hpp"
+
+struct OrtSession;
+
+namespace onnxslim {
+
+/// ONNX Runtime refused a model or a run. Failing to load the library itself is a plain Error.
+class RuntimeFailure : public Error {
+ public:
+  using Error::Error;
+};
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+/// A model loaded into ONNX Runtime's CPU provider, with the runtime's own optimisations off.
+/// The library is loaded by the first session.
+class Session {
+ public:
+  /// A small encoded model. It gets one thread, so that its results are the same bits every time, and a run that
+  /// needs more than a few hundred megabytes fails.
+  static Session ofBytes(const std::string& encoded);
+  static Session ofFile(const std::filesystem::path& path);
+
+  /// The tensors of each named output: one, or a sequence's items.
+  std::vector<std::vector<Tensor>> run(const std::vector<NamedTensor>& inputs,
+                                       const std::vector<std::string>& outputs) const;
+  /// Whether the output at this index is a tensor, and not a sequence, a map or an optional.
+  bool givesTensor(size_t index) const;
+
+ private:
+  explicit Session(OrtSession* session);
+
+  std::shared_ptr<OrtSession> session_;
+};
+
+}  // namespace onnxslim
