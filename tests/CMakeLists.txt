@@ -1,0 +1,22 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+add_compile_options(-O0) # tests take far longer to optimise than to run
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC onnxslim GTest::gtest ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf fmt::fmt)
+target_compile_definitions(test_support PUBLIC
+  ONNXSLIM_BINARY="$<TARGET_FILE:onnxslim-cpp>" ONNXSLIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# Each folder with *_test.cpp files is one program: tests/shape gives the target shape_tests.
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main)
+  add_dependencies(${folder}_tests onnxslim-cpp)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endforeach()

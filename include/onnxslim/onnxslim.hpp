@@ -11,13 +11,26 @@
 
 namespace onnxslim {
 
+/// Where the result has to run.
+enum class Target : uint8_t {
+  /// Anywhere that the model's opset does: only standard operators are added.
+  Onnx,
+  /// In ONNX Runtime: com.microsoft operators may be added, and the opset rises as far as 18 if a fusion needs it.
+  OnnxRuntime,
+};
+
 struct Options {
+  Target target = Target::Onnx;
+  /// Raises the model to this opset. `slim` throws if that cannot be done.
+  std::optional<int> opset;
   /// Writes the weights to a data file even if the model would fit in one file.
   bool saveAsExternalData = false;
   /// Keeps initializers that are also listed as inputs overridable, in place of treating them as constants.
   bool mutableInitializers = false;
   /// Folds every result up to this many bytes. Without it, no fold makes the file more than 16 KiB larger.
   std::optional<uint64_t> sizeThreshold;
+  /// Checks the graph's invariants after each pass, which is slow. Debug builds always do.
+  bool verifyPasses = false;
   /// Called now and then while the output is written.
   std::function<void(uint64_t doneBytes, uint64_t totalBytes)> onProgress;
 };

@@ -68,5 +68,7 @@ struct Report {
 std::string formatTable(const Report& report, bool colour = false);
 /// The rewrites of each rule and the time of each stage.
 std::string formatDetails(const Report& report);
+/// Each near miss: the node, the rule, and why it declined.
+std::string formatNearMisses(const Report& report);
 
 }  // namespace onnxslim

@@ -12,6 +12,7 @@ namespace {
 constexpr const char* kExamples = R"(
 Examples:
   onnxslim-cpp raw.onnx slim.onnx                            same opset, same inputs and outputs
+  onnxslim-cpp raw.onnx slim.onnx --target onnxruntime       with Attention, SkipLayerNorm, BiasGelu
   onnxslim-cpp model.onnx model.onnx                         in place
   onnxslim-cpp raw.onnx slim.onnx --save-as-external-data    weights in slim.onnx.data
 
@@ -46,6 +47,15 @@ std::variant<Arguments, ExitCode> parseArguments(int argc, const char* const* ar
   app.set_version_flag("--version", "onnxslim-cpp " + std::string(version()), "Print the version and exit");
   app.add_option("input", input, "The model to slim")->required()->type_name("FILE");
   app.add_option("output", output, "Where to write the result; may be the input")->required()->type_name("FILE");
+  app.add_option_function<std::string>(
+         "--target",
+         [&](const std::string& name) { options.target = name == "onnx" ? Target::Onnx : Target::OnnxRuntime; },
+         "onnx adds only standard operators; onnxruntime also its own fused ones")
+      ->check(CLI::IsMember({"onnx", "onnxruntime"}));
+  app.add_option("--opset", options.opset, "Raise the model to this opset, for the fused operators that it has")
+      ->check(CLI::Range(1, 1000))
+      ->type_name("N");
+  app.add_flag("--explain", arguments.explain, "List each near miss: the node, the rule, and why it declined");
   app.add_flag("--save-as-external-data", options.saveAsExternalData, "Write the weights to OUTPUT.data");
   app.add_flag("--mutable-initializer", options.mutableInitializers,
                "Keep initializers that are listed as inputs overridable");

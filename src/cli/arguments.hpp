@@ -14,6 +14,7 @@ struct Arguments {
   Options options;
   bool quiet = false;
   bool verbose = false;
+  bool explain = false;
 };
 
 /// Gives an exit code once it has printed the help, the version or a usage error.

@@ -20,6 +20,7 @@ ExitCode run(Arguments& arguments) {
     const Report report = slimWithProgress(arguments);
     for (const std::string& warning : report.warnings) std::cerr << "onnxslim-cpp: warning: " << warning << '\n';
     if (arguments.verbose) std::cout << formatDetails(report) << '\n';
+    if (arguments.explain) std::cout << formatNearMisses(report) << '\n';
     if (!arguments.quiet) std::cout << formatTable(report, wantsColour());
     return ExitCode::Done;
   } catch (const Error& error) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "convert/opset.hpp"
 #include "ir/verify.hpp"
 #include "rewrite/dead_code.hpp"
 
@@ -28,6 +29,15 @@ void PassManager::run(const std::vector<Phase>& phases) {
   isInferred_ = false;
   for (const Phase& phase : phases) run(phase);
   infer();
+}
+
+std::optional<std::string> PassManager::raiseOpset(int opset) {
+  infer();
+  auto obstacle = onnxslim::raiseOpset(model_, inference_, opset);
+  isInferred_ = false;
+  if (verifies) verify(model_);
+  stopwatch_.lap("raise-opset");
+  return obstacle;
 }
 
 void PassManager::infer() {

@@ -12,6 +12,8 @@ class PassManager {
   PassManager(Model& model, const Settings& settings, Stopwatch& stopwatch, Rewriter::Gate gate = {});
 
   void run(const std::vector<Phase>& phases);
+  /// Returns the obstacle if that cannot be done; the model is then as it was.
+  std::optional<std::string> raiseOpset(int opset);
   /// Enters the rewrites and the near misses that still stand.
   void fillIn(Report& report) const;
 

@@ -2,7 +2,7 @@
 #include "io/writer.hpp"
 #include "ir/text.hpp"
 #include "onnxslim/onnxslim.hpp"
-#include "pipeline/pass_manager.hpp"
+#include "pipeline/run_passes.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
 
@@ -28,9 +28,7 @@ Skeleton optimize(Skeleton skeleton, const Options& options, Report& report, Sto
                            std::to_string(frozenInputs) + "); --mutable-initializer keeps them.");
   }
   stopwatch.lap("read");
-  PassManager manager(*model, {.sizeThreshold = options.sizeThreshold}, stopwatch);
-  manager.run(makePhases());
-  manager.fillIn(report);
+  runPasses(*model, options, report, stopwatch);
   return exportModel(*model, true);
 }
 

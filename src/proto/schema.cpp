@@ -14,6 +14,12 @@
 namespace onnxslim {
 namespace {
 
+std::string schemaNameOf(DataType type) {
+  std::string name = onnx::TensorProto::DataType_Name(static_cast<onnx::TensorProto::DataType>(type));
+  for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
+  return name;
+}
+
 const onnx::OpSchema* schemaOf(const Node& node) {
   return onnx::OpSchemaRegistry::Schema(node.type, node.version, node.domain);
 }
@@ -78,10 +84,9 @@ bool acceptsInputTypes(const Node& node) {
   if (schema == nullptr) return false;
   for (size_t i = 0; i < node.inputs().size() && !schema->inputs().empty(); ++i) {
     if (node.input(i) == nullptr || node.input(i)->type() == DataType::Undefined) continue;
-    onnx::TypeProto type;
-    declare(type, {Fact::Kind::Tensor, node.input(i)->type()});
+    const std::string type = "tensor(" + schemaNameOf(node.input(i)->type()) + ")";
     const auto& allowed = schema->inputs()[std::min(i, schema->inputs().size() - 1)].GetTypes();
-    if (!allowed.contains(onnx::Utils::DataTypeUtils::ToType(type))) return false;
+    if (std::ranges::none_of(allowed, [&](const std::string* name) { return *name == type; })) return false;
   }
   return true;
 }

@@ -114,6 +114,7 @@ void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
     for (Value* output : node->outputs) {
       if (output != nullptr && output->name.empty()) output->name = stem.substr(0, 64) + "_" + node->type;
     }
+    if (node->domain == kMicrosoft) model_.opsets.try_emplace(node->domain, 1);
     node->position = root.position;
     root.graph->add(*node);
     markStale(*node);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "onnxslim/onnxslim.hpp"
+#include "pipeline/stopwatch.hpp"
+#include "rewrite/rewriter.hpp"
+
+namespace onnxslim {
+
+/// Slims a model in memory for the options' target and opset, and enters what was done in the report.
+/// The same model, options and gate give the same rewrites in the same order.
+void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch, Rewriter::Gate gate = {});
+
+}  // namespace onnxslim

@@ -1,0 +1,68 @@
+#include "support/rewrite.hpp"
+
+#include <algorithm>
+
+#include "support/files.hpp"
+#include "support/text_model.hpp"
+
+namespace onnxslim::test {
+namespace {
+
+Ops listOf(const ModelSummary& model) {
+  Ops ops;
+  for (const auto& [op, count] : model.ops) ops.insert(ops.end(), count, op);
+  return ops;
+}
+
+void expectSameInterface(const Report& report) {
+  const auto namesAndTypes = [](const std::vector<PortSummary>& ports) {
+    std::vector<std::string> all;
+    for (const PortSummary& port : ports) all.push_back(port.name + ": " + port.type);
+    return all;
+  };
+  EXPECT_EQ(namesAndTypes(report.before.outputs), namesAndTypes(report.after.outputs));
+  for (const PortSummary& input : report.after.inputs) {
+    EXPECT_EQ(std::ranges::count(report.before.inputs, input), 1) << input.name;
+  }
+}
+
+}  // namespace
+
+Slimmed slimSoundly(const std::string& text, const Options& options, const Trials& trials) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", text);
+  Options verifying = options;
+  verifying.verifyPasses = true;
+  const Slimmed slimmed{slim(folder / "raw.onnx", folder / "slim.onnx", verifying), printModel(folder / "slim.onnx")};
+  SCOPED_TRACE(slimmed.text);
+  EXPECT_EQ(slimmed.report.warnings, std::vector<std::string>());
+  expectSameInterface(slimmed.report);
+  if (checkerComplaint(folder / "raw.onnx").empty()) {
+    EXPECT_EQ(checkerComplaint(folder / "slim.onnx"), "");
+  }
+  expectSameResults(slimmed.report, trials);
+  EXPECT_EQ(listOf(slim(folder / "slim.onnx", folder / "again.onnx", verifying).after), listOf(slimmed.report.after))
+      << "a second run finds more";
+  return slimmed;
+}
+
+Slimmed expectRewrite(const std::string& text, Ops remaining, const Options& options, const Trials& trials) {
+  Slimmed slimmed = slimSoundly(text, options, trials);
+  std::ranges::sort(remaining);
+  EXPECT_EQ(listOf(slimmed.report.after), remaining) << slimmed.text;
+  return slimmed;
+}
+
+Slimmed expectUnchanged(const std::string& text, const Options& options, const Trials& trials) {
+  Slimmed slimmed = slimSoundly(text, options, trials);
+  EXPECT_EQ(listOf(slimmed.report.after), listOf(slimmed.report.before)) << slimmed.text;
+  return slimmed;
+}
+
+Slimmed expectDeclined(const std::string& text, const std::string& rule, const Options& options, const Trials& trials) {
+  Slimmed slimmed = slimSoundly(text, options, trials);
+  EXPECT_FALSE(slimmed.report.rewrites.contains(rule)) << slimmed.text;
+  return slimmed;
+}
+
+}  // namespace onnxslim::test
