@@ -11,7 +11,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   manager.verifies |= options.verifyPasses;
   const std::vector<Phase> phases = makePhases();
   if (options.opset && options.opset != model.opset()) {
-    manager.run({phases.front()});  // a node that folds away need not be convertible
+    manager.run(std::vector<Phase>{phases.front()});  // a node that folds away need not be convertible
     if (const auto obstacle = manager.raiseOpset(*options.opset)) {
       throw Error("cannot raise " + quote(report.before.path.native()) + " to opset " + std::to_string(*options.opset) +
                   ": " + *obstacle);
