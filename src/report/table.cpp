@@ -89,7 +89,8 @@ std::string formatDetails(const Report& report) {
 
 std::string formatNearMisses(const Report& report) {
   std::string text = report.nearMisses.empty() ? "No near misses.\n" : "Near misses:\n";
-  for (const NearMiss& miss : report.nearMisses) text += fmt::format("  {}: {}: {}\n", miss.node, miss.rule, miss.reason);
+  for (const NearMiss& miss : report.nearMisses)
+    text += fmt::format("  {}: {}: {}\n", miss.node, miss.rule, miss.reason);
   return text;
 }
 
