@@ -3,18 +3,24 @@
 #include "cleanup/cleanup.hpp"
 #include "fold/fold.hpp"
 #include "fusion/fusion.hpp"
+#include "shape/shape.hpp"
 
 namespace onnxslim {
 
 std::vector<Phase> makePhases() {
-  const Pass simplify{"simplify",
-                      {shareSmallConstants(), foldKnownValues(), removeNoOps(), removeRepeats(), inlineConstantIf(),
-                       mergeCommonSubexpressions(), foldConstants(), foldSequences()}};
+  const Pass simplify{"simplify", {shareSmallConstants(), foldKnownValues(),        removeNoOps(),
+                                   removeRepeats(),       inlineConstantIf(),       mergeCommonSubexpressions(),
+                                   foldConstants(),       foldSequences(),          resolveCastLike(),
+                                   makeTargetsConstant(), dropAllowZero(),          unflattenLinear(),
+                                   shortenLayouts(),      leaveToBroadcasting(),    cancelTransposes(),
+                                   mergeSlices(),         flattenConcats(),         mergeCasts(),
+                                   simplifySelections(),  collapseShapeArithmetic()}};
   const Pass fuseLayers{"fuse-layers",
                         {fusePadConv(), fuseConvBatchNorm(), fuseConvAffine(), fuseBatchNormAffine(), fuseMatMulAdd(),
                          fuseGemmAffine(), fuseGemmTranspose(), fuseMish()}};
   const Pass tie{"tie", {tieWeights(), tieTransposedWeights()}};
-  return {{simplify}, {fuseLayers, tie, simplify}};
+  const Pass compact{"compact", {absorbScales(), mergeIntoSplit()}};
+  return {{simplify}, {fuseLayers, tie, simplify}, {compact, simplify}};
 }
 
 }  // namespace onnxslim

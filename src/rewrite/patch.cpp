@@ -60,6 +60,14 @@ void Patch::replace(const Node& from, const Node& to) {
   }
 }
 
+void Patch::clear() {
+  nodes_.clear();
+  replacements_.clear();
+  rewirings_.clear();
+  swallowed_.clear();
+  hoisted_ = nullptr;
+}
+
 bool mayCopyWeight(const Value& weight, const Node& reader) {
   return weight.constant->byteSize() <= kGrowthAllowance || (weight.onlyUser() == &reader && !weight.pinned);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "infer/inference.hpp"
 
 namespace onnxslim {
@@ -20,6 +22,11 @@ class Patch {
  public:
   struct Replacement {
     Value* from;
+    Value* to;
+  };
+
+  struct Rewiring {
+    Use use;
     Value* to;
   };
 
@@ -48,8 +55,9 @@ class Patch {
   void replace(Value* from, Value* to) { replacements_.push_back({from, to}); }
   /// Replaces each output of `from` by that of `to`.
   void replace(const Node& from, const Node& to);
-  /// The patch is worthwhile, or right, only if this node goes too. The Rewriter drops it if anything else reads the
-  /// node.
+  /// Changes one input of a node of the graph. The node's results must stay what they are.
+  void rewire(Node& node, size_t index, Value* to) { rewirings_.push_back({{&node, index}, to}); }
+  /// The Rewriter drops the patch unless this node goes too.
   void swallow(Node* node) { swallowed_.push_back(node); }
   void swallow(std::span<Node* const> nodes) { swallowed_.insert(swallowed_.end(), nodes.begin(), nodes.end()); }
   /// Moves the nodes of one of the root's subgraphs out beside it.
@@ -57,6 +65,12 @@ class Patch {
 
   /// The nodes proposed so far, in an order that can run.
   const std::vector<Node*>& nodes() const { return nodes_; }
+  /// The nodes, of the graph or proposed, that nothing would read once the patch is applied.
+  std::unordered_set<const Node*> unreadNodes() const;
+  /// How many nodes fewer the model would have.
+  int64_t gain() const { return std::ssize(unreadNodes()) - std::ssize(nodes_); }
+  /// Forgets all that was proposed, so that the rule can try something else.
+  void clear();
 
  private:
   friend class Rewriter;
@@ -71,6 +85,7 @@ class Patch {
   Prover prover_;
   std::vector<Node*> nodes_;
   std::vector<Replacement> replacements_;
+  std::vector<Rewiring> rewirings_;
   std::vector<Node*> swallowed_;
   Graph* hoisted_ = nullptr;
 };

@@ -24,7 +24,9 @@ size_t Rewriter::sweep(const Rules& rules) {
   RuleIndex index;
   for (const Rule& rule : rules) {
     for (size_t op = 0; op < kOpCount; ++op) {
-      if (rule.roots.empty() || std::ranges::count(rule.roots, static_cast<Op>(op)) > 0) index.at(op).push_back(&rule);
+      const auto root = static_cast<Op>(op);
+      if (rule.roots.empty() ? root != Op::Return : std::ranges::count(rule.roots, root) > 0)
+        index.at(op).push_back(&rule);
     }
   }
   return sweep(*model_.graph, index);
@@ -32,7 +34,8 @@ size_t Rewriter::sweep(const Rules& rules) {
 
 size_t Rewriter::sweep(Graph& graph, const RuleIndex& index) {
   const std::vector<Node*>& sorted = graph.sort();
-  std::vector<Node*> worklist(sorted.rbegin(), sorted.rend());
+  std::vector<Node*> worklist{graph.sink};
+  worklist.insert(worklist.end(), sorted.rbegin(), sorted.rend());
   size_t rewrites = 0;
   // Two rules that undo each other would otherwise never end.
   for (size_t visits = 16 * sorted.size() + 4096; !worklist.empty() && visits > 0; --visits) {
@@ -70,22 +73,14 @@ bool Rewriter::tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklis
 
 std::optional<Ledger::Miss> Rewriter::findObjection(const Patch& patch) {
   const Node& root = patch.root_;
-  std::unordered_set<const Value*> replaced;
   for (const auto& [from, to] : patch.replacements_) {
     if (from->pinned) return Ledger::Miss{&root, "something refers to " + quote(from->name) + " by name"};
-    replaced.insert(from);
   }
-  std::unordered_set<const Node*> going(patch.swallowed_.begin(), patch.swallowed_.end());
-  going.insert(&root);
+  const auto unread = patch.swallowed_.empty() ? std::unordered_set<const Node*>() : patch.unreadNodes();
   for (const Node* node : patch.swallowed_) {
     if (node->graph != root.graph) return Ledger::Miss{&root, node->label() + " lies in an outer graph"};
-    for (const Value* output : node->outputs) {
-      if (output == nullptr || replaced.contains(output)) continue;
-      if (output->pinned ||
-          !std::ranges::all_of(output->uses(), [&](const Use& use) { return going.contains(use.node); })) {
-        return Ledger::Miss{&root, "the result of " + node->label() + " is also needed elsewhere"};
-      }
-    }
+    if (!unread.contains(node))
+      return Ledger::Miss{&root, "the result of " + node->label() + " is also needed elsewhere"};
   }
   for (const Node* node : patch.nodes_) {
     if (node->version == 0) return Ledger::Miss{&root, "the target has no " + node->type + " operator", node->op};
@@ -98,6 +93,12 @@ void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
   std::vector<Node*> added = patch.hoisted_ != nullptr ? patch.hoisted_->sort() : std::vector<Node*>();
   added.insert(added.end(), patch.nodes_.begin(), patch.nodes_.end());
   std::vector<Node*> candidates = added;
+  for (const auto& [use, to] : patch.rewirings_) {
+    const Value* from = use.node->input(use.index);
+    if (from != nullptr && from->producer != nullptr) candidates.push_back(from->producer);
+    use.node->setInput(use.index, to);
+    markStale(*use.node);
+  }
   for (const auto& [from, to] : patch.replacements_) {
     inherit(*to, *from);
     Node* heir = to->producer;
@@ -109,7 +110,7 @@ void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
     replaceAllUses(*from, *to);
     if (from->producer != nullptr) candidates.push_back(from->producer);
   }
-  const std::string stem = root.output() != nullptr ? root.output()->name : root.name;
+  const std::string stem = root.output() != nullptr ? root.output()->name : "shape";
   for (Node* node : added) {
     for (Value* output : node->outputs) {
       if (output != nullptr && output->name.empty()) output->name = stem.substr(0, 64) + "_" + node->type;
@@ -129,7 +130,7 @@ void Rewriter::markStale(const Node& node) {
 }
 
 void Rewriter::refresh(Node& node) {
-  if (node.id >= stale_.size() || !stale_[node.id]) return;
+  if (node.op == Op::Return || node.id >= stale_.size() || !stale_[node.id]) return;
   stale_[node.id] = false;
   if (!inference_.update(node)) return;
   for (const Value* output : node.outputs) {

@@ -22,7 +22,7 @@ struct Verdict {
 /// Reads the graph around a node and describes a change in the patch. It never changes the graph itself.
 struct Rule {
   std::string_view name;
-  /// The operators to try it on; empty for all.
+  /// The operators to try it on; empty for all. A rule for `Op::Return` sees each graph once, after its nodes.
   std::vector<Op> roots;
   std::function<Verdict(Node&, Patch&)> apply;
 };
@@ -33,6 +33,14 @@ using Rules = std::vector<Rule>;
 inline Verdict replaceWith(Node& node, Value* value, Patch& patch) {
   patch.replace(node.output(), value);
   return Verdict::rewrite();
+}
+
+/// The same, if `value` exists and the patch removes at least `leastGain` nodes more than it adds.
+inline Verdict replaceIfGains(Node& node, Value* value, Patch& patch, int64_t leastGain = 1) {
+  if (value != nullptr) patch.replace(node.output(), value);
+  if (value != nullptr && patch.gain() >= leastGain) return Verdict::rewrite();
+  patch.clear();
+  return Verdict::noMatch();
 }
 
 }  // namespace onnxslim
