@@ -3,11 +3,12 @@
 import asyncio
 import sys
 
-from rattler import VirtualPackage, install, solve
+from rattler import MatchSpec, VirtualPackage, install, solve
 
 
 async def create(prefix: str, specs: list[str]) -> None:
-    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    wanted = [MatchSpec(spec, strict=False) for spec in specs]  # the strict syntax has no name=version=build
+    records = await solve(["conda-forge"], wanted, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
 

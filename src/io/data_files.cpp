@@ -9,6 +9,13 @@ namespace onnxslim {
 
 namespace fs = std::filesystem;
 
+bool isLfsPointer(const InputFile& file) {
+  constexpr std::string_view kStart = "version https://git-lfs";
+  std::string start(std::min<uint64_t>(file.size(), kStart.size()), '\0');
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  return start == kStart;
+}
+
 fs::path realFolderOf(const fs::path& file) {
   std::error_code error;
   fs::path folder = fs::canonical(file.has_parent_path() ? file.parent_path() : ".", error);
@@ -45,6 +52,9 @@ std::shared_ptr<const InputFile> DataFiles::open(const std::string& location) {
   auto& file = byPath_[path];
   if (!file) {
     file = std::make_shared<InputFile>(path, quote(path.native()), opened_.size() < kMostOpen);
+    if (isLfsPointer(*file)) {
+      throw Malformed("its data file " + quote(location) + " is a Git LFS pointer; run `git lfs pull`");
+    }
     opened_.push_back({location, file});
   }
   return byLocation_[location] = file;

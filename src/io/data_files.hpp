@@ -38,6 +38,9 @@ class DataFiles {
   std::map<std::filesystem::path, std::shared_ptr<const InputFile>> byPath_;
 };
 
+/// Whether a clone left this note in place of the file's content.
+bool isLfsPointer(const InputFile& file);
+
 /// The folder that holds `file`, with no symlinks left. `file` itself need not exist.
 std::filesystem::path realFolderOf(const std::filesystem::path& file);
 

@@ -13,20 +13,20 @@ namespace {
 /// Names the files that are most often mistaken for a model.
 void refuseOtherFormats(const InputFile& file) {
   constexpr auto kSignatures = std::to_array<std::pair<std::string_view, const char*>>({
-      {"version https://git-lfs", "it is a Git LFS pointer, not the model; run `git lfs pull`"},
       {"PK\x03\x04", "it is a zip archive, such as a PyTorch checkpoint, not an ONNX model"},
       {"<!", "it is a web page, not an ONNX model"},
       {"<html", "it is a web page, not an ONNX model"},
   });
   if (file.size() == 0) throw Malformed("it is empty");
+  if (isLfsPointer(file)) throw Malformed("it is a Git LFS pointer, not the model; run `git lfs pull`");
   std::string start(std::min<uint64_t>(file.size(), 32), '\0');
   file.read(0, std::as_writable_bytes(std::span(start)));
   for (const auto& [signature, message] : kSignatures) {
     if (start.starts_with(signature)) throw Malformed(message);
   }
-  const auto tag = static_cast<unsigned char>(start[0]);
-  const bool startsLikeModel = tag == 0x08 || (tag >= 0x12 && tag <= 0x42 && (tag & 7U) == 2) || tag == 0x28;
-  if (!startsLikeModel && tag != 0x72 && tag < 0x80) throw Malformed("it is not an ONNX model");
+  // The first byte of the tag of each field of a ModelProto.
+  constexpr std::string_view kTags = "\x08\x12\x1A\x22\x28\x32\x3A\x42\x72\xA2\xCA\xD2";
+  if (kTags.find(start[0]) == std::string_view::npos) throw Malformed("it is not an ONNX model");
 }
 
 }  // namespace

@@ -174,8 +174,15 @@ class Writer {
     if (entryExists(output_) && entryExists(dataPath)) return replacePair(model, data, externalize, dataName);
     requireInputUnchanged();
     const SignalPause pause;
+    const bool isNewData = !entryExists(dataPath);
     publish(data);
-    publish(model);
+    try {
+      publish(model);
+    } catch (const Error&) {
+      std::error_code ignored;
+      if (isNewData) fs::remove(dataPath, ignored);
+      throw;
+    }
   }
 
   /// Two files cannot change in one step. So an interim model, which reads the new data under a hidden name, holds

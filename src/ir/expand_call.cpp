@@ -28,7 +28,7 @@ class BodyCopier {
   }
 
   /// Whether a node lost an input because the call leaves it out.
-  bool lostInput(const Node& copy, const Node& source) const {
+  static bool lostInput(const Node& copy, const Node& source) {
     return std::ranges::count(copy.inputs(), nullptr) != std::ranges::count(source.inputs(), nullptr);
   }
 

@@ -1,6 +1,7 @@
 #include "ir/graph.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "ir/text.hpp"
@@ -157,8 +158,8 @@ const std::vector<Node*>& Graph::sort() {
   sorted.reserve(nodes_.size());
   std::vector<Node*> stack(nodes_.rbegin(), nodes_.rend());  // explicit, because chains can be very long
   const auto require = [&](const Values& values) {
-    for (auto value = values.rbegin(); value != values.rend(); ++value) {
-      Node* producer = *value != nullptr && (*value)->graph == this ? (*value)->producer : nullptr;
+    for (const Value* value : std::views::reverse(values)) {
+      Node* producer = value != nullptr && value->graph == this ? value->producer : nullptr;
       if (producer == nullptr || states[producer->position] == State::Placed) continue;
       if (states[producer->position] == State::Open) throw Error("the graph has a cycle through " + producer->label());
       stack.push_back(producer);

@@ -27,7 +27,8 @@ std::vector<PortSummary> foldRuns(const std::vector<PortSummary>& ports) {
     const size_t start = std::min(name.find_first_of(kDigits), name.size());
     const size_t end = std::min(name.find_first_not_of(kDigits, start), name.size());
     uint64_t number = 0;
-    const bool counts = std::from_chars(name.data() + start, name.data() + end, number).ec == std::errc();
+    std::from_chars(name.data() + start, name.data() + end, number);
+    const bool counts = std::to_string(number) == name.substr(start, end - start);  // not with leading zeros
     const std::tuple key{name.substr(0, start), name.substr(end), describePort(ports[i])};
     const auto run = open.find(key);
     if (counts && run != open.end() && number == runs[run->second].first + runs[run->second].members.size()) {
