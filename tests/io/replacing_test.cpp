@@ -1,0 +1,185 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "io/fixtures.hpp"
+
+namespace {
+
+/// Which call of `rename` goes wrong, counting from 1, and how.
+struct {
+  int countdown = 0;
+  bool kills = false;
+} fault;
+
+}  // namespace
+
+// Takes the place of the C library's, since the moments between renames are those that matter.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int rename(const char* from, const char* to) noexcept {
+  if (--fault.countdown != 0) return renameat(AT_FDCWD, from, AT_FDCWD, to);
+  if (fault.kills) std::ignore = std::raise(SIGKILL);
+  errno = ENOSPC;
+  return -1;
+}
+
+namespace onnxslim::test {
+namespace {
+
+/// The wait status of a child process that runs `body`.
+int statusOf(const std::function<bool()>& body) {
+  const pid_t child = fork();
+  if (child == 0) _exit(body() ? 0 : 1);
+  int status = 0;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+ino_t inodeOf(const fs::path& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
+class Replacing : public testing::Test {
+ protected:
+  /// The weight that stays comes second, so that the old model is wrong with the new data, and the new with the old.
+  void saveWithDeadWeight() {
+    auto model = twoLayersOneDead();
+    model.mutable_graph()->mutable_initializer()->SwapElements(0, 1);
+    for (const std::string& name : filesUnder(folder.path())) fs::remove(folder / name);
+    saveExternal(model, path, "sub/weights.bin");
+  }
+
+  bool holdsWorkingModel() const { return weightsIn(path).at("A") == weightsOf(twoLayersOneDead()).at("A"); }
+
+  TempDir folder;
+  fs::path path = folder / "a.onnx";
+  Names pair{"a.onnx", "sub/weights.bin"};
+};
+
+TEST_F(Replacing, AnInlineModelInPlaceKeepsItsPermissions) {
+  save(twoLayers(), path);
+  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
+  slim(path, folder / "." / "a.onnx");
+  EXPECT_EQ(load(path).graph().node_size(), 3);
+  EXPECT_TRUE(weightsIn(path) == weightsOf(twoLayers()));
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_EQ(filesUnder(folder.path()), Names{"a.onnx"});
+}
+
+TEST_F(Replacing, LeavesADataFileAloneThatIsStillUsed) {
+  saveExternal(twoLayers(), path, "sub/weights.bin");
+  const ino_t inode = inodeOf(folder / "sub/weights.bin");
+  const Report report = slim(path, path);
+  EXPECT_EQ(inodeOf(folder / "sub/weights.bin"), inode);
+  EXPECT_EQ(load(path).graph().node_size(), 3);
+  EXPECT_TRUE(weightsIn(path) == weightsOf(twoLayers()));
+  EXPECT_EQ(filesUnder(folder.path()), pair);
+  EXPECT_EQ(report.after.bytes, fs::file_size(path) + fs::file_size(folder / "sub/weights.bin"));
+}
+
+TEST_F(Replacing, RewritesADataFileUnderItsOldName) {
+  saveWithDeadWeight();
+  slim(path, path);
+  EXPECT_EQ(fs::file_size(folder / "sub/weights.bin"), 16384U);
+  EXPECT_TRUE(holdsWorkingModel());
+  EXPECT_EQ(filesUnder(folder.path()), pair);
+}
+
+TEST_F(Replacing, KeepsAndNamesDataFilesThatAreNoLongerUsed) {
+  auto model = twoLayersOneDead();
+  for (auto& tensor : *model.mutable_graph()->mutable_initializer()) moveOut(tensor, folder.path(), tensor.name());
+  save(model, path);
+  const Report report = slim(path, path);
+  EXPECT_TRUE(holdsWorkingModel());
+  EXPECT_EQ(filesUnder(folder.path()), (Names{"a.onnx", "a.onnx.data", "A", "B", "C"}));
+  ASSERT_EQ(report.notes.size(), 1U);
+  EXPECT_TRUE(mentions(report.notes[0], "no longer uses 'A'"));
+}
+
+TEST_F(Replacing, AKillOrFailureAtAnyRenameLeavesAWorkingModel) {
+  for (const bool kills : {true, false}) {
+    int step = 0;
+    for (int status = -1; status != 0 && step < 10;) {
+      saveWithDeadWeight();
+      ++step;
+      status = statusOf([&] {
+        fault = {step, kills};
+        return failureOf(path, path).empty();
+      });
+      EXPECT_TRUE(holdsWorkingModel()) << "step " << step;
+    }
+    EXPECT_EQ(step, 4) << "three renames fail in turn, and then none";
+  }
+}
+
+TEST_F(Replacing, AKillWhileWritingLeavesTheOldModel) {
+  saveWithDeadWeight();
+  const int status = statusOf([&] {
+    return failureOf(path, path, {.onProgress = [](uint64_t, uint64_t) { std::ignore = std::raise(SIGKILL); }}).empty();
+  });
+  EXPECT_TRUE(WIFSIGNALED(status));
+  EXPECT_EQ(load(path).graph().node_size(), 2);
+  EXPECT_TRUE(holdsWorkingModel());
+}
+
+TEST_F(Replacing, NoRoomLeavesTheOldModelAndNothingElse) {
+  saveWithDeadWeight();
+  const int status = statusOf([&] {
+    const rlimit limit{8192, 8192};
+    std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+    return setrlimit(RLIMIT_FSIZE, &limit) == 0 && mentions(failureOf(path, path), "weights.bin': File too large");
+  });
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(load(path).graph().node_size(), 2);
+  EXPECT_TRUE(holdsWorkingModel());
+  EXPECT_EQ(filesUnder(folder.path()), pair);
+}
+
+TEST_F(Replacing, AFailureToNameTheModelTakesItsNewDataFileAlong) {
+  save(twoLayers(), path);
+  fault = {2, false};
+  EXPECT_TRUE(mentions(failureOf(path, folder / "slim.onnx", {.saveAsExternalData = true}), "No space left"));
+  EXPECT_EQ(filesUnder(folder.path()), Names{"a.onnx"});
+}
+
+TEST_F(Replacing, AnEarlierResultAndItsData) {
+  const TempDir in;
+  saveExternal(twoLayersOneDead(), path, "a.onnx.data");
+  saveExternal(twoLayers(), in / "raw.onnx", "w");
+  slim(in / "raw.onnx", path);
+  EXPECT_TRUE(weightsIn(path) == weightsOf(twoLayers()));
+  EXPECT_EQ(filesUnder(folder.path()), (Names{"a.onnx", "a.onnx.data"}));
+}
+
+TEST_F(Replacing, ALinkAtTheOutputAndNotItsTarget) {
+  save(twoLayers(), path);
+  writeFile(folder / "other", "precious");
+  fs::create_symlink("other", folder / "slim.onnx");
+  slim(path, folder / "slim.onnx");
+  EXPECT_TRUE(readFile(folder / "other") == "precious");
+  EXPECT_EQ(load(folder / "slim.onnx").graph().node_size(), 3);
+}
+
+TEST_F(Replacing, RefusesAnOutputThatCannotBeAFile) {
+  save(twoLayers(), path);
+  EXPECT_TRUE(mentions(failureOf(path, folder.path()), "it is a folder"));
+  EXPECT_TRUE(mentions(failureOf(path, folder / "absent/slim.onnx"), "No such file or directory"));
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+  EXPECT_TRUE(mentions(failureOf(path, folder / "pipe"), "not a regular file"));
+}
+
+TEST_F(Replacing, NothingIfTheInputChangesMeanwhile) {
+  save(twoLayers(), path);
+  const uint64_t size = fs::file_size(path);
+  const Options options{.onProgress = [&](uint64_t, uint64_t) { fs::resize_file(path, size + 1); }};
+  EXPECT_TRUE(mentions(failureOf(path, folder / "slim.onnx", options), "changed while it was being read"));
+  EXPECT_EQ(filesUnder(folder.path()), Names{"a.onnx"});
+}
+
+}  // namespace
+}  // namespace onnxslim::test
