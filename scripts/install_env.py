@@ -1,6 +1,7 @@
 """Installs conda-forge packages without a conda program: install_env.py PREFIX SPEC..."""
 
 import asyncio
+import os
 import sys
 
 from rattler import MatchSpec, VirtualPackage, install, solve
@@ -14,3 +15,4 @@ async def create(prefix: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create(sys.argv[1], sys.argv[2:]))
+    os._exit(0)  # rattler's threads can abort the interpreter while it shuts down
