@@ -42,12 +42,14 @@ add_layer(slim_runtime src/runtime USES slim_proto HIDES ${CMAKE_DL_LIBS})
 add_layer(slim_infer src/infer USES slim_proto)
 add_layer(slim_rewrite src/rewrite USES slim_infer)
 add_layer(slim_report src/report USES slim_infer HIDES fmt::fmt nlohmann_json::nlohmann_json)
+add_layer(slim_check src/check USES slim_runtime slim_infer slim_io HIDES fmt::fmt ONNX::onnx_proto protobuf::libprotobuf)
 add_layer(slim_cleanup passes/cleanup USES slim_rewrite)
 add_layer(slim_fold passes/fold USES slim_rewrite slim_runtime)
 add_layer(slim_shape passes/shape USES slim_rewrite)
 add_layer(slim_fusion passes/fusion USES slim_rewrite)
 add_layer(slim_convert passes/convert USES slim_rewrite slim_runtime)
-add_layer(onnxslim src/pipeline USES slim_convert slim_cleanup slim_fold slim_shape slim_fusion slim_io slim_report)
+add_layer(onnxslim src/pipeline USES slim_convert slim_cleanup slim_fold slim_shape slim_fusion slim_io slim_check
+  slim_report)
 
 target_include_directories(slim_runtime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_compile_definitions(slim_runtime PRIVATE ONNXSLIM_RUNTIME_PATH="${ONNXRUNTIME_LIBRARY}")
@@ -56,7 +58,8 @@ target_compile_definitions(onnxslim PRIVATE ONNXSLIM_VERSION="${PROJECT_VERSION}
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(onnxslim-cpp ${cli_sources})
 target_link_libraries(onnxslim-cpp PRIVATE onnxslim CLI11::CLI11 fmt::fmt)
-set_source_files_properties(src/cli/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0) # CLI11 is slow to optimise
+set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 # CLI11 is slow to optimise
+  COMPILE_DEFINITIONS ONNXSLIM_VERSION="${PROJECT_VERSION}")
 
 if(ONNXSLIM_TESTS)
   enable_testing()

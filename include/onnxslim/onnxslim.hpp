@@ -29,6 +29,8 @@ struct Options {
   bool mutableInitializers = false;
   /// Folds every result up to this many bytes. Without it, no fold makes the file more than 16 KiB larger.
   std::optional<uint64_t> sizeThreshold;
+  /// Compares the result with the original before it is written, and leaves out the rewrites that make them differ.
+  std::optional<CheckOptions> check;
   /// Checks the graph's invariants after each pass, which is slow. Debug builds always do.
   bool verifyPasses = false;
   /// Called now and then while the output is written.
@@ -36,7 +38,7 @@ struct Options {
 };
 
 /// Slims the model at `input` into `output`, which may be the same path.
-/// Throws Error on bad input or an I/O failure; `output` is then as it was.
+/// Throws Error on bad input or an I/O failure, and CheckFailure if no result passes; `output` is then as it was.
 Report slim(const std::filesystem::path& input, const std::filesystem::path& output, const Options& options = {});
 
 /// Deletes the half-written files of every running `slim`. Safe to call from a signal handler.

@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "onnxslim/check.hpp"
+
 namespace onnxslim {
 
 /// An input or output of a model.
@@ -58,6 +60,8 @@ struct Report {
   std::vector<NearMiss> nearMisses;
   /// Fusions that need an operator which the target lacks, by that operator.
   std::map<std::string, uint64_t> missedFusions;
+  /// Present if the result was checked.
+  std::optional<CheckReport> check;
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
   std::vector<StageTime> stages;

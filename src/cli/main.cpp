@@ -7,37 +7,34 @@
 namespace onnxslim::cli {
 namespace {
 
-Report slimWithProgress(Arguments& arguments) {
-  ProgressBar bar;
-  Options options = arguments.options;
-  if (!arguments.quiet) options.onProgress = [&](uint64_t done, uint64_t total) { bar.update(done, total); };
-  return slim(arguments.input, arguments.output, options);
+ExitCode fail(ExitCode code, const std::string& message) {
+  std::cerr << "onnxslim-cpp: " << message << '\n';
+  return code;
 }
 
-ExitCode run(Arguments& arguments) {
-  installSignalHandlers();
+ExitCode run(std::vector<std::string> words) {
+  std::optional<Arguments> arguments;
   try {
-    const Report report = slimWithProgress(arguments);
-    for (const std::string& warning : report.warnings) std::cerr << "onnxslim-cpp: warning: " << warning << '\n';
-    if (arguments.verbose) std::cout << formatDetails(report) << '\n';
-    if (arguments.explain) std::cout << formatNearMisses(report) << '\n';
-    if (!arguments.quiet) std::cout << formatTable(report, wantsColour());
-    return ExitCode::Done;
+    arguments = parseArguments(std::move(words));
+    installSignalHandlers();
+    return arguments ? arguments->command(*arguments) : ExitCode::Done;
+  } catch (const UsageError& error) {
+    return fail(ExitCode::Usage,
+                printable(error.what()) + "\nUsage: onnxslim-cpp [OPTIONS] input output; --help lists the options.");
+  } catch (const CheckFailure& failure) {
+    return fail(ExitCode::CheckFailed, failure.what());
   } catch (const Error& error) {
-    std::cerr << "onnxslim-cpp: " << error.what() << '\n';
+    return fail(ExitCode::Failed, error.what());
   } catch (const std::exception& error) {
-    std::cerr << "onnxslim-cpp: cannot slim " << quote(arguments.input.native()) << ": " << printable(error.what())
-              << '\n';
+    const bool hasInput = arguments && !arguments->paths.empty();
+    return fail(ExitCode::Failed,
+                (hasInput ? "cannot slim " + quote(arguments->paths[0]) + ": " : "") + printable(error.what()));
   }
-  return ExitCode::Failed;
 }
 
 }  // namespace
 }  // namespace onnxslim::cli
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if stderr itself fails
-  using namespace onnxslim::cli;   // NOLINT(google-build-using-namespace)
-  auto parsed = parseArguments(argc, argv);
-  auto* arguments = std::get_if<Arguments>(&parsed);
-  return static_cast<int>(arguments != nullptr ? run(*arguments) : std::get<ExitCode>(parsed));
+  return static_cast<int>(onnxslim::cli::run({argv + std::min(argc, 1), argv + argc}));
 }

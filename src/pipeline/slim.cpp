@@ -1,7 +1,9 @@
+#include "check/load.hpp"
 #include "io/pending_file.hpp"
 #include "io/writer.hpp"
 #include "ir/text.hpp"
 #include "onnxslim/onnxslim.hpp"
+#include "pipeline/checked.hpp"
 #include "pipeline/run_passes.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
@@ -17,7 +19,8 @@ ImportResult importNamed(Skeleton skeleton, const std::filesystem::path& path, c
   }
 }
 
-Skeleton optimize(Skeleton skeleton, const Options& options, Report& report, Stopwatch& stopwatch) {
+Skeleton optimize(Skeleton skeleton, const Options& options, Report& report, Stopwatch& stopwatch,
+                  const Rewriter::Gate& gate) {
   if (const std::string why = whyOpaque(skeleton); !why.empty()) {
     report.warnings.push_back(quote(report.before.path.native()) + " is copied without slimming: " + why);
     return skeleton;
@@ -28,7 +31,7 @@ Skeleton optimize(Skeleton skeleton, const Options& options, Report& report, Sto
                            std::to_string(frozenInputs) + "); --mutable-initializer keeps them.");
   }
   stopwatch.lap("read");
-  runPasses(*model, options, report, stopwatch);
+  runPasses(*model, options, report, stopwatch, gate);
   return exportModel(*model, true);
 }
 
@@ -43,7 +46,12 @@ Report slim(const std::filesystem::path& input, const std::filesystem::path& out
   report.before.path = input;
   report.before.bytes = loaded.files.bytes();
 
-  const Skeleton result = optimize(std::move(loaded.skeleton), options, report, stopwatch);
+  const Optimizer afresh = [&](const Rewriter::Gate& gate) {
+    return optimize(deepCopy(loaded.skeleton), options, report, stopwatch, gate);
+  };
+  const Skeleton result = options.check
+                              ? optimizeChecked(loaded.skeleton, input, *options.check, afresh, report, stopwatch)
+                              : optimize(std::move(loaded.skeleton), options, report, stopwatch, {});
 
   const WriteResult written =
       writeModel(result, loaded.files, output, {options.saveAsExternalData, options.onProgress});

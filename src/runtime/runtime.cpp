@@ -63,6 +63,12 @@ Owned<OrtSessionOptions> plainOptions() {
   return options;
 }
 
+Owned<OrtSessionOptions> wholeModelOptions() {
+  auto options = plainOptions();
+  check(api().AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
+  return options;
+}
+
 OrtAllocator* allocator() {
   OrtAllocator* shared = nullptr;
   check(api().GetAllocatorWithDefaultOptions(&shared));
@@ -91,7 +97,7 @@ Owned<OrtValue> toValue(const Tensor& tensor) {
   return value;
 }
 
-Tensor toTensor(OrtValue* value) {
+Tensor toTensor(OrtValue* value, bool spills) {
   const auto info = make(api().ReleaseTensorTypeAndShapeInfo, api().GetTensorTypeAndShape, value);
   ONNXTensorElementDataType element{};
   size_t rank = 0;
@@ -112,29 +118,32 @@ Tensor toTensor(OrtValue* value) {
   }
   const auto size = storageBytes(type, dims);
   if (!size) throw RuntimeFailure("a result has an unknown element type");
+  const std::span<const std::byte> bytes = bytesIn(value, *size);
+  if (!spills) return {type, dims, ownBytes({bytes.begin(), bytes.end()})};
   Spill spill(*size);
-  spill.write(0, bytesIn(value, *size));
+  spill.write(0, bytes);
   return {type, dims, std::move(spill).finish()};
 }
 
 /// Nested sequences and maps are flattened, and an empty optional gives nothing.
-void collectTensors(OrtValue* value, std::vector<Tensor>& tensors) {
+void collectTensors(OrtValue* value, bool spills, std::vector<Tensor>& tensors) {
   int present = 0;
   if (value != nullptr) check(api().HasValue(value, &present));
   if (present == 0) return;
   int isTensor = 0;
   check(api().IsTensor(value, &isTensor));
-  if (isTensor != 0) return tensors.push_back(toTensor(value));
+  if (isTensor != 0) return tensors.push_back(toTensor(value, spills));
   size_t count = 0;
   check(api().GetValueCount(value, &count));
   for (size_t i = 0; i < count; ++i) {
-    collectTensors(make(api().ReleaseValue, api().GetValue, value, static_cast<int>(i), allocator()).get(), tensors);
+    const auto item = make(api().ReleaseValue, api().GetValue, value, static_cast<int>(i), allocator());
+    collectTensors(item.get(), spills, tensors);
   }
 }
 
 }  // namespace
 
-Session::Session(OrtSession* session) : session_(session, api().ReleaseSession) {}
+Session::Session(OrtSession* session, bool spills) : session_(session, api().ReleaseSession), spills_(spills) {}
 
 Session Session::ofBytes(const std::string& encoded) {
   OrtEnv* shared = environment();
@@ -143,16 +152,34 @@ Session Session::ofBytes(const std::string& encoded) {
   check(api().AddSessionConfigEntry(options.get(), "session.use_env_allocators", "1"));
   OrtSession* session = nullptr;
   check(api().CreateSessionFromArray(shared, encoded.data(), encoded.size(), options.get(), &session));
-  return Session(session);
+  return {session, true};
+}
+
+Session Session::ofModel(std::span<const std::byte> encoded) {
+  OrtEnv* shared = environment();
+  OrtSession* session = nullptr;
+  check(api().CreateSessionFromArray(shared, encoded.data(), encoded.size(), wholeModelOptions().get(), &session));
+  return {session, false};
 }
 
 Session Session::ofFile(const std::filesystem::path& path) {
   OrtEnv* shared = environment();
-  const auto options = plainOptions();
-  check(api().AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
   OrtSession* session = nullptr;
-  check(api().CreateSession(shared, path.c_str(), options.get(), &session));
-  return Session(session);
+  check(api().CreateSession(shared, path.c_str(), wholeModelOptions().get(), &session));
+  return {session, false};
+}
+
+std::vector<std::string> Session::inputNames() const {
+  size_t count = 0;
+  check(api().SessionGetInputCount(session_.get(), &count));
+  std::vector<std::string> names;
+  for (size_t i = 0; i < count; ++i) {
+    char* name = nullptr;
+    check(api().SessionGetInputName(session_.get(), i, allocator(), &name));
+    names.emplace_back(name);
+    check(api().AllocatorFree(allocator(), name));
+  }
+  return names;
 }
 
 bool Session::givesTensor(size_t index) const {
@@ -180,7 +207,7 @@ std::vector<std::vector<Tensor>> Session::run(const std::vector<NamedTensor>& in
   for (OrtValue* value : values) owned.emplace_back(value, api().ReleaseValue);
   check(status);
   std::vector<std::vector<Tensor>> results(values.size());
-  for (size_t i = 0; i < values.size(); ++i) collectTensors(values[i], results[i]);
+  for (size_t i = 0; i < values.size(); ++i) collectTensors(values[i], spills_, results[i]);
   return results;
 }
 

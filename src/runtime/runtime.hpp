@@ -30,7 +30,12 @@ class Session {
   /// A small encoded model. It gets one thread, so that its results are the same bits every time, and a run that
   /// needs more than a few hundred megabytes fails.
   static Session ofBytes(const std::string& encoded);
+  /// These two load a whole model, with no limit on memory.
+  static Session ofModel(std::span<const std::byte> encoded);
   static Session ofFile(const std::filesystem::path& path);
+
+  /// The inputs that have no default.
+  std::vector<std::string> inputNames() const;
 
   /// The tensors of each named output: one, or a sequence's items.
   std::vector<std::vector<Tensor>> run(const std::vector<NamedTensor>& inputs,
@@ -39,9 +44,11 @@ class Session {
   bool givesTensor(size_t index) const;
 
  private:
-  explicit Session(OrtSession* session);
+  Session(OrtSession* session, bool spills);
 
   std::shared_ptr<OrtSession> session_;
+  /// Whether large results go to a scratch file.
+  bool spills_;
 };
 
 }  // namespace onnxslim

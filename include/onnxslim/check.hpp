@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onnxslim/error.hpp"
+
+namespace onnxslim {
+
+/// No model passed the check, or nothing could be checked.
+class CheckFailure : public Error {
+ public:
+  using Error::Error;
+};
+
+struct CheckOptions {
+  /// Each is `name:1,3,224,224`, `name:file.npy` or `file.npz`. What they leave open is generated.
+  std::vector<std::string> inputs;
+  /// The defaults depend on the narrowest float type that an output is computed in.
+  std::optional<double> rtol;
+  std::optional<double> atol;
+};
+
+/// How one output fared, over all input sets.
+struct OutputCheck {
+  enum class Status : uint8_t { Matches, Differs, Random };
+
+  /// As it stands in the model.
+  std::string name;
+  Status status = Status::Matches;
+  /// Infinite for a difference in type or shape, or in where the numbers are finite.
+  double absoluteError = 0;
+  double relativeError = 0;
+};
+
+/// A rewrite that made the results differ.
+struct LeftOutRewrite {
+  std::string rule;
+  std::string node;
+  std::string symptom;
+  /// The rule was at fault so often that it was left out everywhere.
+  bool wholeRule = false;
+};
+
+/// All text but the outputs' names is safe to print.
+struct CheckReport {
+  /// Empty if the models agree, else the first disagreement.
+  std::string mismatch;
+  /// Only from `compare`: the first tensor of both models that differs, and how.
+  std::string firstDifference;
+  /// The shapes of each input set that was compared.
+  std::vector<std::string> inputSets;
+  /// Sets that the original could not run.
+  uint64_t droppedSets = 0;
+  std::vector<OutputCheck> outputs;
+  std::vector<LeftOutRewrite> leftOut;
+
+  bool passed() const { return mismatch.empty(); }
+};
+
+/// Runs two models on the same inputs, which are made for the first.
+/// Throws Error on bad input, and CheckFailure if nothing can be compared.
+CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
+                    const CheckOptions& options = {});
+
+/// Each output's errors, and the verdict. `withInputs` adds the shapes of each input set.
+std::string formatCheck(const CheckReport& check, bool colour = false, bool withInputs = false);
+
+}  // namespace onnxslim

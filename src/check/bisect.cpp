@@ -1,0 +1,97 @@
+#include "check/bisect.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace onnxslim {
+namespace {
+
+/// Identifies a rewrite from one attempt to the next, which ids do not.
+struct Site {
+  std::string rule;
+  std::string node;
+  std::string output;
+
+  auto operator<=>(const Site&) const = default;
+};
+
+class Bisection {
+ public:
+  Bisection(const Attempt& attempt, const Judge& judge) : attempt_(attempt), judge_(judge) {}
+
+  CheckedModel run() {
+    while (true) {
+      std::vector<Site> sites;
+      Skeleton result = slim(SIZE_MAX, sites);
+      CheckReport report = judge_(result);
+      if (report.passed()) {
+        report.leftOut = std::move(leftOut_);
+        return {std::move(result), std::move(report)};
+      }
+      leaveOutFirstFault(sites, std::move(report.mismatch));
+    }
+  }
+
+ private:
+  /// Stops rewriting after `limit` rewrites.
+  Skeleton slim(size_t limit, std::vector<Site>& sites) const {
+    return attempt_([&](std::string_view rule, const Node& root) {
+      if (sites.size() >= limit || bannedRules_.contains(rule)) return false;
+      Site site{std::string(rule), root.label(), root.output() != nullptr ? root.output()->name : ""};
+      if (bannedSites_.contains(site)) return false;
+      sites.push_back(std::move(site));
+      return true;
+    });
+  }
+
+  std::string mismatchAfter(size_t rewrites) const {
+    std::vector<Site> sites;
+    std::optional<Skeleton> result;
+    try {
+      result = slim(rewrites, sites);
+    } catch (const Error&) {
+      return {};  // a later rewrite clears the way, as for a change of opset
+    }
+    return judge_(*result).mismatch;
+  }
+
+  void leaveOutFirstFault(const std::vector<Site>& sites, std::string symptom) {
+    if (const std::string mismatch = sites.empty()      ? symptom
+                                     : leftOut_.empty() ? mismatchAfter(0)
+                                                        : "";
+        !mismatch.empty()) {
+      throw CheckFailure("the result differs even with every rewrite left out: " + mismatch);
+    }
+    size_t bad = sites.size();
+    for (good_ = good_ < bad ? good_ : 0; bad - good_ > 1;) {
+      const size_t middle = good_ + (bad - good_) / 2;
+      std::string mismatch = mismatchAfter(middle);
+      (mismatch.empty() ? good_ : bad) = middle;
+      if (!mismatch.empty()) symptom = std::move(mismatch);
+    }
+    const Site& site = sites[good_];
+    bannedSites_.insert(site);
+    // Each fault costs a search, and a rule that is wrong this often is likely wrong everywhere.
+    constexpr ptrdiff_t kMostFaults = 3;
+    const bool wholeRule = std::ranges::count(leftOut_, site.rule, &LeftOutRewrite::rule) + 1 >= kMostFaults;
+    if (wholeRule) bannedRules_.insert(site.rule);
+    leftOut_.push_back({site.rule, site.node, std::move(symptom), wholeRule});
+    const auto isBanned = [&](const Site& other) { return wholeRule ? other.rule == site.rule : other == site; };
+    good_ = static_cast<size_t>(std::ranges::find_if(sites, isBanned) - sites.begin());
+    if (good_ + 1 < bad) good_ = 0;  // a ban that reaches back changes all that follows
+  }
+
+  const Attempt& attempt_;
+  const Judge& judge_;
+  std::set<Site> bannedSites_;
+  std::set<std::string, std::less<>> bannedRules_;
+  std::vector<LeftOutRewrite> leftOut_;
+  /// The model passes after this many rewrites.
+  size_t good_ = 0;
+};
+
+}  // namespace
+
+CheckedModel slimUntilPassing(const Attempt& attempt, const Judge& judge) { return Bisection(attempt, judge).run(); }
+
+}  // namespace onnxslim

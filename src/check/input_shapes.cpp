@@ -1,0 +1,144 @@
+#include "check/input_shapes.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <ranges>
+
+#include "infer/prover.hpp"
+
+namespace onnxslim {
+namespace {
+
+using SymbolSizes = std::map<uint32_t, int64_t>;
+
+Dim evaluated(const Dim& dim, const SymbolSizes& sizes) {
+  return dim.mapAtoms([&](const AtomPtr& atom) {
+    if (atom->kind == Atom::Kind::Symbol) return sizes.contains(atom->id) ? Dim(sizes.at(atom->id)) : Dim::unknown();
+    std::vector<Dim> operands;
+    for (const Dim& operand : atom->operands) operands.push_back(evaluated(operand, sizes));
+    if (atom->kind != Atom::Kind::FloorDiv) return combine(atom->kind, std::move(operands));
+    return operands[1].constant() > 0 ? floorDiv(operands[0], operands[1]) : Dim::unknown();
+  });
+}
+
+const Atom* asSymbol(const Dim& dim) {
+  const Atom* atom = dim.asAtom();
+  return atom != nullptr && atom->kind == Atom::Kind::Symbol ? atom : nullptr;
+}
+
+std::string_view trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+}  // namespace
+
+ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given) {
+  const Prover prover(graph);
+  for (size_t input = 0; input < graph.inputs.size(); ++input) {
+    const Port& port = graph.inputPorts[input];
+    const auto fixed = given.find(port.name);
+    const size_t guessedRank = fixed != given.end() ? fixed->second.dims.size() : (roles[input].isConvolved ? 4 : 2);
+    const auto declared = port.declared.axes.value_or(std::vector<DeclaredType::Axis>(guessedRank));
+    const Shape* inferred = graph.inputs[input]->shape();
+    Ints& shape = shapes_.emplace_back();
+    for (const auto& [size, name] : declared) {
+      const size_t index = shape.size();
+      shape.push_back(fixed != given.end() ? fixed->second.dims[index] : size);
+      if (size >= 0) continue;
+      const Dim dim = inferred != nullptr ? prover.resolve((*inferred)[index]) : Dim::unknown();
+      addAxis({input, index, 0, dim}, {isPlaceholder(name) ? "" : name, purposeOf(roles[input], index, declared.size()),
+                                       fixed != given.end() ? std::optional(shape.back()) : std::nullopt,
+                                       dim.isKnown() ? prover.lowest(dim).value_or(0) : 0});
+    }
+  }
+}
+
+ShapeChooser::Purpose ShapeChooser::purposeOf(const InputRole& role, size_t index, size_t rank) {
+  if (index == role.growingAxis && index > 0) return Purpose::Past;
+  if (index == 0) return Purpose::Batch;
+  if (!role.isConvolved) {
+    return role.kind == InputRole::Kind::Mask && index + 1 == rank ? Purpose::MaskLength : Purpose::Sequence;
+  }
+  if (index + 1 == rank) return Purpose::Width;
+  return index == 1 && rank >= 4 ? Purpose::Channels : Purpose::Height;
+}
+
+void ShapeChooser::addAxis(Axis axis, Group group) {
+  auto known = group.name.empty() ? groups_.end() : std::ranges::find(groups_, group.name, &Group::name);
+  if (known == groups_.end()) known = groups_.insert(groups_.end(), group);
+  known->purpose = std::min(known->purpose, group.purpose);  // the surer purposes come first
+  known->least = std::max(known->least, group.least);
+  if (!known->given) known->given = group.given;
+  axis.group = static_cast<size_t>(known - groups_.begin());
+  axes_.push_back(std::move(axis));
+}
+
+Ints ShapeChooser::wishedSizes(SizePlan plan) const {
+  const auto sizeFor = [&](Purpose purpose) -> int64_t& {
+    if (purpose == Purpose::Past || purpose == Purpose::Batch) return purpose == Purpose::Past ? plan.past : plan.batch;
+    if (purpose == Purpose::Height || purpose == Purpose::Width) {
+      return purpose == Purpose::Height ? plan.height : plan.width;
+    }
+    return plan.sequence;
+  };
+  for (const Group& group : groups_) {
+    const bool guides = group.purpose != Purpose::Channels && (group.purpose != Purpose::MaskLength || !plan.spread);
+    if (group.given && guides) sizeFor(group.purpose) = *group.given;
+  }
+  const bool spansPast = plan.maskSpansPast && std::ranges::count(groups_, Purpose::Past, &Group::purpose) > 0;
+  int64_t sequences = 0;
+  Ints sizes;
+  for (const Group& group : groups_) {
+    int64_t size = group.purpose == Purpose::Channels ? 3 : sizeFor(group.purpose);
+    if (group.purpose == Purpose::Sequence && plan.spread && !group.name.empty()) size += 2 * (sequences++ % 4);
+    if (group.purpose == Purpose::MaskLength && spansPast) size += plan.past;
+    sizes.push_back(group.given.value_or(std::max(size, group.least)));
+  }
+  return sizes;
+}
+
+/// Exporters name a mask's length as in "past + 1". Here that is only a hint, which a run confirms.
+std::optional<int64_t> ShapeChooser::sumNamedBy(const Group& group, const Ints& sizes) const {
+  if (group.given || group.name.find('+') == std::string::npos) return std::nullopt;
+  int64_t sum = 0;
+  for (const auto piece : std::views::split(group.name, '+')) {
+    const std::string_view term = trimmed({piece.begin(), piece.end()});
+    const auto named = term.empty() ? groups_.end() : std::ranges::find(groups_, term, &Group::name);
+    int16_t number = 0;
+    if (named == groups_.end() && std::from_chars(term.begin(), term.end(), number).ptr != term.end()) return {};
+    sum += named != groups_.end() ? sizes[static_cast<size_t>(named - groups_.begin())] : number;
+  }
+  return sum >= 0 ? std::optional(sum) : std::nullopt;
+}
+
+void ShapeChooser::applyFormulas(Ints& sizes) const {
+  SymbolSizes symbols;
+  for (const Axis& axis : axes_) {
+    const Atom* symbol = asSymbol(axis.dim);
+    if (symbol != nullptr && (groups_[axis.group].given || !symbols.contains(symbol->id))) {
+      symbols[symbol->id] = sizes[axis.group];
+    }
+  }
+  for (const Axis& axis : axes_) {
+    const auto size = evaluated(axis.dim, symbols).constant();
+    if (size && *size >= 0 && !groups_[axis.group].given) sizes[axis.group] = *size;
+  }
+}
+
+std::vector<Ints> ShapeChooser::choose(SizePlan plan) const {
+  Ints sizes = wishedSizes(plan);
+  for (size_t i = 0; i < groups_.size() && plan.maskSpansPast; ++i) {
+    sizes[i] = sumNamedBy(groups_[i], sizes).value_or(sizes[i]);
+  }
+  applyFormulas(sizes);
+  std::vector<Ints> shapes = shapes_;
+  for (const Axis& axis : axes_) {
+    int64_t& size = shapes[axis.input][axis.index];
+    if (size < 0) size = sizes[axis.group];
+  }
+  return shapes;
+}
+
+}  // namespace onnxslim

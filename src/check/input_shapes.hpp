@@ -1,0 +1,61 @@
+#pragma once
+
+#include "check/given_inputs.hpp"
+#include "check/input_roles.hpp"
+
+namespace onnxslim {
+
+/// Wished-for sizes of dynamic axes, by what the axes are for. Whatever the model demands comes first.
+struct SizePlan {
+  int64_t batch = 1;
+  int64_t sequence = 1;
+  /// Of a cache.
+  int64_t past = 1;
+  int64_t height = 1;
+  int64_t width = 1;
+  /// Whether sequences of different names differ in length.
+  bool spread = true;
+  /// Whether a mask's own length is that of the cache plus the new tokens.
+  bool maskSpansPast = true;
+};
+
+/// Chooses shapes for all of a model's inputs that agree with each other.
+class ShapeChooser {
+ public:
+  /// The graph must have been inferred, and outlive this.
+  ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given);
+
+  /// One shape for each input.
+  std::vector<Ints> choose(SizePlan plan) const;
+
+ private:
+  enum class Purpose : uint8_t { Past, Batch, Sequence, MaskLength, Channels, Height, Width };
+
+  /// Axes that have one name, or a single axis without.
+  struct Group {
+    std::string name;
+    Purpose purpose;
+    std::optional<int64_t> given;
+    int64_t least = 0;
+  };
+
+  struct Axis {
+    size_t input;
+    size_t index;
+    size_t group;
+    /// What the graph's operators make of it: its own symbol, or a formula over others.
+    Dim dim;
+  };
+
+  static Purpose purposeOf(const InputRole& role, size_t index, size_t rank);
+  void addAxis(Axis axis, Group group);
+  Ints wishedSizes(SizePlan plan) const;
+  std::optional<int64_t> sumNamedBy(const Group& group, const Ints& sizes) const;
+  void applyFormulas(Ints& sizes) const;
+
+  std::vector<Ints> shapes_;
+  std::vector<Group> groups_;
+  std::vector<Axis> axes_;
+};
+
+}  // namespace onnxslim

@@ -1,0 +1,112 @@
+#include "check/load.hpp"
+
+#include <fcntl.h>
+#include <onnx/onnx_pb.h>
+
+#include <set>
+
+#include "io/file_layout.hpp"
+#include "io/pending_file.hpp"
+#include "ir/text.hpp"
+
+namespace onnxslim {
+namespace {
+
+Bytes flatten(const Rope& rope) {
+  const auto framing = std::as_bytes(std::span(rope.bytes));
+  Bytes bytes(rope.size());
+  auto next = bytes.begin();
+  size_t position = 0;
+  for (const Rope::Insert& insert : rope.inserts) {
+    next = std::ranges::copy(framing.subspan(position, insert.position - position), next).out;
+    position = insert.position;
+    insert.source->stream([&](uint64_t offset, std::span<const std::byte> piece) {
+      std::ranges::copy(piece, next + static_cast<ptrdiff_t>(offset));
+    });
+    next += static_cast<ptrdiff_t>(insert.source->size());
+  }
+  std::ranges::copy(framing.subspan(position), next);
+  return bytes;
+}
+
+/// A private file in the temporary folder, which neither an error nor Ctrl-C leaves behind.
+class StagedFile {
+ public:
+  explicit StagedFile(const std::filesystem::path& folder)
+      : name_(folder, "onnxslim-check"),
+        label_("a file for the check in " + quote(folder.native())),
+        descriptor_(::open(name_.path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
+    if (!descriptor_) throwErrno("cannot write " + label_);
+  }
+
+  const std::filesystem::path& path() const { return name_.path(); }
+  void write(uint64_t offset, std::span<const std::byte> bytes) const { descriptor_.writeAt(offset, bytes, label_); }
+
+ private:
+  TemporaryName name_;
+  std::string label_;
+  FileDescriptor descriptor_;
+};
+
+/// The session maps the weights, so the files can lose their names as soon as it exists.
+Session loadThroughFiles(const LayoutPlanner& planner) {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  if (error) throw Error("cannot find a temporary folder for the check: " + error.message());
+  const StagedFile data(folder);
+  const StagedFile model(folder);
+  FileLayout layout = planner.plan(Externalize::Initializers, data.path().filename());
+  if (layout.model.size() > INT32_MAX / 2) layout = planner.plan(Externalize::AttributesToo, data.path().filename());
+  for (const FileLayout::Placement& placement : layout.data) {
+    placement.source->stream(
+        [&](uint64_t offset, std::span<const std::byte> piece) { data.write(placement.offset + offset, piece); });
+  }
+  model.write(0, flatten(layout.model));
+  return Session::ofFile(model.path());
+}
+
+}  // namespace
+
+Session loadSession(const Skeleton& skeleton) {
+  constexpr uint64_t kLargestInMemory = uint64_t{128} << 20U;
+  const LayoutPlanner planner(skeleton);
+  const Rope whole = planner.plan(Externalize::Nothing, {}).model;
+  return whole.size() <= kLargestInMemory ? Session::ofModel(flatten(whole)) : loadThroughFiles(planner);
+}
+
+Session loadSession(const Skeleton& skeleton, const std::filesystem::path& file) {
+  try {
+    return file.empty() ? loadSession(skeleton) : Session::ofFile(file);
+  } catch (const RuntimeFailure&) {
+    if (file.empty()) throw;
+    return loadSession(skeleton);  // the runtime refuses some layouts of data files
+  }
+}
+
+std::vector<std::string> resultNames(const Skeleton& skeleton) {
+  std::vector<std::string> names;
+  for (const onnx::NodeProto& node : skeleton.proto().graph().node()) {
+    names.insert(names.end(), node.output().begin(), node.output().end());
+  }
+  return names;
+}
+
+Skeleton deepCopy(const Skeleton& skeleton) {
+  Skeleton copy;
+  copy.tensors = skeleton.tensors;
+  copy.proto() = skeleton.proto();
+  return copy;
+}
+
+Skeleton withOutputs(const Skeleton& skeleton, const std::vector<std::string>& names) {
+  Skeleton copy = deepCopy(skeleton);
+  onnx::GraphProto& graph = *copy.proto().mutable_graph();
+  std::set<std::string> outputs;
+  for (const onnx::ValueInfoProto& output : graph.output()) outputs.insert(output.name());
+  for (const std::string& name : names) {
+    if (outputs.insert(name).second) graph.add_output()->set_name(name);
+  }
+  return copy;
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "proto/skeleton.hpp"
+#include "runtime/runtime.hpp"
+
+namespace onnxslim {
+
+/// Loads a model of any size into ONNX Runtime. A large one passes through files in the temporary folder.
+/// Throws RuntimeFailure if the runtime refuses it.
+Session loadSession(const Skeleton& skeleton);
+
+/// The same, but from the file that the skeleton was read from if the runtime can: no fault of the reader then hides.
+Session loadSession(const Skeleton& skeleton, const std::filesystem::path& file);
+
+/// The names of all that the main graph's nodes give.
+std::vector<std::string> resultNames(const Skeleton& skeleton);
+
+/// Plain copies share one protobuf, which importing consumes.
+Skeleton deepCopy(const Skeleton& skeleton);
+
+/// A copy in which these values of the main graph are outputs too.
+Skeleton withOutputs(const Skeleton& skeleton, const std::vector<std::string>& names);
+
+}  // namespace onnxslim

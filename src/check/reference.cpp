@@ -1,0 +1,136 @@
+#include "check/reference.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "check/load.hpp"
+#include "infer/inference.hpp"
+#include "ir/text.hpp"
+#include "proto/import.hpp"
+
+namespace onnxslim {
+namespace {
+
+/// A model that has dropped an input is not fed it.
+Outputs runOn(const Session& session, InputSet inputs, const std::vector<std::string>& outputs, const Graph& original) {
+  const std::vector<std::string> taken = session.inputNames();
+  std::erase_if(inputs, [&](const NamedTensor& input) {
+    const bool overrides = std::ranges::find(original.inputPorts, input.name, &Port::name)->fallback.has_value();
+    return !overrides && std::ranges::count(taken, input.name) == 0;
+  });
+  return session.run(inputs, outputs);
+}
+
+}  // namespace
+
+Reference::Reference(Skeleton original, const std::filesystem::path& file, CheckOptions options)
+    : original_(std::move(original)),
+      options_(std::move(options)),
+      model_(importModel(deepCopy(original_), false).model) {
+  Inference(*model_).run();
+  lineages_ = traceLineage(*model_);
+  for (const Port& port : model_->graph->outputPorts) outputNames_.push_back(port.name);
+  const GivenInputs given = readGivenInputs(options_.inputs, model_->graph->inputPorts);
+  const Values& outputs = model_->graph->outputs();
+  if (std::ranges::all_of(outputs, [&](const Value* output) { return lineages_[output->id].isRandom; })) {
+    throw CheckFailure(outputs.empty() ? "it has no outputs" : "every output depends on a random operator");
+  }
+  try {
+    const Session session = loadSession(original_, file);
+    samples_ = findSamples(*model_, given, [&](const InputSet& inputs) { return session.run(inputs, outputNames_); });
+  } catch (const RuntimeFailure& failure) {
+    throw CheckFailure(std::string("ONNX Runtime cannot load it: ") + failure.what());
+  }
+  requireComparable();
+}
+
+void Reference::requireComparable() const {
+  if (samples_.kept.empty()) {
+    throw CheckFailure("it ran on none of the inputs tried; --model-check-inputs gives others. ONNX Runtime said: " +
+                       samples_.refusal);
+  }
+  for (const Sample& sample : samples_.kept) {
+    for (size_t i = 0; i < outputNames_.size(); ++i) {
+      if (!lineageOf(i).isRandom && differenceOf(sample.outputs[i], sample.outputs[i], {}).compared > 0) return;
+    }
+  }
+  throw CheckFailure("its outputs are empty or not finite on all inputs tried; --model-check-inputs gives others");
+}
+
+Tolerance Reference::toleranceFor(const Value& value) const {
+  const Tolerance usual = defaultTolerance(lineages_[value.id].narrowest);
+  return {options_.rtol.value_or(usual.relative), options_.atol.value_or(usual.absolute)};
+}
+
+Reference::Findings Reference::examine(const Skeleton& candidate, const std::filesystem::path& file) const {
+  Findings findings{std::vector<Difference>(outputNames_.size())};
+  const auto complain = [&](std::string complaint) {
+    if (findings.mismatch.empty()) findings.mismatch = std::move(complaint);
+  };
+  std::string step = "load it";
+  try {
+    const Session session = loadSession(candidate, file);
+    for (const Sample& sample : samples_.kept) {
+      step = "run it on " + describe(sample.inputs);
+      const Outputs outputs = runOn(session, sample.inputs, outputNames_, *model_->graph);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        if (lineageOf(i).isRandom) continue;
+        const Difference difference =
+            differenceOf(sample.outputs[i], outputs[i], toleranceFor(*model_->graph->outputs()[i]));
+        findings.outputs[i].add(difference);
+        if (difference.complaint.empty() || findings.place) continue;
+        findings.place = {&sample, i};
+        complain(
+            fmt::format("output {} {}, on {}", quote(outputNames_[i]), difference.complaint, describe(sample.inputs)));
+      }
+    }
+  } catch (const RuntimeFailure& failure) {
+    complain(fmt::format("ONNX Runtime cannot {}: {}", step, failure.what()));
+    findings.outputs.clear();
+  }
+  return findings;
+}
+
+CheckReport Reference::judge(const Skeleton& candidate, const std::filesystem::path& file) const {
+  using Status = OutputCheck::Status;
+  const Findings findings = examine(candidate, file);
+  CheckReport report{.mismatch = findings.mismatch, .droppedSets = samples_.dropped};
+  for (const Sample& sample : samples_.kept) report.inputSets.push_back(describe(sample.inputs));
+  for (size_t i = 0; i < findings.outputs.size(); ++i) {
+    const Difference& difference = findings.outputs[i];
+    const Status status = difference.complaint.empty() ? Status::Matches : Status::Differs;
+    report.outputs.push_back(
+        {outputNames_[i], lineageOf(i).isRandom ? Status::Random : status, difference.absolute, difference.relative});
+  }
+  return report;
+}
+
+std::string Reference::firstDifference(const Skeleton& candidate) const {
+  const auto place = examine(candidate, {}).place;
+  if (!place) return {};
+  const std::vector<std::string> theirs = resultNames(candidate);
+  const std::unordered_set<std::string_view> known(theirs.begin(), theirs.end());
+  Values shared = ancestorsOf(*model_, *model_->graph->outputs()[place->second]);
+  std::erase_if(shared, [&](const Value* value) { return !known.contains(value->name); });
+  std::vector<std::string> names;
+  for (const Value* value : shared) names.push_back(value->name);
+  const auto valuesIn = [&](const Skeleton& skeleton) {
+    return runOn(loadSession(withOutputs(skeleton, names)), place->first->inputs, names, *model_->graph);
+  };
+  try {
+    const Outputs expected = valuesIn(original_);
+    const Outputs actual = valuesIn(candidate);
+    for (size_t i = 0; i < shared.size(); ++i) {
+      const std::string complaint = differenceOf(expected[i], actual[i], toleranceFor(*shared[i])).complaint;
+      if (!complaint.empty())
+        return fmt::format("{}, from {}, {}", quote(names[i]), shared[i]->producer->label(), complaint);
+    }
+  } catch (const RuntimeFailure&) {
+    return {};  // the mismatch stands, only not where it begins
+  }
+  return {};
+}
+
+}  // namespace onnxslim

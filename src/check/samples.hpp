@@ -1,0 +1,36 @@
+#pragma once
+
+#include "check/given_inputs.hpp"
+#include "ir/model.hpp"
+#include "runtime/runtime.hpp"
+
+namespace onnxslim {
+
+using InputSet = std::vector<NamedTensor>;
+/// The tensors of each output.
+using Outputs = std::vector<std::vector<Tensor>>;
+
+/// Inputs that a model runs, and what it makes of them.
+struct Sample {
+  InputSet inputs;
+  Outputs outputs;
+};
+
+struct Samples {
+  std::vector<Sample> kept;
+  size_t dropped = 0;
+  /// Why the first set was dropped.
+  std::string refusal;
+};
+
+/// Throws RuntimeFailure if the model cannot run the inputs.
+using Runner = std::function<Outputs(const InputSet&)>;
+
+/// Searches for several seeded input sets of different sizes that `run` takes. The model must have been inferred.
+/// No batch and no sequence is empty, but a cache may be.
+Samples findSamples(Model& model, const GivenInputs& given, const Runner& run);
+
+/// As in "ids 2x7, mask 2x12". Safe to print.
+std::string describe(const InputSet& inputs);
+
+}  // namespace onnxslim

@@ -1,0 +1,52 @@
+#include <iostream>
+
+#include "cli/arguments.hpp"
+#include "cli/terminal.hpp"
+#include "ir/text.hpp"
+
+namespace onnxslim::cli {
+namespace {
+
+bool isInputSpec(const std::string& word) {
+  const size_t colon = word.rfind(':');
+  const bool endsInSizes =
+      colon != std::string::npos && word.find_first_not_of("0123456789,-", colon + 1) == std::string::npos;
+  return endsInSizes || word.ends_with(".npy") || word.ends_with(".npz");
+}
+
+ExitCode runCompare(const Arguments& arguments) {
+  arguments.requirePaths({"a model", "a second model"});
+  const auto& paths = arguments.paths;
+  const CheckReport report = compare(paths[0], paths[1], arguments.options.check.value_or(CheckOptions()));
+  if (!arguments.quiet) std::cout << formatCheck(report, wantsColour(), arguments.verbose) << std::flush;
+  if (report.passed()) return ExitCode::Done;
+  std::cerr << "onnxslim-cpp: " << quote(paths[1]) << " differs from " << quote(paths[0]) << ": " << report.mismatch
+            << '\n';
+  if (!report.firstDifference.empty()) {
+    std::cerr << "onnxslim-cpp: the first shared tensor that differs: " << report.firstDifference << '\n';
+  }
+  return ExitCode::CheckFailed;
+}
+
+}  // namespace
+
+void addCheckFlags(Flags& flags, Arguments& arguments) {
+  // Any of the check's settings turns it on.
+  const auto check = [&arguments]() -> CheckOptions& {
+    std::optional<CheckOptions>& options = arguments.options.check;
+    return options ? *options : options.emplace();
+  };
+  flags.section("CHECKING");
+  flags.toggle("--model-check", "Run both models in ONNX Runtime, and leave out any rewrite that changes the outputs",
+               [check] { check(); });
+  flags.list("--model-check-inputs", "SPEC ...", "Inputs for the check: name:1,3,224,224 or name:file.npy or file.npz",
+             isInputSpec, [check](const std::string& spec) { check().inputs.push_back(spec); });
+  flags.value("--check-rtol", "X", "The check's relative tolerance; 5e-4 for float32",
+              [check](const std::string& text) { check().rtol = parseAmount(text); });
+  flags.value("--check-atol", "X", "The check's absolute tolerance; 1e-6 for float32",
+              [check](const std::string& text) { check().atol = parseAmount(text); });
+  flags.toggle("--compare", "Run the check on the two models given, and write nothing",
+               [&arguments] { arguments.command = runCompare; });
+}
+
+}  // namespace onnxslim::cli

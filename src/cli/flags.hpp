@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace onnxslim::cli {
+
+/// The command line is wrong. Within a flag's handler the message need not name the flag.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The flags that the program takes. Only flags.cpp sees the parsing library, which is slow to compile.
+/// Flags may stand before or after the paths, and be spelt with underscores. `names` is as in "-q,--quiet".
+class Flags {
+ public:
+  using Handler = std::function<void(const std::string& value)>;
+  using WordTest = std::function<bool(const std::string& word)>;
+
+  /// The help lists the flags that follow under this title.
+  void section(std::string title) { section_ = std::move(title); }
+
+  void toggle(std::string names, std::string help, std::function<void()> handle);
+  void toggle(std::string names, std::string help, bool& target);
+  void value(std::string names, std::string placeholder, std::string help, Handler handle);
+  /// Takes the next word, and those after it for as long as `belongs` says that they are no paths.
+  void list(std::string names, std::string placeholder, std::string help, WordTest belongs, Handler handle);
+
+  /// Calls the handlers and gives the paths. False once it has printed the help or the version. Throws UsageError.
+  bool parse(std::vector<std::string> words, const std::string& footer, std::vector<std::string>& paths) const;
+
+ private:
+  struct Flag {
+    std::string section;
+    std::string names;
+    /// Empty for a toggle.
+    std::string placeholder;
+    std::string help;
+    Handler handle;
+    WordTest belongs;
+  };
+
+  const Flag* find(const std::string& name) const;
+  std::vector<std::string> normalize(std::vector<std::string> words) const;
+
+  std::string section_ = "OPTIONS";
+  std::vector<Flag> flags_;
+};
+
+/// These throw UsageError for anything else, a negative number too.
+uint64_t parseCount(const std::string& text);
+double parseAmount(const std::string& text);
+
+}  // namespace onnxslim::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "onnxslim/onnxslim.hpp"
+#include "pipeline/stopwatch.hpp"
+#include "proto/skeleton.hpp"
+#include "rewrite/rewriter.hpp"
+
+namespace onnxslim {
+
+/// Slims the original afresh under a gate, and enters what it did in the report.
+using Optimizer = std::function<Skeleton(const Rewriter::Gate&)>;
+
+/// Gives a result that matches `original`, with the rewrites left out that keep it from that. The report is that of
+/// the attempt that passed. `file` is where the original lies exactly as it is, or empty if it was edited.
+Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& file, const CheckOptions& options,
+                         const Optimizer& optimize, Report& report, Stopwatch& stopwatch);
+
+}  // namespace onnxslim
