@@ -39,7 +39,6 @@ Conversion::Conversion(Model& model, const CallSites& calls, Node& original, int
       draft_(&model.newNode(original.op, original.inputs())),
       target_(target) {
   draft_->type = original.type;
-  draft_->version = original.version;
   draft_->attributes = original.attributes;
   draft_->outputs = original.outputs;
 }

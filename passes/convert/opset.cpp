@@ -25,6 +25,14 @@ bool wasAdopted(const std::string& type) {
   return type == "LayerNormalization" || type == "ThresholdedRelu" || type == "Trilu";
 }
 
+constexpr int kOldGroupNorm = 18;
+
+/// The standard withdrew this version after models had been made with it, so such a node counts as foreign.
+bool isOldGroupNorm(const Node& node, int opset) {
+  return node.type == "GroupNormalization" && node.function == nullptr && opset >= kOldGroupNorm && opset < 21 &&
+         node.inputs().size() == 3 && node.outputs.size() == 1;
+}
+
 int opsetOf(const Function& function) {
   const auto found = function.opsets.find(kOnnx);
   return found != function.opsets.end() ? found->second : 0;
@@ -66,13 +74,14 @@ class Planner {
   }
 
   void planNode(Node& node, int opset) {
-    if (node.version == 0) return planNonStandard(node, opset);
-    const Nodes result = lift(node, plan_);
+    const int version = isOldGroupNorm(node, opset) ? kOldGroupNorm : node.version;
+    if (version == 0) return planNonStandard(node, opset);
+    const Nodes result = lift(node, version, plan_);
     const auto instances = calls_.instancesOf(node);
     if (instances.empty()) requireKernels(node, opset, result);
     for (Node* instance : instances) {
       Plan discarded;
-      requireKernels(*instance, opset, lift(*instance, discarded));
+      requireKernels(*instance, opset, lift(*instance, version, discarded));
     }
   }
 
@@ -93,16 +102,17 @@ class Planner {
     plan_.relabelled.emplace_back(&node, version);
   }
 
-  /// Plans the node's way to the target. Empty if it is there already.
-  Nodes lift(Node& node, Plan& plan) {
-    const int version = skipHarmless(node.type, node.version);
+  /// Plans the node's way from the version `from` to the target. Empty if it is there already.
+  Nodes lift(Node& node, int from, Plan& plan) {
+    const int version = skipHarmless(node.type, from);
     if (nextVersion(node.type, version) == 0) {
-      if (version == node.version) return {};
+      if (version == from) return {};
       plan.relabelled.emplace_back(&node, version);
       return {&node};
     }
     Conversion conversion(model_, calls_, node, target_);
     Node& draft = conversion.node();
+    draft.version = version;
     while (const int next = nextVersion(draft.type, draft.version)) {
       if (const Adapter adapter = adapterFor(draft.type, next)) adapter(conversion);
       draft.version = next;
@@ -110,7 +120,7 @@ class Planner {
     plan.conversions.push_back(conversion);
     Nodes result{&draft};
     for (Node* helper : conversion.helpers()) {
-      const Nodes lifted = lift(*helper, plan);
+      const Nodes lifted = lift(*helper, helper->version, plan);
       result.insert(result.end(), lifted.begin(), lifted.end());
       if (lifted.empty()) result.push_back(helper);
     }
