@@ -20,7 +20,7 @@ Rule unflattenLinear();
 Rule mergeSlices();
 Rule mergeIntoSplit();
 Rule flattenConcats();
-/// A ScatterND or GatherND whose indices only count through the tensor.
+/// A Gather, GatherND or ScatterND whose indices only count through the tensor.
 Rule removeIndexGrids();
 
 Rule mergeCasts();

@@ -8,13 +8,13 @@
 namespace onnxslim {
 
 std::vector<Phase> makePhases() {
-  const Pass simplify{"simplify", {shareSmallConstants(), foldKnownValues(),        removeNoOps(),
-                                   removeRepeats(),       inlineConstantIf(),       mergeCommonSubexpressions(),
-                                   foldConstants(),       foldSequences(),          resolveCastLike(),
-                                   makeTargetsConstant(), dropAllowZero(),          unflattenLinear(),
-                                   shortenLayouts(),      leaveToBroadcasting(),    cancelTransposes(),
-                                   mergeSlices(),         flattenConcats(),         mergeCasts(),
-                                   simplifySelections(),  collapseShapeArithmetic()}};
+  const Pass simplify{"simplify",
+                      {shareSmallConstants(),    foldKnownValues(),           removeNoOps(),      removeRepeats(),
+                       inlineConstantIf(),       mergeCommonSubexpressions(), foldConstants(),    foldSequences(),
+                       resolveCastLike(),        makeTargetsConstant(),       dropAllowZero(),    unflattenLinear(),
+                       shortenLayouts(),         leaveToBroadcasting(),       cancelTransposes(), mergeSlices(),
+                       flattenConcats(),         removeIndexGrids(),          mergeCasts(),       simplifySelections(),
+                       collapseShapeArithmetic()}};
   const Pass fuseLayers{"fuse-layers",
                         {fusePadConv(), fuseConvBatchNorm(), fuseConvAffine(), fuseBatchNormAffine(), fuseMatMulAdd(),
                          fuseGemmAffine(), fuseGemmTranspose(), fuseMish()}};

@@ -86,6 +86,17 @@ void ShapeBuilder::offer(Value* value, Penalty penalty) {
   }
 }
 
+void ShapeBuilder::offerBehind(Value* value) {
+  constexpr size_t kMostValues = 48;
+  Values found{value};
+  for (size_t i = 0; i < found.size() && i < kMostValues; ++i) {
+    if (requestFor(*found[i])) offer(found[i]);
+    if (found[i]->producer == nullptr) continue;
+    std::ranges::copy_if(found[i]->producer->inputs(), std::back_inserter(found),
+                         [](const Value* input) { return input != nullptr && !input->constant; });
+  }
+}
+
 void ShapeBuilder::study(const Node& node) {
   constexpr std::array kArithmetic{Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Mod, Op::Neg};
   if (std::ranges::count(kArithmetic, node.op) == 0 || !node.output()->fact.elements) return;

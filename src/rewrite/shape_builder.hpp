@@ -39,6 +39,8 @@ class ShapeBuilder {
 
   /// The value may be read from now on: as it is if it holds dims, and for its shape otherwise.
   void offer(Value* value, Penalty penalty = kIntermediate);
+  /// Offers the dims that the few nodes above a value read.
+  void offerBehind(Value* value);
   /// Takes note of how a node computes dims from others, which may be shorter than their polynomials.
   void study(const Node& node);
 

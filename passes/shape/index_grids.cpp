@@ -1,0 +1,130 @@
+#include <algorithm>
+
+#include "infer/operands.hpp"
+#include "infer/ramp.hpp"
+#include "infer/supposition.hpp"
+#include "rewrite/relayout.hpp"
+#include "rewrite/shape_builder.hpp"
+#include "shape/shape.hpp"
+
+namespace onnxslim {
+namespace {
+
+/// A run of indices on each of a tensor's first axes.
+struct Box {
+  Shape starts;
+  Shape sizes;
+};
+
+/// The box that the coordinates count through, once and in row-major order.
+std::optional<Box> boxOf(const std::vector<Ramp>& coordinates, const Prover& prover) {
+  const Shape& grid = coordinates.front().shape;
+  const auto counts = [](const Dim& dim) { return dim != 1; };
+  auto next = std::ranges::find_if(grid, counts);
+  Box box;
+  for (const Ramp& ramp : coordinates) {
+    Shape slopes(grid.size());
+    box.sizes.emplace_back(1);
+    if (ramp.slopes != slopes && next != grid.end()) {
+      slopes[static_cast<size_t>(next - grid.begin())] = 1;
+      box.sizes.back() = *next;
+      next = std::find_if(next + 1, grid.end(), counts);
+    }
+    if (ramp.slopes != slopes || !prover.atLeast(ramp.offset, 0)) return std::nullopt;
+    box.starts.push_back(ramp.offset);
+  }
+  return next == grid.end() ? std::optional(box) : std::nullopt;
+}
+
+/// Replaces a node that reads the box out of `data`, and fails if the box does not lie within it.
+Verdict sliceBox(Node& node, Value* data, const Box& box, const Prover& prover, Patch& patch) {
+  if (patch.opset() < 10 || data->shape()->size() < box.sizes.size()) return Verdict::noMatch();
+  Shape shape = *data->shape();
+  Shape starts;
+  Shape ends;
+  Ints axes;
+  for (size_t i = 0; i < box.sizes.size(); ++i) {
+    if (box.starts[i] == 0 && prover.equal(box.sizes[i], shape[i])) continue;
+    // No index is checked while the box is empty.
+    const auto isPositive = [&](const Dim& size) { return &size == &box.sizes[i] || prover.atLeast(size, 1); };
+    if (!std::ranges::all_of(box.sizes, isPositive) && !prover.atLeast(shape[i], box.starts[i] + box.sizes[i]))
+      return Verdict::noMatch();
+    starts.push_back(box.starts[i]);
+    ends.push_back(box.starts[i] + box.sizes[i]);
+    axes.push_back(static_cast<int64_t>(i));
+    shape[i] = box.sizes[i];
+  }
+  const Shape wanted = prover.resolve(*node.output()->shape());
+  // A table takes the result's leading axis for free.
+  if (data->constant && wanted.size() == shape.size() + 1 && wanted[0] == 1 && mayCopyWeight(*data, node)) {
+    Ints dims = data->constant->dims();
+    dims.insert(dims.begin(), 1);
+    data = patch.constant(data->constant->reshaped(dims), data->name);
+    shape.insert(shape.begin(), 1);
+    for (int64_t& axis : axes) ++axis;
+  }
+  if (!axes.empty()) {
+    ShapeBuilder builder(patch, prover);
+    builder.offerBehind(node.input(1));
+    const Values inputs{data, builder.list(starts), builder.list(ends), patch.list(axes)};
+    if (std::ranges::count(inputs, nullptr) > 0) return Verdict::noMatch();
+    data = patch.add(Op::Slice, inputs);
+    data->fact.shape = shape;
+  }
+  return replaceIfGains(node, Relayout(patch, prover).reshape(data, wanted), patch);
+}
+
+/// Indexing an axis with all of 0..n-1 is a slice up to n, so the two sizes meet.
+Verdict readBox(Node& node, Value* data, const std::optional<Box>& box, Patch& patch, bool needsAllRows = false) {
+  if (!box || data->shape()->size() < box->sizes.size()) return Verdict::noMatch();
+  Supposition supposed(node);
+  for (size_t i = 0; i < box->sizes.size(); ++i) {
+    if (box->starts[i] == 0) supposed.prover().meet((*data->shape())[i], box->sizes[i]);
+  }
+  if (needsAllRows && !supposed.prover().equal(data->shape()->front(), box->sizes[0])) return Verdict::noMatch();
+  return sliceBox(node, data, *box, supposed.prover(), patch);
+}
+
+/// `flat[row * width + column]`. Only the last row's indices are checked, so every row must be read.
+Verdict readFlattened(Node& gather, const Ramp& index, Patch& patch) {
+  const Prover& prover = patch.prover();
+  const Node* flatten = gather.input(0)->producer;
+  if (flatten == nullptr || !onlyReshapes(flatten->op) || !flatten->input(0)->fact.hasRank(2) || index.offset != 0)
+    return Verdict::noMatch();
+  const Shape matrix = prover.resolve(*flatten->input(0)->shape());
+  const Shape& flat = *gather.input(0)->shape();
+  if (!prover.equal(product(std::span(flat).subspan(1)), 1)) return Verdict::noMatch();
+  std::vector<Ramp> coordinates(2, {index.shape, 0, Shape(index.shape.size())});
+  for (size_t i = 0; i < index.slopes.size(); ++i) {
+    const bool countsRows = index.slopes[i] == matrix[1];
+    coordinates[countsRows ? 0 : 1].slopes[i] = countsRows ? 1 : index.slopes[i];
+  }
+  return readBox(gather, flatten->input(0), boxOf(coordinates, prover), patch, true);
+}
+
+Verdict removeGrid(Node& node, Patch& patch) {
+  const Prover& prover = patch.prover();
+  Value* data = node.input(0);
+  if (data->shape() == nullptr || node.output()->shape() == nullptr || data->fact.elements) return Verdict::noMatch();
+  if (node.op == Op::Gather) {
+    const auto index = axisOf(node, 0) == 0 && !node.input(1)->constant ? rampOf(*node.input(1), prover) : std::nullopt;
+    if (!index) return Verdict::noMatch();
+    const auto box = boxOf({*index}, prover);
+    return box ? readBox(node, data, box, patch) : readFlattened(node, *index, patch);
+  }
+  const auto coordinates = coordinatesOf(*node.input(1), prover);
+  const auto box = coordinates ? boxOf(*coordinates, prover) : std::nullopt;
+  if (!box || node.intAttribute("batch_dims", 0) != 0) return Verdict::noMatch();
+  if (node.op == Op::GatherND) return readBox(node, data, box, patch);
+  const bool overwritesAll = node.stringAttribute("reduction", "none") == "none" &&
+                             box->sizes.size() <= data->shape()->size() && box->starts == Shape(box->starts.size()) &&
+                             prover.equal(box->sizes, std::span(*data->shape()).first(box->sizes.size()));
+  return overwritesAll ? replaceIfGains(node, Relayout(patch, prover).reshape(node.input(2), *data->shape()), patch, 0)
+                       : Verdict::noMatch();
+}
+
+}  // namespace
+
+Rule removeIndexGrids() { return {"remove-index-grid", {Op::Gather, Op::GatherND, Op::ScatterND}, removeGrid}; }
+
+}  // namespace onnxslim
