@@ -67,6 +67,35 @@ class BrainFloat {
   uint16_t bits_;
 };
 
+/// The compiler's own _Float16 calls a library function for each number, unless the build is for a newer processor.
+class HalfFloat {
+ public:
+  HalfFloat() = default;
+  explicit HalfFloat(float value) {
+    const uint32_t sign = std::bit_cast<uint32_t>(value) >> 16U & 0x8000U;
+    const float magnitude = std::abs(value);
+    const auto wide = std::bit_cast<uint32_t>(magnitude);
+    uint32_t narrow = (wide - kBiasGap + 0xFFFU + (wide >> kDropped & 1U)) >> kDropped;  // ties go to the even one
+    // Floats just above 0.5 lie as far apart as subnormal halves, so the addition does the rounding.
+    if (magnitude < 0x1p-14F) narrow = std::bit_cast<uint32_t>(magnitude + 0.5F) - std::bit_cast<uint32_t>(0.5F);
+    if (!(magnitude < 0x1p16F)) narrow = std::isnan(value) ? 0x7E00U : kInfinity;
+    bits_ = static_cast<uint16_t>(sign | narrow);
+  }
+  explicit operator float() const {
+    const uint32_t narrow = bits_ & 0x7FFFU;
+    uint32_t wide = (narrow << kDropped) + (narrow >= kInfinity ? 2 * kBiasGap : kBiasGap);
+    if (narrow < 0x400U) wide = std::bit_cast<uint32_t>(static_cast<float>(narrow) * 0x1p-24F);
+    return std::bit_cast<float>(wide | (bits_ & 0x8000U) << 16U);
+  }
+
+ private:
+  static constexpr uint32_t kDropped = 13;  // bits of a float's fraction
+  static constexpr uint32_t kBiasGap = (127U - 15U) << 23U;
+  static constexpr uint32_t kInfinity = 0x7C00U;
+
+  uint16_t bits_;
+};
+
 /// Calls `visit` with a value of the stored type and one of the type through which it converts.
 template <typename Visit>
 void dispatch(DataType type, Visit visit) {
@@ -76,7 +105,7 @@ void dispatch(DataType type, Visit visit) {
     case DataType::Double:
       return visit(double{}, double{});
     case DataType::Float16:
-      return visit(_Float16{}, float{});
+      return visit(HalfFloat{}, float{});
     case DataType::Bfloat16:
       return visit(BrainFloat{}, float{});
     case DataType::Bool:
@@ -102,23 +131,30 @@ void dispatch(DataType type, Visit visit) {
   }
 }
 
+/// Takes pointers that cannot overlap, so that the compiler vectorises the loop.
+template <typename From, typename Via, typename To>
+void convert(const std::byte* __restrict from, std::byte* __restrict to, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    From source;
+    std::memcpy(&source, from + i * sizeof(From), sizeof(From));
+    const auto result = static_cast<To>(static_cast<Via>(source));  // NOLINT(bugprone-signed-char-misuse)
+    std::memcpy(to + i * sizeof(To), &result, sizeof(To));
+  }
+}
+
 template <typename Number>
 void decode(DataType type, std::span<const std::byte> bytes, std::span<Number> numbers) {
-  dispatch(type, [&]<typename Stored, typename Via>(Stored stored, Via) {
-    for (size_t i = 0; i < numbers.size(); ++i) {
-      std::memcpy(&stored, bytes.data() + i * sizeof(Stored), sizeof(Stored));
-      numbers[i] = static_cast<Number>(static_cast<Via>(stored));  // NOLINT(bugprone-signed-char-misuse)
-    }
+  dispatch(type, [&]<typename Stored, typename Via>(Stored, Via) {
+    convert<Stored, Via, Number>(bytes.first(numbers.size() * sizeof(Stored)).data(),
+                                 std::as_writable_bytes(numbers).data(), numbers.size());
   });
 }
 
 template <typename Number>
 void encode(DataType type, std::span<const Number> numbers, std::span<std::byte> bytes) {
-  dispatch(type, [&]<typename Stored, typename Via>(Stored stored, Via) {
-    for (size_t i = 0; i < numbers.size(); ++i) {
-      stored = static_cast<Stored>(static_cast<Via>(numbers[i]));
-      std::memcpy(bytes.data() + i * sizeof(Stored), &stored, sizeof(Stored));
-    }
+  dispatch(type, [&]<typename Stored, typename Via>(Stored, Via) {
+    convert<Number, Via, Stored>(std::as_bytes(numbers).data(), bytes.first(numbers.size() * sizeof(Stored)).data(),
+                                 numbers.size());
   });
 }
 

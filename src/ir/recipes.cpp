@@ -113,17 +113,25 @@ class MappedSource final : public ByteSource {
   NumberMap map_;
 };
 
-/// Calls `visit(channel, run)` for each run of `numbers` that lies in one channel.
+/// Calls `visit(channel, number)` for each of `numbers`, which start at `index`. It divides only once a stretch: the
+/// neighbours that share a channel or, where each has its own, a row of channels.
 template <typename Number, typename Visit>
-void forEachRun(const ChannelFactors& channels, int64_t total, int64_t index, std::span<Number> numbers, Visit visit) {
-  if (channels.factors.size() == 1) return visit(0, numbers);
+void forEachWithChannel(const ChannelFactors& channels, int64_t total, int64_t index, std::span<Number> numbers,
+                        Visit visit) {
   const int64_t perGroup = std::ssize(channels.factors) / channels.groups;
-  while (!numbers.empty()) {
-    const int64_t channel = index / (total / channels.groups) * perGroup + index / channels.run % perGroup;
-    const int64_t run = std::min(channels.run - index % channels.run, std::ssize(numbers));
-    visit(static_cast<size_t>(channel), numbers.first(static_cast<size_t>(run)));
-    numbers = numbers.subspan(static_cast<size_t>(run));
-    index += run;
+  const int64_t run = perGroup == 1 ? total / channels.groups : channels.run;
+  const int64_t stretch = run == 1 ? perGroup : run;
+  Number* number = numbers.data();
+  for (const int64_t end = index + std::ssize(numbers); index < end;) {
+    const int64_t channel = index / (total / channels.groups) * perGroup + index / run % perGroup;
+    const int64_t count = std::min(stretch - index % stretch, end - index);
+    if (run == 1) {
+      for (int64_t i = 0; i < count; ++i) visit(channel + i, number[i]);
+    } else {
+      for (int64_t i = 0; i < count; ++i) visit(channel, number[i]);
+    }
+    number += count;
+    index += count;
   }
 }
 
@@ -136,10 +144,9 @@ bool staysInRange(const Tensor& tensor, const ChannelFactors& channels) {
   std::vector<double> largest(channels.factors.size());
   const int64_t total = tensor.count();
   tensor.allChunks([&](int64_t first, std::span<const double> numbers) {
-    forEachRun(channels, total, first, numbers, [&](size_t channel, std::span<const double> run) {
-      double most = largest[channel];
-      for (const double number : run) most = std::max(most, std::abs(number));
-      largest[channel] = most;
+    forEachWithChannel(channels, total, first, numbers, [most = largest.data()](int64_t channel, double number) {
+      if (std::abs(number) > most[channel]) [[unlikely]]
+        most[channel] = std::abs(number);
     });
     return true;
   });
@@ -186,10 +193,9 @@ std::optional<Tensor> scaled(const Tensor& tensor, ChannelFactors channels) {
   if (std::ranges::all_of(channels.factors, [](double factor) { return factor == 1; })) return tensor;
   if (!staysInRange(tensor, channels)) return std::nullopt;
   auto multiply = [channels = std::move(channels), total = tensor.count()](int64_t first, std::span<double> numbers) {
-    forEachRun(channels, total, first, numbers, [&](size_t channel, std::span<double> run) {
-      const double factor = channels.factors[channel];
-      for (double& number : run) number *= factor;
-    });
+    forEachWithChannel(
+        channels, total, first, numbers,
+        [factors = channels.factors.data()](int64_t channel, double& number) { number *= factors[channel]; });
   };
   return fromRecipe(tensor.type(), tensor.dims(),
                     std::make_shared<MappedSource>(tensor, tensor.type(), std::move(multiply)));

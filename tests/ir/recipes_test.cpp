@@ -72,6 +72,17 @@ TEST(Recipes, ScaleEachChannelOfEachGroup) {
   });
 }
 
+TEST(Recipes, ScaleColumnsAndWholeGroups) {
+  const Numbers factors{1, 2, 4, 0.5, -1, 0};
+  const auto expectChannels = [&](int64_t run, int64_t groups, const std::function<int64_t(int64_t)>& channelOf) {
+    expectElements(scaled(counting({3000}), {factors, run, groups}).value(),
+                   [&](int64_t i) { return static_cast<double>(i) * factors[static_cast<size_t>(channelOf(i))]; });
+  };
+  expectChannels(1, 1, [](int64_t i) { return i % 6; });
+  expectChannels(1, 3, [](int64_t i) { return i / 1000 * 2 + i % 2; });
+  expectChannels(5, 6, [](int64_t i) { return i / 500; });
+}
+
 TEST(Recipes, RefuseToScaleOutOfRange) {
   const Tensor half = floats({2}, {1000, 0.01}, DataType::Float16);
   EXPECT_TRUE(scaled(half, {{60, 100}}));

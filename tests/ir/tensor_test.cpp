@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+#include <bit>
 #include <cmath>
 
 #include "ir/text.hpp"
@@ -60,6 +62,30 @@ TEST(DataType, KnowsWhichCastsLoseNothing) {
   EXPECT_FALSE(holdsAllValues(Uint64, Int8));
   EXPECT_FALSE(holdsAllValues(Int64, Float16));
   EXPECT_EQ(largestFinite(Float16), 65504);
+}
+
+TEST(DataType, HalvesConvertAsTheCompilersDo) {
+  const auto narrowed = [](float number) {
+    uint16_t bits = 0;
+    encodeNumbers(Float16, std::array{double{number}}, std::as_writable_bytes(std::span(&bits, 1)));
+    return bits;
+  };
+  const auto valueOf = [](uint32_t bits) {
+    return static_cast<float>(std::bit_cast<_Float16>(static_cast<uint16_t>(bits)));
+  };
+  for (uint32_t bits = 0; bits <= 0xFFFF; ++bits) {
+    double number = 0;
+    decodeNumbers(Float16, std::as_bytes(std::span(&bits, 1)).first(2), std::span(&number, 1));
+    if (std::isnan(valueOf(bits))) {
+      ASSERT_TRUE(std::isnan(number) && std::isnan(valueOf(narrowed(valueOf(bits))))) << bits;
+      continue;
+    }
+    ASSERT_EQ(std::bit_cast<uint64_t>(number), std::bit_cast<uint64_t>(double{valueOf(bits)})) << bits;
+    const float tie = std::isfinite(valueOf(bits + 1)) ? (valueOf(bits) + valueOf(bits + 1)) / 2 : 65520;
+    for (const float probe : {valueOf(bits), tie, std::nextafter(tie, 0.0F), std::nextafter(tie, 2 * tie)}) {
+      ASSERT_EQ(narrowed(probe), std::bit_cast<uint16_t>(static_cast<_Float16>(probe))) << probe;
+    }
+  }
 }
 
 TEST(Text, EscapesWhatCouldDriveATerminal) {
