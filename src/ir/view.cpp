@@ -1,7 +1,9 @@
 #include "ir/view.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <future>
 #include <utility>
 
 #include "ir/recipes.hpp"
@@ -187,6 +189,23 @@ class StridedSource final : public ByteSource {
   std::vector<Axis> axes_;
 };
 
+/// Whether `count` rows of `a`, from `first` on, are the same columns of `b`.
+bool rowsMatchColumns(const Tensor& a, const Tensor& b, int64_t first, int64_t count) {
+  BoxReader readerA(a);
+  BoxReader readerB(b);
+  Bytes tileA;
+  Bytes tileB;
+  return allTiles(count, a.dims()[1], [&](int64_t top, int64_t left, int64_t rows, int64_t columns) {
+    tileA.resize(static_cast<size_t>(rows * columns) * bytesOf(a.type()));
+    tileB.resize(tileA.size());
+    std::array boxA{Axis{columns, 1, rows}, Axis{rows, a.dims()[1], 1}};  // writes go fastest along the last axis
+    std::array boxB{Axis{columns, b.dims()[1], rows}, Axis{rows, 1, 1}};
+    readerA.read((first + top) * a.dims()[1] + left, boxA, tileA.data());
+    readerB.read(left * b.dims()[1] + first + top, boxB, tileB.data());
+    return std::memcmp(tileA.data(), tileB.data(), tileA.size()) == 0;
+  });
+}
+
 }  // namespace
 
 View View::whole(const Ints& dims) {
@@ -255,20 +274,10 @@ bool isTransposeOf(const Tensor& a, const Tensor& b) {
   if (a.type() != b.type() || bytesOf(a.type()) == 0 || a.rank() != 2 || b.dims() != Ints{a.dims()[1], a.dims()[0]}) {
     return false;
   }
-  BoxReader readerA(a);
-  BoxReader readerB(b);
-  Bytes tileA;
-  Bytes tileB;
-  return allTiles(a.dims()[0], a.dims()[1], [&](int64_t top, int64_t left, int64_t rows, int64_t columns) {
-    tileA.resize(static_cast<size_t>(rows * columns) * bytesOf(a.type()));
-    tileB.resize(tileA.size());
-    std::array boxA{Axis{rows, a.dims()[1], 1}, Axis{columns, 1, rows}};
-    std::array boxB{Axis{columns, b.dims()[1], rows}, Axis{rows, 1, 1}};
-    std::swap(boxA[0], boxA[1]);  // writes go fastest along the last axis
-    readerA.read(top * a.dims()[1] + left, boxA, tileA.data());
-    readerB.read(left * b.dims()[1] + top, boxB, tileB.data());
-    return std::memcmp(tileA.data(), tileB.data(), tileA.size()) == 0;
-  });
+  // This reads both weights before a byte can be written, so a second thread takes half where one can be had.
+  const int64_t half = a.dims()[0] / 2;
+  auto lower = std::async([&] { return rowsMatchColumns(a, b, half, a.dims()[0] - half); });
+  return rowsMatchColumns(a, b, 0, half) && lower.get();
 }
 
 }  // namespace onnxslim

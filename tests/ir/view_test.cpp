@@ -72,11 +72,11 @@ TEST(View, StreamsATransposeOfSeveralTiles) {
 }
 
 TEST(IsTransposeOf, ComparesEveryElement) {
-  const Tensor matrix = counting({1030, 1100});
+  const Tensor matrix = counting({2051, 1030});
   const Tensor transpose = viewed(matrix, View::whole(matrix.dims()).permuted({1, 0}));
   const Bytes bytes = transpose.bytes();
   EXPECT_TRUE(isTransposeOf(matrix, {DataType::Int32, transpose.dims(), ownBytes(bytes)}));
-  for (const size_t at : {size_t{0}, bytes.size() / 2, size_t{1029} * 4, bytes.size() - 1}) {
+  for (const size_t at : {size_t{0}, bytes.size() / 2, size_t{1024} * 4, size_t{1025} * 4, bytes.size() - 1}) {
     Bytes changed = bytes;
     changed[at] ^= std::byte{1};
     EXPECT_FALSE(isTransposeOf(matrix, {DataType::Int32, transpose.dims(), ownBytes(changed)})) << at;
