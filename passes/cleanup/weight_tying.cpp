@@ -49,7 +49,7 @@ bool isTieable(const Value* value) { return value != nullptr && value->constant 
 class WeightIndex {
  public:
   Value* twinOf(Value& weight) {
-    if (!visited_.insert(&weight).second) return nullptr;
+    if (!visited_.insert(&weight).second || weight.isGraphOutput()) return nullptr;
     // Many weights that agree in the sample and still differ, such as sparse ones, are told apart by a full hash.
     constexpr size_t kMostComparisons = 4;
     uint64_t hash = sampleHash(*weight.constant);
@@ -142,7 +142,7 @@ Rule shareSmallConstants() {
 
 Rule tieWeights() {
   return tieInputs("tie-weights", [index = std::make_shared<WeightIndex>()](Value& weight, Model&) {
-    return Model::isShareable(*weight.constant) || weight.isGraphOutput() ? nullptr : index->twinOf(weight);
+    return Model::isShareable(*weight.constant) ? nullptr : index->twinOf(weight);
   });
 }
 
