@@ -121,6 +121,11 @@ void erf13(Conversion& c) {
   if (isInteger(c.fact(0).type)) throw Unconvertible("it takes no integers from opset 13 on");
 }
 
+/// The default is the same, but ONNX's strict checker fails on version 13 unless it is spelled out.
+void meanVarianceNorm13(Conversion& c) {
+  if (c.node().findAttribute("axes") == nullptr) c.set("axes", Ints{0, 2, 3});
+}
+
 /// Until 13 the operator ran over all dims from `axis` on, as one.
 void softmax13(Conversion& c) {
   const auto axis = c.get<int64_t>("axis", 1);

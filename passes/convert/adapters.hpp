@@ -29,6 +29,7 @@ void scatter11(Conversion& c);
 void dropout12(Conversion& c);
 void axesToInput(Conversion& c);
 void erf13(Conversion& c);
+void meanVarianceNorm13(Conversion& c);
 void resize13(Conversion& c);
 void softmax13(Conversion& c);
 void split13(Conversion& c);

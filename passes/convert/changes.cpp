@@ -45,6 +45,7 @@ constexpr auto kAdapted = std::to_array<Change>({
     {13, "Erf", adapt::erf13},
     {13, "Hardmax LogSoftmax Softmax", adapt::softmax13},
     {13, "ReduceSum Squeeze Unsqueeze", adapt::axesToInput},
+    {13, "MeanVarianceNormalization", adapt::meanVarianceNorm13},
     {13, "Resize", adapt::resize13},
     {13, "Split", adapt::split13},
     {14, "BatchNormalization", adapt::batchNorm14},
@@ -76,7 +77,7 @@ constexpr auto kHarmless = std::to_array<Change>({
     {13,
      "Abs Add ArgMax ArgMin Cast Ceil Clip Concat Constant DepthToSpace DequantizeLinear Div Dropout Equal Exp"
      " Expand Flatten Floor Gather GatherElements GatherND Gemm Greater Identity If IsNaN LRN Less Log Loop "
-     "MatMul Max Mean MeanVarianceNormalization Min Mod Mul Neg NegativeLogLikelihoodLoss NonZero Pad Pow "
+     "MatMul Max Mean Min Mod Mul Neg NegativeLogLikelihoodLoss NonZero Pad Pow "
      "QuantizeLinear Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
      "ReduceProd ReduceSumSquare Relu Reshape ScatterElements ScatterND Shape Sigmoid Sign Size Slice "
      "SoftmaxCrossEntropyLoss SpaceToDepth Sqrt Sub Sum Tanh Tile Transpose"},

@@ -76,6 +76,8 @@ class Planner {
   void planNode(Node& node, int opset) {
     const int version = isOldGroupNorm(node, opset) ? kOldGroupNorm : node.version;
     if (version == 0) return planNonStandard(node, opset);
+    // An operator that stays the same can still be lost, if the runtime expands it into others.
+    if (nextVersion(node.type, version) == 0 && !isDefinedByFunction(node.type, opset)) return;
     const Nodes result = lift(node, version, plan_);
     const auto instances = calls_.instancesOf(node);
     if (instances.empty()) requireKernels(node, opset, result);
@@ -102,12 +104,11 @@ class Planner {
     plan_.relabelled.emplace_back(&node, version);
   }
 
-  /// Plans the node's way from the version `from` to the target. Empty if it is there already.
+  /// Plans the node's way from the version `from` to the target.
   Nodes lift(Node& node, int from, Plan& plan) {
     const int version = skipHarmless(node.type, from);
     if (nextVersion(node.type, version) == 0) {
-      if (version == from) return {};
-      plan.relabelled.emplace_back(&node, version);
+      if (version != from) plan.relabelled.emplace_back(&node, version);
       return {&node};
     }
     Conversion conversion(model_, calls_, node, target_);
@@ -122,7 +123,6 @@ class Planner {
     for (Node* helper : conversion.helpers()) {
       const Nodes lifted = lift(*helper, helper->version, plan);
       result.insert(result.end(), lifted.begin(), lifted.end());
-      if (lifted.empty()) result.push_back(helper);
     }
     return result;
   }

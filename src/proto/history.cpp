@@ -48,6 +48,11 @@ std::vector<int> versionsOf(const std::string& type) {
   return versions;
 }
 
+bool isDefinedByFunction(const std::string& type, int opset) {
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(type, opset);
+  return schema != nullptr && (schema->HasFunction() || schema->HasContextDependentFunction());
+}
+
 std::string encodeProbe(const Node& node, int opset) {
   onnx::ModelProto model;
   model.set_ir_version(std::max<int64_t>(irVersionFor(opset), 4));

@@ -33,6 +33,11 @@ TEST(RaiseOpset, RefusesToLoseAKernel) {
   EXPECT_EQ(Subject(text).raise(21), "");
 }
 
+TEST(RaiseOpset, RefusesToLoseAnOperatorThatTheRuntimeExpands) {
+  EXPECT_TRUE(
+      mentions(refusal(atOpset(24, "g (float[N] x) => (float[N] y) { y = Swish(x) }"), 25), "kernel for Swish"));
+}
+
 TEST(RaiseOpset, AllowsANodeThatNeverHadAKernel) {
   EXPECT_EQ(Subject(atOpset(13, "g (double[N] x) => (double[N] y) { y = Acos(x) }")).raise(23), "");
 }
