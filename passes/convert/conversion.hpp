@@ -34,9 +34,9 @@ class Conversion {
     return found != nullptr ? std::get_if<T>(&found->content) : nullptr;
   }
   template <typename T>
-  T get(std::string_view name, T fallback) const {
+  T get(std::string_view name, const T& fallback) const {
     const T* found = find<T>(name);
-    return found != nullptr ? *found : std::move(fallback);
+    return found != nullptr ? *found : fallback;
   }
   void set(std::string name, Attribute::Content content);
   void drop(std::string_view name);

@@ -3,6 +3,7 @@
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
+#include <array>
 
 #include "proto/attributes.hpp"
 #include "proto/schema.hpp"
@@ -11,6 +12,14 @@
 
 namespace onnxslim {
 namespace {
+
+constexpr auto kLikelyTypes = std::to_array<std::pair<std::string_view, DataType>>({
+    {"tensor(float)", DataType::Float},
+    {"tensor(int64)", DataType::Int64},
+    {"tensor(uint8)", DataType::Uint8},
+    {"tensor(int32)", DataType::Int32},
+    {"tensor(bool)", DataType::Bool},
+});
 
 DataType likelyType(const Node& node, size_t index, const onnx::OpSchema* schema) {
   if (schema == nullptr || schema->inputs().empty()) return DataType::Float;
@@ -21,10 +30,7 @@ DataType likelyType(const Node& node, size_t index, const onnx::OpSchema* schema
     const bool isTyped = node.input(i) != nullptr && isKnown(node.input(i)->type());
     if (isTyped && formal(i).GetTypeStr() == formal(index).GetTypeStr()) return node.input(i)->type();
   }
-  for (const auto& [name, type] :
-       {std::pair{"tensor(float)", DataType::Float}, std::pair{"tensor(int64)", DataType::Int64},
-        std::pair{"tensor(uint8)", DataType::Uint8}, std::pair{"tensor(int32)", DataType::Int32},
-        std::pair{"tensor(bool)", DataType::Bool}}) {
+  for (const auto& [name, type] : kLikelyTypes) {
     const auto isIt = [&](const std::string* allowed) { return *allowed == name; };
     if (std::ranges::any_of(formal(index).GetTypes(), isIt)) return type;
   }

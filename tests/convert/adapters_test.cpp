@@ -95,6 +95,10 @@ const std::vector<Case> kCases{
      R"(g (float[N,2,3] x, float[2] S, float[2] B, float[2] M, float[2] Var) => (float[N,2,3] y) {
         y = BatchNormalization<spatial=1>(x, S, B, M, Var) })",
      {"BatchNormalization"}},
+    {"MeanVarianceNorm",
+     9,
+     "g (float[2,2,3,3] x) => (float[2,2,3,3] y) { y = MeanVarianceNormalization(x) }",
+     {"MeanVarianceNormalization"}},
     {"RoiAlign",
      10,
      R"(g (float[1,1,6,6] x) => (float[1,1,2,2] y) <float[1,4] r = {1,1,4,3}, int64[1] i = {0}> {
