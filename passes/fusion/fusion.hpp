@@ -15,5 +15,22 @@ Rule fuseGemmAffine();
 Rule fuseGemmTranspose();
 
 Rule fuseMish();
+Rule fuseGelu();
+Rule fuseQuickGelu();
+Rule fuseHardSwish();
+Rule fuseBiasGelu();
+
+/// LayerNormalization, and RMSNormalization or what the target has in its place.
+Rule fuseNorm();
+Rule fuseGroupNorm();
+Rule fuseSkipNorm();
+Rule fuseEmbedNorm();
+
+Rule fuseRotary();
+Rule fuseAttention();
+/// These three take what surrounds a MultiHeadAttention into it.
+Rule fuseAttentionPresent();
+Rule fuseAttentionWeights();
+Rule fuseAttentionBias();
 
 }  // namespace onnxslim

@@ -1,3 +1,5 @@
+#include "rewrite/layouts.hpp"
+
 #include <algorithm>
 
 #include "infer/operands.hpp"

@@ -16,11 +16,6 @@ void append(AxisMap::Factors& factors, const AxisMap::Factor& inner) {
   }
 }
 
-bool isMappable(const Value& value) {
-  const auto isSize = [](const Dim& dim) { return dim.isKnown() && dim != 0; };
-  return value.shape() != nullptr && std::ranges::all_of(*value.shape(), isSize) && product(*value.shape()).isKnown();
-}
-
 }  // namespace
 
 AxisMap::AxisMap(const Shape& shape) : axes_(shape.size()) {
@@ -54,6 +49,7 @@ std::optional<AxisMap> AxisMap::reshaped(const Shape& shape) const {
   Factors rest = flat();
   std::ranges::reverse(rest);
   AxisMap result({});
+  result.offset_ = offset_;
   for (Dim missing : shape) {
     Factors& axis = result.axes_.emplace_back();
     while (missing != 1) {
@@ -77,6 +73,7 @@ std::optional<AxisMap> AxisMap::reshaped(const Shape& shape) const {
 
 AxisMap AxisMap::transposed(const Ints& permutation) const {
   AxisMap result({});
+  result.offset_ = offset_;
   for (const int64_t axis : permutation) result.axes_.push_back(axes_[static_cast<size_t>(axis)]);
   return result;
 }
@@ -89,6 +86,17 @@ std::optional<AxisMap> AxisMap::expanded(const Shape& shape) const {
     if (result.axes_[i].empty()) append(result.axes_[i], {shape[i], 0});
   }
   return result.shape() == shape ? std::optional(result) : std::nullopt;
+}
+
+std::optional<AxisMap> AxisMap::narrowed(const Part& part) const {
+  if (axes_[part.axis].size() != 1) return std::nullopt;
+  AxisMap result = *this;
+  const Dim stride = axes_[part.axis][0].stride;
+  result.offset_ = offset_ + stride * part.start;
+  result.axes_[part.axis].clear();
+  append(result.axes_[part.axis], {part.length, stride * part.step});
+  if (part.dropsAxis) result.axes_.erase(result.axes_.begin() + static_cast<ptrdiff_t>(part.axis));
+  return result;
 }
 
 std::optional<AxisMap> AxisMap::withoutInnerRepeat(size_t axis) const {
@@ -105,20 +113,6 @@ std::optional<AxisMap> AxisMap::after(const Node& node, const Prover& prover) co
   }
   const Shape shape = prover.resolve(*node.output()->shape());
   return node.op == Op::Expand ? expanded(shape) : reshaped(shape);
-}
-
-std::vector<Layout> layoutsOf(Value* value, const Prover& prover) {
-  constexpr size_t kLongestChain = 10;
-  std::vector<Layout> layouts;
-  std::vector<const Node*> chain;
-  for (Value* source = value; isMappable(*source); source = source->producer->input(0)) {
-    std::optional<AxisMap> map = AxisMap(prover.resolve(*source->shape()));
-    for (auto node = chain.rbegin(); node != chain.rend() && map; ++node) map = map->after(**node, prover);
-    if (map) layouts.push_back({source, std::move(*map), chain.size()});
-    if (chain.size() == kLongestChain || source->producer == nullptr || !onlyLaysOut(source->producer->op)) break;
-    chain.push_back(source->producer);
-  }
-  return layouts;
 }
 
 }  // namespace onnxslim

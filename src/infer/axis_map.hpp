@@ -1,6 +1,6 @@
 #pragma once
 
-#include "infer/prover.hpp"
+#include "infer/parts.hpp"
 
 namespace onnxslim {
 
@@ -23,6 +23,8 @@ class AxisMap {
   explicit AxisMap(const Shape& shape);
 
   const std::vector<Factors>& axes() const { return axes_; }
+  /// Where the first element lies.
+  const Dim& offset() const { return offset_; }
   Shape shape() const;
   /// The factors of all axes in a row.
   Factors flat() const;
@@ -33,6 +35,8 @@ class AxisMap {
   AxisMap transposed(const Ints& permutation) const;
   /// Nothing unless each axis either stays or grows from 1.
   std::optional<AxisMap> expanded(const Shape& shape) const;
+  /// Nothing if the part's axis has several factors.
+  std::optional<AxisMap> narrowed(const Part& part) const;
   /// The map without the innermost factor of one axis, if that only repeats the source.
   std::optional<AxisMap> withoutInnerRepeat(size_t axis) const;
   /// The map of a layout node's result, if this is the map of its first input.
@@ -42,20 +46,10 @@ class AxisMap {
 
  private:
   std::vector<Factors> axes_;
+  Dim offset_;
 };
 
 /// Reshape, Flatten, Squeeze, Unsqueeze, Transpose and Expand.
 inline bool onlyLaysOut(Op op) { return onlyReshapes(op) || op == Op::Transpose || op == Op::Expand; }
-
-/// A value as a layout of an earlier one.
-struct Layout {
-  Value* source;
-  AxisMap map;
-  /// The layout nodes between the two.
-  size_t steps = 0;
-};
-
-/// The value as a layout of itself, then of each value further up its chain of layout nodes, as far as maps exist.
-std::vector<Layout> layoutsOf(Value* value, const Prover& prover);
 
 }  // namespace onnxslim

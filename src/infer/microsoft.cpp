@@ -11,13 +11,20 @@ std::optional<Shape> withLast(const Shape* shape, const Dim& last) {
   return result;
 }
 
+/// The attention kernels fail on an empty batch or query.
+void requireQueries(InferContext& context) {
+  for (const int64_t axis : {0, 1}) context.prover.assumeAtLeast(context.dim(0, axis), 1);
+}
+
 void inferPackedAttention(InferContext& context, DataType type) {
+  requireQueries(context);
   const Ints sizes = context.node.intsAttribute("qkv_hidden_sizes", {});
   context.giveAs(type, withLast(context.shape(), sizes.size() == 3 ? sizes[2] : floorDiv(context.dim(1, 1), 3)));
   context.giveAs(type, std::nullopt, 1);
 }
 
 void inferMultiHeadAttention(InferContext& context) {
+  requireQueries(context);
   const Dim heads = context.node.intAttribute("num_heads", 0);
   const auto headSize = [&](size_t input) {
     if (context.fact(input).hasRank(4)) return context.dim(input, 3);

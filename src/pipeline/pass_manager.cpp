@@ -22,14 +22,8 @@ PassManager::PassManager(Model& model, const Settings& settings, Stopwatch& stop
       model_(model),
       stopwatch_(stopwatch),
       inference_(model),
-      rewriter_(model, inference_, settings, std::move(gate)) {}
-
-void PassManager::run(const std::vector<Phase>& phases) {
-  deadNodes_ += eraseDead(model_);  // first, so that nothing is learnt from a node that need not run
-  isInferred_ = false;
-  for (const Phase& phase : phases) run(phase);
-  infer();
-}
+      rewriter_(model, inference_, settings, std::move(gate)),
+      deadNodes_(eraseDead(model)) {}  // first, so that nothing is learnt from a node that need not run
 
 std::optional<std::string> PassManager::raiseOpset(int opset) {
   infer();
@@ -46,7 +40,6 @@ void PassManager::infer() {
   stopwatch_.lap("infer");
 }
 
-/// Ends when every pass has seen the present graph, with all its facts, and found nothing.
 void PassManager::run(const Phase& phase) {
   constexpr int kMostRounds = 24;
   for (int round = 0; round < kMostRounds; ++round) {
@@ -58,7 +51,16 @@ void PassManager::run(const Phase& phase) {
     }
     if (isInferred_) return;
   }
+  infer();
   settled_ = false;
+}
+
+MissedFusions PassManager::missedFusions() const {
+  MissedFusions missed;
+  for (const auto& [key, miss] : rewriter_.ledger().misses) {
+    if (miss.node->isAttached() && miss.lacking) ++missed[*miss.lacking];
+  }
+  return missed;
 }
 
 void PassManager::fillIn(Report& report) const {
@@ -68,8 +70,8 @@ void PassManager::fillIn(Report& report) const {
   for (const auto& [key, miss] : ledger.misses) {
     if (!miss.node->isAttached()) continue;
     report.nearMisses.push_back({miss.node->label(), std::string(key.second), miss.reason});
-    if (miss.lacking) ++report.missedFusions[std::string(typeOf(*miss.lacking))];
   }
+  for (const auto& [op, count] : missedFusions()) report.missedFusions[std::string(typeOf(op))] += count;
   if (!settled_) report.warnings.emplace_back("the passes stopped at their round limit; a second run may remove more");
 }
 

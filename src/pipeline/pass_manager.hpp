@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/missed_fusions.hpp"
 #include "pipeline/passes.hpp"
 #include "pipeline/stopwatch.hpp"
 #include "rewrite/rewriter.hpp"
@@ -11,9 +12,11 @@ class PassManager {
  public:
   PassManager(Model& model, const Settings& settings, Stopwatch& stopwatch, Rewriter::Gate gate = {});
 
-  void run(const std::vector<Phase>& phases);
+  /// Ends when every pass has seen the present graph, with all its facts, and found nothing.
+  void run(const Phase& phase);
   /// Returns the obstacle if that cannot be done; the model is then as it was.
   std::optional<std::string> raiseOpset(int opset);
+  MissedFusions missedFusions() const;
   /// Enters the rewrites and the near misses that still stand.
   void fillIn(Report& report) const;
 
@@ -21,14 +24,13 @@ class PassManager {
   bool verifies;
 
  private:
-  void run(const Phase& phase);
   void infer();
 
   Model& model_;
   Stopwatch& stopwatch_;
   Inference inference_;
   Rewriter rewriter_;
-  size_t deadNodes_ = 0;
+  size_t deadNodes_;
   bool isInferred_ = false;
   bool settled_ = true;
 };

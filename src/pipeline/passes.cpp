@@ -15,12 +15,16 @@ std::vector<Phase> makePhases() {
                        shortenLayouts(),         leaveToBroadcasting(),       cancelTransposes(), mergeSlices(),
                        flattenConcats(),         removeIndexGrids(),          mergeCasts(),       simplifySelections(),
                        collapseShapeArithmetic()}};
-  const Pass fuseLayers{"fuse-layers",
-                        {fusePadConv(), fuseConvBatchNorm(), fuseConvAffine(), fuseBatchNormAffine(), fuseMatMulAdd(),
-                         fuseGemmAffine(), fuseGemmTranspose(), fuseMish()}};
+  const Pass fuse{
+      "fuse",
+      {fusePadConv(), fuseConvBatchNorm(), fuseConvAffine(), fuseBatchNormAffine(), fuseMatMulAdd(), fuseGemmAffine(),
+       fuseGemmTranspose(), fuseMish(), fuseGelu(), fuseQuickGelu(), fuseHardSwish(), fuseBiasGelu(), fuseNorm(),
+       fuseGroupNorm(), fuseSkipNorm(), fuseEmbedNorm(), fuseRotary(), fuseAttention()}};
+  const Pass pack{"pack", {fuseAttentionPresent(), fuseAttentionWeights(), fuseAttentionBias()}};
   const Pass tie{"tie", {tieWeights(), tieTransposedWeights()}};
+  // These hide patterns, or rewrite weights that a fusion would leave alone.
   const Pass compact{"compact", {absorbScales(), mergeIntoSplit()}};
-  return {{simplify}, {fuseLayers, tie, simplify}, {compact, simplify}};
+  return {{simplify}, {fuse, simplify, tie}, {pack, compact, fuse, simplify, tie}};
 }
 
 }  // namespace onnxslim

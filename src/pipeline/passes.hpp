@@ -13,7 +13,8 @@ struct Pass {
 /// Passes that are repeated until none of them changes anything.
 using Phase = std::vector<Pass>;
 
-/// Every pass, in order. Rules may remember what they have seen, so a list serves one model.
+/// Every pass, in three phases: simplifying, fusing, and what comes best last.
+/// Rules may remember what they have seen, so a list serves one model.
 std::vector<Phase> makePhases();
 
 }  // namespace onnxslim

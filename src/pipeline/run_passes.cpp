@@ -4,21 +4,43 @@
 #include "pipeline/pass_manager.hpp"
 
 namespace onnxslim {
+namespace {
+
+bool raiseForFusions(const Model& model, PassManager& manager, Report& report) {
+  const int from = model.opset();
+  const int to = opsetWorthRaisingTo(manager.missedFusions());
+  if (to <= from) return false;
+  const auto obstacle = manager.raiseOpset(to);
+  report.notes.push_back(obstacle ? "The opset stays " + std::to_string(from) + ", though fusions need " +
+                                        std::to_string(to) + ": " + *obstacle + "."
+                                  : "Raised the opset from " + std::to_string(from) + " to " + std::to_string(to) +
+                                        " for the fusions.");
+  return !obstacle;
+}
+
+}  // namespace
 
 void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch, Rewriter::Gate gate) {
   const Settings settings{options.target == Target::OnnxRuntime, options.sizeThreshold};
   PassManager manager(model, settings, stopwatch, std::move(gate));
   manager.verifies |= options.verifyPasses;
   const std::vector<Phase> phases = makePhases();
+  manager.run(phases.at(0));  // before any raising: a node that folds away need not be convertible
   if (options.opset && options.opset != model.opset()) {
-    manager.run(std::vector<Phase>{phases.front()});  // a node that folds away need not be convertible
     if (const auto obstacle = manager.raiseOpset(*options.opset)) {
       throw Error("cannot raise " + quote(report.before.path.native()) + " to opset " + std::to_string(*options.opset) +
                   ": " + *obstacle);
     }
+    manager.run(phases.at(0));
   }
-  manager.run(phases);
+  manager.run(phases.at(1));
+  const bool mayRaise = options.target == Target::OnnxRuntime && !options.opset;
+  if (mayRaise && raiseForFusions(model, manager, report)) manager.run(phases.at(1));
+  manager.run(phases.at(2));
   manager.fillIn(report);
+  if (std::string line = describeMissed(manager.missedFusions(), options.target); !line.empty()) {
+    report.notes.push_back(std::move(line));
+  }
 }
 
 }  // namespace onnxslim

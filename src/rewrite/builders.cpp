@@ -39,6 +39,11 @@ Value* slice(Patch& patch, Value* x, const Ints& starts, const Ints& ends, const
                    {x, patch.list(starts), patch.list(ends), patch.list(axes), strides ? patch.list(steps) : nullptr});
 }
 
+Value* reduce(Patch& patch, Op op, Value* x, const Ints& axes) {
+  const bool takesInput = patch.opset() >= (op == Op::ReduceSum ? 13 : 18);
+  return takesInput ? patch.add(op, {x, patch.list(axes)}) : patch.add(op, {x}, {{"axes", axes}});
+}
+
 Node& split(Patch& patch, Value* x, int64_t axis, const Ints& lengths) {
   if (patch.opset() >= 13) return patch.addNode(Op::Split, {x, patch.list(lengths)}, {{"axis", axis}}, lengths.size());
   return patch.addNode(Op::Split, {x}, {{"axis", axis}, {"split", lengths}}, lengths.size());

@@ -15,6 +15,8 @@ Value* unsqueeze(Patch& patch, Value* x, const Ints& axes);
 Value* transpose(Patch& patch, Value* x, const Ints& permutation);
 /// Steps other than 1 need opset 10.
 Value* slice(Patch& patch, Value* x, const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps = {});
+/// Keeps the axes.
+Value* reduce(Patch& patch, Op op, Value* x, const Ints& axes);
 Node& split(Patch& patch, Value* x, int64_t axis, const Ints& lengths);
 
 }  // namespace onnxslim::build

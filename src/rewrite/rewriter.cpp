@@ -21,6 +21,8 @@ void inherit(Value& heir, const Value& old) {
 }  // namespace
 
 size_t Rewriter::sweep(const Rules& rules) {
+  std::erase_if(ledger_.misses,
+                [&](const auto& miss) { return std::ranges::count(rules, miss.first.second, &Rule::name) > 0; });
   RuleIndex index;
   for (const Rule& rule : rules) {
     for (size_t op = 0; op < kOpCount; ++op) {

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <variant>
+
+#include "infer/learner.hpp"
+#include "rewrite/layouts.hpp"
+#include "rewrite/rule.hpp"
+
+namespace onnxslim::attention {
+
+/// Something that is done to the scores between their product and the Softmax.
+struct Step {
+  enum class Kind : uint8_t { Scale, Add, Subtract, FillWhereTrue, FillWhereFalse };
+
+  Kind kind = Kind::Scale;
+  double factor = 1;
+  /// The addend, or the fill.
+  Value* term = nullptr;
+  Value* condition = nullptr;
+  /// The shape of the scores at this point.
+  Shape frame;
+};
+
+/// An operand of a matrix product, and the Transpose that makes it [..., rows, size].
+struct Factor {
+  Value* value = nullptr;
+  Ints permutation;
+};
+
+/// The nodes around one Softmax, as the graph has them.
+struct Spelling {
+  Factor query;
+  Factor key;
+  Factor value;
+  /// From the product on.
+  std::vector<Step> steps;
+  /// The shape of the scores after their product, and after each later node.
+  std::vector<Shape> frames;
+  /// `Where(IsNaN(p), 0, p)`: a row that is masked whole gives zeros.
+  bool zeroesNan = false;
+  Value* context = nullptr;
+  /// Turns [..., queries, size] into the context.
+  Ints contextPermutation;
+  std::vector<Node*> nodes;
+};
+
+/// Q, K or V as [batch, heads, length, size], from each value that it can be made of.
+using Operand = std::vector<Layout>;
+
+/// What the block means.
+struct Block {
+  Spelling spelling;
+  Operand query;
+  Operand key;
+  Operand value;
+  /// Of the result. An operand may have a batch of 1.
+  Dim batch;
+  int64_t heads = 1;
+  /// K and V are given with these; each serves neighbouring query heads.
+  int64_t keyHeads = 1;
+  Dim queries;
+  Dim keys;
+};
+
+/// Each gives a verdict where there is no block, or none that can be fused.
+std::variant<Spelling, Verdict> spellingAt(Node& softmax);
+/// Adds the fusion's assumptions to `prover`.
+std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover);
+
+/// The shape of the context as [..., queries, size].
+Shape resultShape(const Spelling& spelling, const Prover& prover);
+
+Verdict lower(const Block& block, const Prover& prover, Patch& patch);
+
+}  // namespace onnxslim::attention

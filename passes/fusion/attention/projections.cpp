@@ -1,0 +1,212 @@
+#include <algorithm>
+
+#include "fusion/fusion.hpp"
+#include "fusion/operands.hpp"
+#include "ir/recipes.hpp"
+#include "ir/view.hpp"
+#include "rewrite/layouts.hpp"
+
+// Rules that take the nodes around a com.microsoft MultiHeadAttention into it.
+namespace onnxslim {
+namespace {
+
+constexpr size_t kBiasInput = 3;
+constexpr size_t kAddendInput = 5;
+constexpr size_t kPastInput = 6;
+
+/// No schema has checked the node, and the model may have come with it.
+bool isPlain(const Node& node) {
+  const auto isTensor = [&](size_t i) { return node.input(i) != nullptr && node.input(i)->shape() != nullptr; };
+  const auto isKnown = [](const Attribute& attribute) {
+    return attribute.name == "num_heads" || attribute.name == "scale";
+  };
+  return isTensor(0) && isTensor(1) && isTensor(2) && node.input(0)->fact.hasRank(3) &&
+         node.input(kBiasInput) == nullptr && node.input(4) == nullptr && node.inputs().size() <= kPastInput + 2 &&
+         node.output() != nullptr && hasFusedKernels(node.input(0)->type()) && node.intAttribute("num_heads", 0) > 0 &&
+         std::ranges::all_of(node.attributes, isKnown);
+}
+
+bool hasNoCache(const Node& node) {
+  return node.inputs().size() <= kPastInput && node.outputs.size() == 1 && node.input(1)->fact.hasRank(3) &&
+         node.input(2)->fact.hasRank(3);
+}
+
+/// The graph output that is `merged` with its heads split off and moved forward.
+Value* presentOf(Value* merged, const Node& node, const Prover& prover) {
+  const Shape shape = prover.resolve(*merged->shape());
+  const int64_t heads = node.intAttribute("num_heads", 0);
+  const auto split = AxisMap(shape).reshaped({shape[0], shape[1], heads, floorDiv(shape[2], heads)});
+  for (const Use& first : split ? merged->uses() : std::vector<Use>()) {
+    for (const Use& second : onlyReshapes(first.node->op) ? first.node->output()->uses() : std::vector<Use>()) {
+      Value* present = second.node->op == Op::Transpose ? second.node->output() : nullptr;
+      if (present == nullptr || present->onlyUser() != node.graph->sink) continue;
+      const auto isIt = [&](const Layout& layout) {
+        return layout.source == merged && layout.map == split->transposed({0, 2, 1, 3});
+      };
+      if (std::ranges::any_of(layoutsOf(present, prover), isIt)) return present;
+    }
+  }
+  return nullptr;
+}
+
+Verdict takePresent(Node& node, Patch& patch) {
+  if (!isPlain(node) || !hasNoCache(node)) return Verdict::noMatch();
+  Value* key = presentOf(node.input(1), node, patch.prover());
+  Value* value = presentOf(node.input(2), node, patch.prover());
+  if (key == nullptr || value == nullptr || key == value) return Verdict::noMatch();
+  const Node& fused = patch.addNode(node.op, node.inputs(), node.attributes, 3);
+  patch.replace(key, fused.output(1));
+  patch.replace(value, fused.output(2));
+  return replaceWith(node, fused.output(), patch);
+}
+
+/// Some columns of `x * weight + bias`.
+struct Projection {
+  Node* product;
+  std::optional<Tensor> bias;
+  Ints columns;
+};
+
+/// The columns that the last axis of a [batch, length, width] map takes, if the other two only count rows.
+std::optional<Ints> columnsOf(const Layout& layout, const Prover& prover) {
+  const AxisMap whole(prover.resolve(*layout.source->shape()));
+  const auto& axes = layout.map.axes();
+  if (whole.axes().size() != 3 || axes[0] != whole.axes()[0] || axes[1] != whole.axes()[1] ||
+      !layout.map.offset().isConstant())
+    return std::nullopt;
+  View view{layout.map.offset().offset()};
+  for (const AxisMap::Factor& factor : axes[2]) {
+    if (!factor.size.isConstant() || !factor.stride.isConstant()) return std::nullopt;
+    view.dims.push_back(factor.size.offset());
+    view.strides.push_back(factor.stride.offset());
+  }
+  Ints columns = view.indices();
+  return prover.atLeast(layout.source->shape()->back(), std::ranges::max(columns) + 1) ? std::optional(columns)
+                                                                                       : std::nullopt;
+}
+
+std::optional<Projection> projectionOf(Value* input, const Prover& prover) {
+  const std::vector<Layout> layouts = layoutsOf(input, prover, Through::Parts);
+  if (layouts.empty()) return std::nullopt;
+  const auto biased = asBiased(*layouts.back().source);
+  Node* product = (biased ? biased->value : layouts.back().source)->producedBy(Op::MatMul);
+  if (product == nullptr || !product->input(1)->constant || !product->input(1)->fact.hasRank(2)) return std::nullopt;
+  auto columns = columnsOf(layouts.back(), prover);
+  if (!columns) return std::nullopt;
+  return Projection{product, biased ? std::optional(biased->bias) : std::nullopt, std::move(*columns)};
+}
+
+Tensor pick(const Tensor& tensor, const Ints& columns) {
+  const size_t axis = tensor.rank() - 1;
+  Ints dims = tensor.dims();
+  dims[axis] = std::ssize(columns);
+  const bool isRun =
+      std::ranges::adjacent_find(columns, [](int64_t a, int64_t b) { return b != a + 1; }) == columns.end();
+  if (isRun && dims == tensor.dims()) return tensor;
+  return isRun ? viewed(tensor, View::whole(tensor.dims()).sliced(axis, columns[0], dims[axis]))
+               : gathered(tensor, axis, columns, dims);
+}
+
+/// Layers that share a weight each pack it, and the packed copies are tied again. Any other reader would keep the old
+/// one.
+bool onlyProjects(const Value& weight) {
+  const auto reachesAttention = [](const Use& use) {
+    const Node* node = use.node;
+    for (int step = 0; step < 3 && node != nullptr && node->op != Op::Return; ++step) {
+      if (node->op == Op::MsMultiHeadAttention) return isPlain(*node) && hasNoCache(*node);
+      node = node->output() != nullptr ? node->output()->onlyUser() : nullptr;
+    }
+    return false;
+  };
+  return weight.uses().size() == 1 || weight.constant->byteSize() <= kGrowthAllowance ||
+         std::ranges::all_of(weight.uses(), reachesAttention);
+}
+
+Verdict takeWeights(Node& node, Patch& patch) {
+  if (!isPlain(node) || !hasNoCache(node)) return Verdict::noMatch();
+  std::vector<Projection> projections;
+  for (size_t i = 0; i < 3; ++i) {
+    auto projection = projectionOf(node.input(i), patch.prover());
+    if (!projection || (i > 0 && projection->product->input(0) != projections[0].product->input(0)))
+      return Verdict::noMatch();
+    if (!onlyProjects(*projection->product->input(1)))
+      return Verdict::decline("a weight is shared, and would be stored twice");
+    patch.swallow(projection->product);
+    projections.push_back(std::move(*projection));
+  }
+  const Value& first = *projections[0].product->input(1);
+  std::vector<Tensor> weights;
+  std::vector<Tensor> biases;
+  Ints widths;
+  Ints allColumns;
+  for (const auto& [product, bias, columns] : projections) {
+    widths.push_back(std::ssize(columns));
+    weights.push_back(pick(*product->input(1)->constant, columns));
+    biases.push_back(bias ? pick(*bias, columns) : filled(first.type(), {widths.back()}, 0));
+    if (product->input(1) == &first) allColumns.insert(allColumns.end(), columns.begin(), columns.end());
+  }
+  const bool isOneWeight = std::ssize(allColumns) == widths[0] + widths[1] + widths[2];
+  Attributes attributes = node.attributes;
+  if (widths[2] != widths[0]) attributes.push_back({"qkv_hidden_sizes", widths});
+  const Values inputs{
+      projections[0].product->input(0),
+      patch.constant(isOneWeight ? pick(*first.constant, allColumns) : concatenated(weights, 1), first.name + "_qkv"),
+      patch.constant(concatenated(biases, 0), first.name + "_qkv_bias"),
+      nullptr,
+      nullptr,
+      node.input(kAddendInput)};
+  return replaceWith(node, patch.add(Op::MsAttention, inputs, attributes), patch);
+}
+
+/// Q, K and V are, in this order, the outputs of one Split of a biased value.
+Value* takeJointBias(const Node& node, Values& inputs, Patch& patch) {
+  const Node* split = inputs[0]->producedBy(Op::Split);
+  const auto part = split != nullptr ? partOf(*inputs[0], patch.prover()) : std::nullopt;
+  const auto biased =
+      part && part->axis == 2 && part->whole->uses().size() == 1 ? asBiased(*part->whole) : std::nullopt;
+  const auto isPrivate = [](const Value* output) { return output->uses().size() == 1; };
+  if (!biased || split->graph != node.graph || !std::ranges::equal(split->outputs, std::span(inputs).first(3)) ||
+      !std::ranges::all_of(split->outputs, isPrivate)) {
+    return nullptr;
+  }
+  Values splitInputs = split->inputs();
+  splitInputs[0] = biased->value;
+  std::ranges::copy(patch.addLike(*split, splitInputs).outputs, inputs.begin());
+  return patch.constant(biased->bias, biased->name);
+}
+
+Value* takeSeparateBiases(Values& inputs, Patch& patch) {
+  std::vector<Tensor> biases;
+  std::string name;
+  for (Value*& input : std::span(inputs).first(3)) {
+    const Shape& shape = *input->shape();
+    const auto width = (shape.size() == 4 ? shape[1] * shape[3] : shape.back()).constant();
+    if (!width || (shape.size() != 3 && shape.size() != 4)) return nullptr;
+    const auto biased = shape.size() == 3 && input->uses().size() == 1 ? asBiased(*input) : std::nullopt;
+    biases.push_back(biased ? biased->bias : filled(input->type(), {*width}, 0));
+    if (!biased) continue;
+    input = biased->value;
+    name = biased->name;
+  }
+  return patch.constant(concatenated(biases, 0), name + "_qkv");
+}
+
+Verdict takeBias(Node& node, Patch& patch) {
+  if (!isPlain(node) || node.input(1)->shape()->empty() || node.input(2)->shape()->empty()) return Verdict::noMatch();
+  Values inputs = node.inputs();
+  Value* bias = takeJointBias(node, inputs, patch);
+  if (bias == nullptr) bias = takeSeparateBiases(inputs, patch);
+  if (bias == nullptr || inputs == node.inputs()) return Verdict::noMatch();
+  inputs.resize(std::max(inputs.size(), kBiasInput + 1));
+  inputs[kBiasInput] = bias;
+  patch.replace(node, patch.addLike(node, inputs));
+  return Verdict::rewrite();
+}
+
+}  // namespace
+
+Rule fuseAttentionPresent() { return {"fuse-attention-present", {Op::MsMultiHeadAttention}, takePresent}; }
+Rule fuseAttentionWeights() { return {"fuse-attention-weights", {Op::MsMultiHeadAttention}, takeWeights}; }
+Rule fuseAttentionBias() { return {"fuse-attention-bias", {Op::MsMultiHeadAttention}, takeBias}; }
+
+}  // namespace onnxslim

@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "fusion/attention/block.hpp"
+#include "infer/operands.hpp"
+#include "rewrite/factors.hpp"
+#include "rewrite/pattern.hpp"
+
+namespace onnxslim::attention {
+namespace {
+
+using Kind = Step::Kind;
+
+Ints inOrder(size_t rank, bool swapsLastTwo = false) {
+  Ints permutation(rank);
+  std::iota(permutation.begin(), permutation.end(), 0);
+  if (swapsLastTwo) std::swap(permutation[rank - 1], permutation[rank - 2]);
+  return permutation;
+}
+
+size_t rankOf(const Value* value) { return value->shape() != nullptr ? value->shape()->size() : 0; }
+
+/// The labels of an Einsum's two operands and its result. Empty unless they are letters, and those of each are
+/// distinct.
+std::vector<std::string> labelsOf(const Node& einsum) {
+  std::string equation = einsum.stringAttribute("equation", "");
+  std::erase(equation, ' ');
+  const size_t comma = equation.find(',');
+  const size_t arrow = equation.find("->");
+  if (einsum.inputs().size() != 2 || comma > arrow || arrow == std::string::npos) return {};
+  std::vector<std::string> labels{equation.substr(0, comma), equation.substr(comma + 1, arrow - comma - 1),
+                                  equation.substr(arrow + 2)};
+  for (const std::string& term : labels) {
+    const auto isLabel = [&](char c) {
+      return std::isalpha(static_cast<unsigned char>(c)) != 0 && std::ranges::count(term, c) == 1;
+    };
+    if (term.size() < 3 || term.size() != labels[0].size() || !std::ranges::all_of(term, isLabel)) return {};
+  }
+  return rankOf(einsum.input(0)) == labels[0].size() && rankOf(einsum.input(1)) == labels[0].size()
+             ? labels
+             : std::vector<std::string>();
+}
+
+std::optional<Ints> permutationBetween(const std::string& from, const std::string& to) {
+  if (!std::ranges::is_permutation(from, to)) return std::nullopt;
+  Ints permutation;
+  for (const char label : to) permutation.push_back(static_cast<int64_t>(from.find(label)));
+  return permutation;
+}
+
+char labelOnlyIn(const std::string& term, const std::string& other) {
+  const size_t place = term.find_first_not_of(other);
+  return place != std::string::npos ? term[place] : '?';
+}
+
+bool readScoreProduct(const Node& node, Spelling& spelling) {
+  if (node.op == Op::MatMul) {
+    if (rankOf(node.input(0)) < 3 || rankOf(node.input(1)) < 3) return false;
+    spelling.query = {node.input(0), inOrder(rankOf(node.input(0)))};
+    spelling.key = {node.input(1), inOrder(rankOf(node.input(1)), true)};
+    return true;
+  }
+  const auto labels = node.op == Op::Einsum ? labelsOf(node) : std::vector<std::string>();
+  if (labels.empty()) return false;
+  const std::string& scores = labels[2];
+  const size_t keySide = labels[0].find(scores.back()) != std::string::npos ? 0 : 1;
+  const std::string batch = scores.substr(0, scores.size() - 2);
+  const char summed = labelOnlyIn(labels[0], scores);
+  const auto query = permutationBetween(labels[1 - keySide], batch + scores[batch.size()] + summed);
+  const auto key = permutationBetween(labels[keySide], batch + scores.back() + summed);
+  if (!query || !key) return false;
+  spelling.query = {node.input(1 - keySide), *query};
+  spelling.key = {node.input(keySide), *key};
+  return true;
+}
+
+bool readContextProduct(const Node& node, size_t side, Spelling& spelling) {
+  spelling.context = node.output();
+  if (node.op == Op::MatMul) {
+    if (side != 0 || rankOf(node.input(1)) < 3 || rankOf(node.output()) < 3) return false;
+    spelling.value = {node.input(1), inOrder(rankOf(node.input(1)))};
+    spelling.contextPermutation = inOrder(rankOf(node.output()));
+    return true;
+  }
+  const auto labels = node.op == Op::Einsum ? labelsOf(node) : std::vector<std::string>();
+  if (labels.empty() || rankOf(node.output()) != labels[2].size()) return false;
+  const std::string& weights = labels[side];
+  const std::string batch = weights.substr(0, weights.size() - 2);
+  const char size = labelOnlyIn(labels[1 - side], weights);
+  const auto value = permutationBetween(labels[1 - side], batch + weights.back() + size);
+  const auto context = permutationBetween(batch + weights[batch.size()] + size, labels[2]);
+  if (!value || !context) return false;
+  spelling.value = {node.input(1 - side), *value};
+  spelling.contextPermutation = *context;
+  return true;
+}
+
+/// The ways in which a node may pass scores on: the input that holds them, and what it does to them.
+std::vector<std::pair<Value*, std::optional<Step>>> waysThrough(const Node& node) {
+  if (const auto scaled = asScaled(node)) return {{scaled->value, Step{Kind::Scale, scaled->factor}}};
+  Value* first = node.input(0);
+  Value* second = node.input(1);
+  if (onlyReshapes(node.op)) return {{first, std::nullopt}};
+  if (node.op == Op::Add) return {{first, Step{Kind::Add, 1, second}}, {second, Step{Kind::Add, 1, first}}};
+  if (node.op == Op::Sub) return {{first, Step{Kind::Subtract, 1, second}}};
+  if (node.op != Op::Where) return {};
+  return {{second, Step{Kind::FillWhereFalse, 1, node.input(2), first}},
+          {node.input(2), Step{Kind::FillWhereTrue, 1, second, first}}};
+}
+
+bool traceScores(Value* scores, Spelling& spelling, int& fuel) {
+  Node* node = scores->producer;
+  if (node == nullptr || rankOf(scores) < 3 || --fuel < 0) return false;
+  Node* swapped = node->op == Op::Transpose && permutationOf(*node) == inOrder(rankOf(scores), true)
+                      ? node->input(0)->producer
+                      : nullptr;
+  bool found = readScoreProduct(swapped != nullptr ? *swapped : *node, spelling);
+  if (found && swapped != nullptr) {
+    std::swap(spelling.query, spelling.key);
+    spelling.nodes.push_back(swapped);
+  }
+  for (auto [input, step] : waysThrough(*node)) {
+    if (found || !traceScores(input, spelling, fuel)) continue;
+    found = true;
+    if (step) spelling.steps.emplace_back(*step).frame = *scores->shape();
+  }
+  if (!found) return false;
+  spelling.frames.push_back(*scores->shape());
+  spelling.nodes.push_back(node);
+  return true;
+}
+
+/// The Where that replaces NaN among the weights by 0.
+Node* nanGuardOf(Value* weights) {
+  using namespace pattern;  // NOLINT(google-build-using-namespace): formulas read as written
+  using enum Var;
+  static const Pattern kGuard = Where(IsNaN(X), 0.0, X);
+  for (const Use& use : weights->uses()) {
+    const auto found = use.index == 2 ? match(kGuard, use.node->output()) : std::nullopt;
+    if (found) return use.node;
+  }
+  return nullptr;
+}
+
+bool traceWeights(Value* weights, Spelling& spelling) {
+  constexpr int kLongest = 6;
+  for (int step = 0; step < kLongest && rankOf(weights) >= 3; ++step) {
+    spelling.frames.push_back(*weights->shape());
+    Node* next = nanGuardOf(weights);
+    spelling.zeroesNan |= next != nullptr;
+    for (const auto& [reader, index] : next == nullptr ? weights->uses() : std::vector<Use>()) {
+      if (reader->graph == weights->graph && readContextProduct(*reader, index, spelling)) return true;
+      const bool narrows = reader->op == Op::Cast && reader->output()->type() == spelling.query.value->type();
+      if (index == 0 && (narrows || onlyReshapes(reader->op))) next = reader;
+    }
+    if (next == nullptr) return false;
+    spelling.nodes.push_back(next);
+    weights = next->output();
+  }
+  return false;
+}
+
+/// A Where is the same as an added bias only if no score is large enough to change the sum.
+bool fillsAbsorb(const std::vector<Step>& steps) {
+  constexpr double kAbsorbing = -1e30;
+  double later = 1;
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    later *= step->factor;
+    if (step->condition == nullptr) continue;
+    const double fill = scalarOf(step->term).value_or(0);
+    if (!(fill <= kAbsorbing && fill * later <= kAbsorbing)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::variant<Spelling, Verdict> spellingAt(Node& softmax) {
+  Spelling spelling;
+  Value* scores = softmax.input(0);
+  const Node* widening = scores->producedBy(Op::Cast);
+  if (widening != nullptr && scores->type() == DataType::Float && widening->input(0)->type() == DataType::Float16)
+    scores = widening->input(0);
+  int fuel = 24;
+  if (!traceScores(scores, spelling, fuel) || !traceWeights(softmax.output(), spelling)) return Verdict::noMatch();
+  if (spelling.key.value->constant || spelling.value.value->constant) return Verdict::noMatch();
+  if (axisOf(softmax, softmax.version >= 13 ? -1 : 1) != rankOf(scores) - 1)
+    return Verdict::decline("the Softmax is not over the keys");
+  if (!fillsAbsorb(spelling.steps))
+    return Verdict::decline("a Where fills the scores with a number that does not absorb every score");
+  spelling.nodes.push_back(&softmax);
+  return spelling;
+}
+
+}  // namespace onnxslim::attention

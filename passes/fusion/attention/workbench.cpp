@@ -1,0 +1,40 @@
+#include "fusion/attention/workbench.hpp"
+
+namespace onnxslim::attention {
+namespace {
+
+/// Offers the value that the operand's projection reads, since the projection may be fused next.
+void offerAbove(const Operand& operand, ShapeBuilder& builder) {
+  Value* value = operand.back().source;
+  for (const Op op : {Op::Split, Op::Add, Op::MatMul}) {
+    const Node* node = value->producedBy(op);
+    if (node != nullptr) value = node->input(node->input(0)->constant && op == Op::Add ? 1 : 0);
+  }
+  // A cache that is joined here may become an output of the fused operator.
+  const Node* join = value->producedBy(Op::Concat);
+  for (Value* part : join != nullptr && value->fact.hasRank(4) ? join->inputs() : Values{value}) builder.offer(part);
+}
+
+}  // namespace
+
+Workbench::Workbench(const Block& block, const Prover& prover, Patch& patch)
+    : block(block),
+      prover(prover),
+      patch(patch),
+      type(block.spelling.context->type()),
+      isStandard(!patch.settings().microsoftOps),
+      builder(patch, prover),
+      relayout(patch, prover, [this](const Shape& elements) { return builder.list(elements); }) {
+  for (const Step& step : block.spelling.steps) {
+    builder.offer(step.term);
+    builder.offer(step.condition);
+  }
+  for (const Operand* operand : {&block.query, &block.key}) offerAbove(*operand, builder);
+}
+
+Value* Workbench::expand(Value* x, const Shape& target) {
+  Value* dims = x != nullptr ? builder.list(target) : nullptr;
+  return dims != nullptr ? patch.add(Op::Expand, {x, dims}) : nullptr;
+}
+
+}  // namespace onnxslim::attention

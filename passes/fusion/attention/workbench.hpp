@@ -1,0 +1,37 @@
+#pragma once
+
+#include "fusion/attention/block.hpp"
+#include "rewrite/relayout.hpp"
+#include "rewrite/shape_builder.hpp"
+
+namespace onnxslim::attention {
+
+/// What lowering one block works with. Its helpers pass null on, and give null where a dim cannot be computed.
+struct Workbench {
+  Workbench(const Block& block, const Prover& prover, Patch& patch);
+
+  Value* expand(Value* x, const Shape& target);
+
+  const Block& block;
+  const Prover& prover;
+  Patch& patch;
+  DataType type;
+  bool isStandard;
+  ShapeBuilder builder;
+  Relayout relayout;
+};
+
+/// All masks and biases of a block as one addend.
+struct Bias {
+  /// [batch or 1, heads or 1, queries, keys]; null if there is none.
+  Value* addend = nullptr;
+  /// [batch or 1, 1, queries or 1, 1]: 0 for the rows whose result must be zeros, else 1. May be null.
+  Value* liveRows = nullptr;
+  /// NaN in the result must become 0.
+  bool zeroesNan = false;
+};
+
+/// Equal for all layers that have the same mask, so that it is merged into one. Nothing if a dim cannot be computed.
+std::optional<Bias> biasOf(Workbench& bench);
+
+}  // namespace onnxslim::attention

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "rewrite/rule.hpp"
+
+namespace onnxslim {
+
+/// `(x - mean) / sqrt(variance + epsilon) * scale + shift`, or `x / sqrt(mean square + epsilon) * scale`.
+struct Norm {
+  Value* x = nullptr;
+  bool subtractsMean = false;
+  /// Sorted.
+  std::vector<size_t> axes;
+  double epsilon = 0;
+  /// Either may be null. Each has the shape of the normalised axes, perhaps behind leading ones.
+  Value* scale = nullptr;
+  Value* shift = nullptr;
+  Value* result = nullptr;
+  std::vector<Node*> nodes;
+};
+
+/// The spelled-out norm whose division `root` is, with the scale and shift that follow it.
+std::optional<Norm> normAt(Node& root, const Prover& prover);
+
+/// Emits ONNX Runtime's norm of a sum, if the norm is over the last axis of one. `scale` and `shift` are constants.
+Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch);
+
+}  // namespace onnxslim

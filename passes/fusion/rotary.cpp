@@ -1,0 +1,189 @@
+#include <algorithm>
+
+#include "fusion/fusion.hpp"
+#include "fusion/operands.hpp"
+#include "infer/operands.hpp"
+#include "ir/view.hpp"
+#include "rewrite/factors.hpp"
+#include "rewrite/layouts.hpp"
+#include "rewrite/relayout.hpp"
+#include "rewrite/shape_builder.hpp"
+
+namespace onnxslim {
+namespace {
+
+/// `x * cos + concat(-x[half:], x[:half]) * sin` for x of [batch, heads, length, size].
+struct Rotation {
+  Value* x;
+  Value* cos;
+  Value* sin;
+  std::vector<Node*> nodes;
+};
+
+Value* rotatedFrom(const Value& rotated, const Prover& prover) {
+  const Node* concat = rotated.producedBy(Op::Concat);
+  const Node* negation =
+      concat != nullptr && concat->inputs().size() == 2 ? concat->input(0)->producedBy(Op::Neg) : nullptr;
+  if (negation == nullptr || !rotated.fact.hasRank(4) || axisOf(*concat, 0) != 3) return nullptr;
+  const auto low = partOf(*concat->input(1), prover);
+  const auto high = partOf(*negation->input(0), prover);
+  const bool areHalves = low && high && low->whole == high->whole && low->isRun() && high->isRun() && low->axis == 3 &&
+                         high->axis == 3 && low->start == 0 && low->length > 0 && high->start == low->length &&
+                         high->length == low->length && low->whole->shape()->back() == 2 * low->length;
+  return areHalves ? low->whole : nullptr;
+}
+
+std::optional<Rotation> rotationAt(const Node& add, const Prover& prover) {
+  for (const size_t side : {0UL, 1UL}) {
+    Node* straight = add.input(side)->producedBy(Op::Mul);
+    Node* turned = add.input(1 - side)->producedBy(Op::Mul);
+    for (size_t i = 0; straight != nullptr && turned != nullptr && i < 2; ++i) {
+      Value* x = rotatedFrom(*turned->input(i), prover);
+      if (x == nullptr || std::ranges::count(straight->inputs(), x) != 1) continue;
+      return Rotation{x, straight->input(straight->input(0) == x ? 1 : 0), turned->input(1 - i), {straight, turned}};
+    }
+  }
+  return std::nullopt;
+}
+
+Value* halfOfConstant(const Value& table, Patch& patch) {
+  const Tensor& tensor = *table.constant;
+  const int64_t half = tensor.dims().back() / 2;
+  const auto from = [&](int64_t start) {
+    return viewed(tensor, View::whole(tensor.dims()).sliced(tensor.rank() - 1, start, half));
+  };
+  return identical(from(0), from(half)) ? patch.constant(from(0), table.name) : nullptr;
+}
+
+/// The first half of the last axis, computed as the whole is, if the second half is provably the same. Or null.
+Value* halfOf(Value* table, Patch& patch, int depth = 0) {
+  constexpr int kDeepest = 10;
+  const Node* node = table->producer;
+  if (table->shape() == nullptr || table->shape()->empty() || depth > kDeepest) return nullptr;
+  if (table->constant) return halfOfConstant(*table, patch);
+  if (node == nullptr || node->inputs().empty()) return nullptr;
+  const size_t last = table->shape()->size() - 1;
+  if (node->op == Op::Concat) {
+    return node->inputs().size() == 2 && node->input(0) == node->input(1) && axisOf(*node, 0) == last ? node->input(0)
+                                                                                                      : nullptr;
+  }
+  const auto scaled = asScaled(*node);
+  Value* source = scaled ? scaled->value : node->input(0);
+  if (source == nullptr || source->shape() == nullptr || source->shape()->empty() ||
+      source->shape()->back() != table->shape()->back())
+    return nullptr;
+  const size_t sourceLast = source->shape()->size() - 1;
+  const auto sliced = node->op == Op::Slice ? slicedAxes(*node) : std::nullopt;
+  const bool keepsRows = scaled || isUnary(node->op) || onlyReshapes(node->op) ||
+                         (node->op == Op::Gather && axisOf(*node, 0).value_or(sourceLast) != sourceLast) ||
+                         (sliced && std::ranges::count(*sliced, sourceLast, &SlicedAxis::axis) == 0);
+  Value* half = keepsRows ? halfOf(source, patch, depth + 1) : nullptr;
+  if (half == nullptr) return nullptr;
+  if (onlyReshapes(node->op)) {
+    Shape shape = *table->shape();
+    shape.back() = half->shape()->back();
+    return Relayout(patch, patch.prover()).reshape(half, shape);
+  }
+  Values inputs = node->inputs();
+  std::ranges::replace(inputs, source, half);
+  return patch.addLike(*node, inputs).output();
+}
+
+class Lowering {
+ public:
+  Lowering(Patch& patch, const Rotation& rotation)
+      : patch_(patch),
+        prover_(patch.prover()),
+        shape_(prover_.resolve(*rotation.x->shape())),
+        builder_(patch, prover_),
+        relayout_(patch, prover_, [this](const Shape& elements) { return builder_.list(elements); }) {
+    builder_.offer(rotation.x, ShapeBuilder::kOtherwiseUnused);
+  }
+
+  /// Rotates before the heads are moved forward where it can, so that attention can do without that too.
+  Value* rotate(Value* x, Value* cos, Value* sin, const Dim& tableBatch) {
+    builder_.offer(cos);
+    const auto merged = AxisMap(Shape{shape_[0], shape_[2], shape_[1] * shape_[3]})
+                            .reshaped({shape_[0], shape_[2], shape_[1], shape_[3]});
+    const auto split =
+        merged && shape_[1].isConstant() ? std::optional(merged->transposed({0, 2, 1, 3})) : std::nullopt;
+    for (const Layout& layout : layoutsOf(x, prover_)) {
+      if (!split || layout.map != *split || !layout.source->fact.hasRank(3) ||
+          !prover_.equal(layout.source->shape()->back(), shape_[1] * shape_[3]) ||
+          !prover_.equal(layout.source->shape()->front(), shape_[0])) {
+        continue;
+      }
+      Value* rotated = addOperator(layout.source, cos, sin, tableBatch, {{"num_heads", shape_[1].offset()}});
+      return rotated != nullptr ? relayout_.arrange(rotated, *split) : nullptr;
+    }
+    return addOperator(x, cos, sin, tableBatch, {});
+  }
+
+ private:
+  Value* addOperator(Value* x, Value* cos, Value* sin, const Dim& tableBatch, const Attributes& attributes) {
+    const bool isStandard = patch_.allows(Op::RotaryEmbedding) || !patch_.settings().microsoftOps;
+    const Values inputs = isStandard
+                              ? Values{x, perBatch(cos, tableBatch), perBatch(sin, tableBatch)}
+                              : Values{x, rowNumbers(tableBatch), asRows(cos, tableBatch), asRows(sin, tableBatch)};
+    if (std::ranges::count(inputs, nullptr) > 0) return nullptr;
+    return patch_.add(isStandard ? Op::RotaryEmbedding : Op::MsRotaryEmbedding, inputs, attributes);
+  }
+
+  /// The standard operator does not broadcast its tables.
+  Value* perBatch(Value* table, const Dim& tableBatch) {
+    table = relayout_.reshape(table, {tableBatch, shape_[2], table->shape()->back()});
+    if (table == nullptr || prover_.equal(tableBatch, shape_[0])) return table;
+    Value* target = builder_.list({shape_[0], 1, 1});
+    return target != nullptr ? patch_.add(Op::Expand, {table, target}) : nullptr;
+  }
+
+  Value* asRows(Value* table, const Dim& tableBatch) {
+    return relayout_.reshape(table, {tableBatch * shape_[2], table->shape()->back()});
+  }
+
+  /// ONNX Runtime's operator looks its angles up by position. A single position is where every sequence starts.
+  Value* rowNumbers(const Dim& tableBatch) {
+    if (!prover_.atLeast(shape_[0], 1) || !prover_.atLeast(shape_[2], 1)) return nullptr;
+    if (tableBatch == 1) return patch_.list({0});
+    const auto count =
+        prover_.equal(tableBatch, shape_[0]) ? builder_.plan({{shape_[0] * shape_[2]}, true}) : std::nullopt;
+    if (!count) return nullptr;
+    Value* numbers =
+        patch_.add(Op::Range, {patch_.scalar(DataType::Int64, 0), count->build(), patch_.scalar(DataType::Int64, 1)});
+    return relayout_.reshape(numbers, {shape_[0], shape_[2]});
+  }
+
+  Patch& patch_;
+  const Prover& prover_;
+  Shape shape_;
+  ShapeBuilder builder_;
+  Relayout relayout_;
+};
+
+Verdict fuse(Node& add, Patch& patch) {
+  const Prover& prover = patch.prover();
+  const auto rotation = rotationAt(add, prover);
+  if (!rotation || !hasFusedKernels(rotation->x->type())) return Verdict::noMatch();
+  const Shape& shape = *rotation->x->shape();
+  if (!prover.sameShape(*rotation->cos, *rotation->sin) || !prover.sameShape(*rotation->x, *add.output())) {
+    return Verdict::decline("the tables may differ in shape, or be larger than what they rotate");
+  }
+  Shape table = prover.resolve(*rotation->cos->shape());
+  table.insert(table.begin(), 4 - table.size(), 1);
+  if (table[1] != 1 || !prover.equal(table[2], shape[2]) || table[3] != shape[3]) {
+    return Verdict::decline("the tables do not hold one row for each position");
+  }
+  Value* cos = halfOf(rotation->cos, patch);
+  Value* sin = halfOf(rotation->sin, patch);
+  if (cos == nullptr || sin == nullptr) return Verdict::decline("the two halves of a table may differ");
+  Value* result = Lowering(patch, *rotation).rotate(rotation->x, cos, sin, table[0]);
+  if (result == nullptr) return Verdict::decline("the batch may be empty, or differ from that of the tables");
+  patch.swallow(rotation->nodes);
+  return replaceWith(add, result, patch);
+}
+
+}  // namespace
+
+Rule fuseRotary() { return {"fuse-rotary", {Op::Add}, fuse}; }
+
+}  // namespace onnxslim

@@ -1,0 +1,95 @@
+#include "fusion/fusion.hpp"
+#include "fusion/norm.hpp"
+#include "fusion/operands.hpp"
+#include "infer/operands.hpp"
+
+namespace onnxslim {
+namespace {
+
+constexpr size_t kSumOutput = 3;
+
+/// The kernel repeats the skip over the batch, and broadcasts nothing else.
+bool fitsAsSkip(const Value& skip, const Value& sum, const Prover& prover) {
+  if (prover.sameShape(skip, sum)) return true;
+  const bool hasNoBatch = skip.fact.hasRank(2) || (skip.fact.hasRank(3) && skip.shape()->front() == 1);
+  return hasNoBatch && sum.fact.hasRank(3) &&
+         prover.equal(std::span(*skip.shape()).last(2), std::span(*sum.shape()).last(2));
+}
+
+/// Moves the bias of an operand that nothing else reads into the returned constant.
+Value* takeBias(Value*& operand, const Node& add, Patch& patch) {
+  const auto biased = operand->uses().size() == 1 && operand->graph == add.graph ? asBiased(*operand) : std::nullopt;
+  if (!biased) return nullptr;
+  operand = biased->value;
+  return patch.constant(biased->bias, biased->name);
+}
+
+Verdict emit(const Norm& norm, Value* input, Value* skip, Value* bias, double epsilon, bool givesSum, Patch& patch) {
+  const Op op = norm.subtractsMean ? Op::MsSkipLayerNormalization : Op::MsSkipSimplifiedLayerNormalization;
+  const Values inputs =
+      norm.subtractsMean ? Values{input, skip, norm.scale, norm.shift, bias} : Values{input, skip, norm.scale, bias};
+  Node& fused = patch.addNode(op, inputs, {{"epsilon", static_cast<float>(epsilon)}}, givesSum ? kSumOutput + 1 : 1);
+  patch.replace(norm.result, fused.output());
+  if (givesSum) {
+    fused.outputs[1] = fused.outputs[2] = nullptr;
+    patch.replace(norm.x, fused.output(kSumOutput));
+  }
+  return Verdict::rewrite();
+}
+
+/// Whether anything would still read the norm's input once its result is replaced.
+bool isSumNeeded(const Norm& norm, const Patch& patch) {
+  Patch trial = patch;
+  trial.replace(norm.result, norm.scale);
+  return !trial.unreadNodes().contains(norm.x->producer);
+}
+
+std::optional<Norm> normOfNode(const Node& node) {
+  const Value& x = *node.input(0);
+  const auto isRow = [&](const Value* parameter) { return parameter->fact.hasRank(1) && asRow(*parameter, x); };
+  if (x.shape() == nullptr || axisOf(node, -1) != x.shape()->size() - 1 || node.usesExtraOutputs() ||
+      node.intAttribute("stash_type", 1) != 1 || !hasFusedKernels(x.type()) || node.input(1)->type() != x.type() ||
+      !isRow(node.input(1)) || (node.input(2) != nullptr && !isRow(node.input(2)))) {
+    return std::nullopt;
+  }
+  return Norm{node.input(0),
+              node.op == Op::LayerNormalization,
+              {x.shape()->size() - 1},
+              node.floatAttribute("epsilon", 1e-5F),
+              node.input(1),
+              node.input(2),
+              node.output()};
+}
+
+}  // namespace
+
+Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
+  const Prover& prover = patch.prover();
+  const Value& sum = *norm.x;
+  const bool fits = (sum.fact.hasRank(2) || sum.fact.hasRank(3)) && norm.axes.size() == 1 && norm.scale->constant;
+  const Node* add =
+      fits && sum.graph == norm.result->graph && !sum.pinned && !asBiased(sum) ? sum.producedBy(Op::Add) : nullptr;
+  for (size_t side = 0; add != nullptr && side < 2; ++side) {
+    Value* input = add->input(side);
+    Value* skip = add->input(1 - side);
+    if (!prover.sameShape(*input, sum) || !fitsAsSkip(*skip, sum, prover)) continue;
+    Value* bias = takeBias(input, *add, patch);
+    if (bias == nullptr) bias = takeBias(skip, *add, patch);
+    return emit(norm, input, skip, bias, norm.epsilon, isSumNeeded(norm, patch), patch);
+  }
+  // With no RMSNormalization at hand: x + x has four times the mean square, and so the very same norm.
+  if (fits && !norm.subtractsMean && !patch.allows(Op::RMSNormalization) && sum.type() == DataType::Float) {
+    return emit(norm, norm.x, norm.x, nullptr, 4 * norm.epsilon, false, patch);
+  }
+  return add != nullptr ? Verdict::decline("one addend may broadcast in a way that the kernel gets wrong")
+                        : Verdict::noMatch();
+}
+
+Rule fuseSkipNorm() {
+  return {"fuse-skip-norm", {Op::LayerNormalization, Op::RMSNormalization}, [](Node& node, Patch& patch) {
+            const auto norm = node.output() != nullptr ? normOfNode(node) : std::nullopt;
+            return norm ? replaceWithSkipNorm(*norm, patch) : Verdict::noMatch();
+          }};
+}
+
+}  // namespace onnxslim
