@@ -64,4 +64,5 @@ set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 # C
 if(ONNXSLIM_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -34,7 +34,8 @@ std::string_view trimmed(std::string_view text) {
 
 }  // namespace
 
-ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given) {
+ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given)
+    : assumptions_(graph.assumptions) {
   const Prover prover(graph);
   for (size_t input = 0; input < graph.inputs.size(); ++input) {
     const Port& port = graph.inputPorts[input];
@@ -139,6 +140,26 @@ std::vector<Ints> ShapeChooser::choose(SizePlan plan) const {
     if (size < 0) size = sizes[axis.group];
   }
   return shapes;
+}
+
+bool ShapeChooser::meetsBounds(const std::vector<Ints>& shapes) const {
+  SymbolSizes symbols;
+  for (const Axis& axis : axes_) {
+    if (const Atom* symbol = asSymbol(axis.dim)) symbols[symbol->id] = shapes[axis.input][axis.index];
+  }
+  return std::ranges::all_of(assumptions_.atLeast, [&](const auto& bound) {
+    return evaluated(bound.first, symbols).constant().value_or(bound.second) >= bound.second;
+  });
+}
+
+std::optional<int64_t> ShapeChooser::smallestImage(SizePlan plan) const {
+  constexpr int64_t kLargest = 2048;
+  if (std::ranges::count(groups_, Purpose::Width, &Group::purpose) == 0) return std::nullopt;
+  for (int64_t size = 1; size <= kLargest; ++size) {
+    plan.height = plan.width = size;
+    if (meetsBounds(choose(plan))) return size;
+  }
+  return std::nullopt;
 }
 
 }  // namespace onnxslim

@@ -27,6 +27,8 @@ class ShapeChooser {
 
   /// One shape for each input.
   std::vector<Ints> choose(SizePlan plan) const;
+  /// The smallest square image that meets all that inference has learnt of the sizes. Only a hint: a run decides.
+  std::optional<int64_t> smallestImage(SizePlan plan) const;
 
  private:
   enum class Purpose : uint8_t { Past, Batch, Sequence, MaskLength, Channels, Height, Width };
@@ -52,7 +54,9 @@ class ShapeChooser {
   Ints wishedSizes(SizePlan plan) const;
   std::optional<int64_t> sumNamedBy(const Group& group, const Ints& sizes) const;
   void applyFormulas(Ints& sizes) const;
+  bool meetsBounds(const std::vector<Ints>& shapes) const;
 
+  const Assumptions& assumptions_;
   std::vector<Ints> shapes_;
   std::vector<Group> groups_;
   std::vector<Axis> axes_;

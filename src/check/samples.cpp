@@ -37,7 +37,7 @@ constexpr auto kRecipes = std::to_array<Recipe>({
 constexpr auto kImageSizes =
     std::to_array<int64_t>({64, 32, 128, 224, 256, 96, 28, 16, 48, 56, 112, 192, 384, 336, 448, 512, 518, 640});
 
-std::vector<SizePlan> plansFor(SizePlan plan) {
+std::vector<SizePlan> plansFor(SizePlan plan, std::optional<int64_t> likelyImage) {
   std::vector<SizePlan> simpler{plan};
   const auto then = [&](auto member, auto value) {
     plan.*member = value;
@@ -51,10 +51,12 @@ std::vector<SizePlan> plansFor(SizePlan plan) {
   then(&SizePlan::batch, 1);
   then(&SizePlan::sequence, 1);
   then(&SizePlan::past, 1);
+  Ints images(kImageSizes.begin(), kImageSizes.end());
+  if (likelyImage) images.insert(images.begin() + 2, *likelyImage);
   std::vector<SizePlan> plans;
   for (SizePlan next : simpler) {
     plans.push_back(next);
-    for (const int64_t size : kImageSizes) {
+    for (const int64_t size : images) {
       next.height = next.width = size;
       plans.push_back(next);
     }
@@ -82,7 +84,12 @@ std::vector<InputRole> rolesOf(const Graph& graph) {
 class Search {
  public:
   Search(Graph& graph, const GivenInputs& given, const Runner& run)
-      : graph_(graph), given_(given), run_(run), roles_(rolesOf(graph)), chooser_(graph, roles_, given) {}
+      : graph_(graph),
+        given_(given),
+        run_(run),
+        roles_(rolesOf(graph)),
+        chooser_(graph, roles_, given),
+        likelyImage_(chooser_.smallestImage(kRecipes[0].sizes)) {}
 
   Samples findAll() {
     for (const Recipe& recipe : kRecipes) {
@@ -102,7 +109,7 @@ class Search {
   std::optional<Sample> find(const Recipe& recipe, bool tame) {
     constexpr int64_t kMostElements = int64_t{1} << 30;
     std::set<std::vector<Ints>> tried;
-    for (const SizePlan& plan : plansFor(recipe.sizes)) {
+    for (const SizePlan& plan : plansFor(recipe.sizes, likelyImage_)) {
       const std::vector<Ints> shapes = chooser_.choose(plan);
       const auto isHuge = [](const Ints& dims) { return elementCount(dims).value_or(INT64_MAX) > kMostElements; };
       if (!tried.insert(shapes).second) continue;
@@ -154,6 +161,7 @@ class Search {
   const Runner& run_;
   std::vector<InputRole> roles_;
   ShapeChooser chooser_;
+  std::optional<int64_t> likelyImage_;
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): every run must check the same inputs
   Samples samples_;
 };

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+#include "support/files.hpp"
+
+namespace onnxslim::test {
+
+/// Runs shell commands in a folder of its own, where `$SLIM` is the built program.
+class ProgramTest : public testing::Test {
+ protected:
+  int shell(const std::string& commands) {
+    writeFile(logs_ / "script",
+              "SLIM='" ONNXSLIM_BINARY "'; export SLIM; cd '" + folder.path().native() + "'\n" + commands);
+    const std::string line = "cd '" + logs_.path().native() + "' && bash script >printed 2>&1";
+    const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor): the tests' own commands
+    printed = readFile(logs_ / "printed");
+    return WEXITSTATUS(status);
+  }
+
+  int run(const std::string& arguments) { return shell("\"$SLIM\" " + arguments); }
+
+  testing::AssertionResult says(const std::string& part) const {
+    if (printed.find(part) != std::string::npos) return testing::AssertionSuccess();
+    return testing::AssertionFailure() << "no \"" << part << "\" in:\n" << printed;
+  }
+
+  TempDir folder;
+  /// Both stdout and stderr.
+  std::string printed;
+
+ private:
+  TempDir logs_;
+};
+
+}  // namespace onnxslim::test

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "check/samples.hpp"
+
+namespace onnxslim::fuzz {
+
+struct RandomGraph {
+  /// In the syntax that tests/support/text_model.hpp describes.
+  std::string text;
+  /// With dynamic dims of all sizes from 0 up. The model need not run them all.
+  std::vector<InputSet> inputSets;
+};
+
+/// The same seed gives the same graph, under one compiler.
+RandomGraph makeRandomGraph(uint64_t seed);
+
+}  // namespace onnxslim::fuzz
