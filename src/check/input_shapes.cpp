@@ -76,6 +76,8 @@ void ShapeChooser::addAxis(Axis axis, Group group) {
   axes_.push_back(std::move(axis));
 }
 
+bool ShapeChooser::hasCache() const { return std::ranges::count(groups_, Purpose::Past, &Group::purpose) > 0; }
+
 Ints ShapeChooser::wishedSizes(SizePlan plan) const {
   const auto sizeFor = [&](Purpose purpose) -> int64_t& {
     if (purpose == Purpose::Past || purpose == Purpose::Batch) return purpose == Purpose::Past ? plan.past : plan.batch;
@@ -88,7 +90,7 @@ Ints ShapeChooser::wishedSizes(SizePlan plan) const {
     const bool guides = group.purpose != Purpose::Channels && (group.purpose != Purpose::MaskLength || !plan.spread);
     if (group.given && guides) sizeFor(group.purpose) = *group.given;
   }
-  const bool spansPast = plan.maskSpansPast && std::ranges::count(groups_, Purpose::Past, &Group::purpose) > 0;
+  const bool spansPast = plan.maskSpansPast && hasCache();
   int64_t sequences = 0;
   Ints sizes;
   for (const Group& group : groups_) {
@@ -100,13 +102,15 @@ Ints ShapeChooser::wishedSizes(SizePlan plan) const {
   return sizes;
 }
 
-/// Exporters name a mask's length as in "past + 1". Here that is only a hint, which a run confirms.
+/// Exporters name a mask's length as in "past + new". Here that is only a hint, which a run confirms.
 std::optional<int64_t> ShapeChooser::sumNamedBy(const Group& group, const Ints& sizes) const {
   if (group.given || group.name.find('+') == std::string::npos) return std::nullopt;
   int64_t sum = 0;
   for (const auto piece : std::views::split(group.name, '+')) {
     const std::string_view term = trimmed({piece.begin(), piece.end()});
     const auto named = term.empty() ? groups_.end() : std::ranges::find(groups_, term, &Group::name);
+    // A mask named "past + 1" mostly serves any number of new tokens.
+    if (named == groups_.end() && group.purpose == Purpose::MaskLength && hasCache()) return {};
     int16_t number = 0;
     if (named == groups_.end() && std::from_chars(term.begin(), term.end(), number).ptr != term.end()) return {};
     sum += named != groups_.end() ? sizes[static_cast<size_t>(named - groups_.begin())] : number;

@@ -22,7 +22,7 @@ std::string chain(const std::set<int>& negated) {
   std::string nodes;
   for (int i = 0; i < kLinks; ++i) {
     nodes += fmt::format("i{0} = Identity(v{0})  n{0} = {1}(i{0})  v{2} = Add(n{0}, v0)\n", i,
-                         negated.contains(i) ? "Neg" : "Relu", i + 1);
+                         negated.contains(i) ? "Neg" : "Abs", i + 1);
   }
   return atOpset(17, fmt::format("g (float[N,4] v0) => (float[N,4] v{}) {{ {} }}", kLinks, nodes));
 }

@@ -75,8 +75,9 @@ TEST(Samples, ImagesFitTheStrides) {
 }
 
 TEST(Samples, ImagesFitATableOfPositions) {
-  Feeds feeds = feedsFor(R"(g (float[N,3,H,W] x, float[2,3,10,10] K, float[1,2,49] Table) => (float[N,2,49] y)
-      <int64[3] s = {0, 2, -1}> { c = Conv<strides = [10, 10]>(x, K)  r = Reshape(c, s)  y = Add(r, Table) })");
+  Feeds feeds = feedsFor(R"(g (float[N,3,H,W] x, float[2,3,10,10] K, float[1,2,50] Table) => (float[N,2,50] y)
+      <int64[3] s = {0, 2, -1}> { c = Conv<strides = [10, 10]>(x, K)  r = Reshape(c, s)
+      m = ReduceMean<axes = [2]>(r)  t = Concat<axis = 2>(m, r)  y = Add(t, Table) })");
   EXPECT_EQ(feeds["x"].size(), 5U);
   EXPECT_EQ(sizesOf(feeds["x"], 2), std::set<int64_t>{70});
 }
