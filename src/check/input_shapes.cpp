@@ -59,6 +59,7 @@ ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, co
 ShapeChooser::Purpose ShapeChooser::purposeOf(const InputRole& role, size_t index, size_t rank) {
   if (index == role.growingAxis && index > 0) return Purpose::Past;
   if (index == 0) return Purpose::Batch;
+  if (role.kind == InputRole::Kind::Index && index == 1) return Purpose::Tokens;
   if (!role.isConvolved) {
     return role.kind == InputRole::Kind::Mask && index + 1 == rank ? Purpose::MaskLength : Purpose::Sequence;
   }
@@ -91,11 +92,14 @@ Ints ShapeChooser::wishedSizes(SizePlan plan) const {
     if (group.given && guides) sizeFor(group.purpose) = *group.given;
   }
   const bool spansPast = plan.maskSpansPast && hasCache();
-  int64_t sequences = 0;
+  int64_t tokens = 0;  // these come first, so that a decoder also gets a single one
+  int64_t sequences = std::ranges::count(groups_, Purpose::Tokens, &Group::purpose);
   Ints sizes;
   for (const Group& group : groups_) {
     int64_t size = group.purpose == Purpose::Channels ? 3 : sizeFor(group.purpose);
-    if (group.purpose == Purpose::Sequence && plan.spread && !group.name.empty()) size += 2 * (sequences++ % 4);
+    const bool spreads = plan.spread && !group.name.empty();
+    if (spreads && group.purpose == Purpose::Tokens) size += 2 * (tokens++ % 4);
+    if (spreads && group.purpose == Purpose::Sequence) size += 2 * (sequences++ % 4);
     if (group.purpose == Purpose::MaskLength && spansPast) size += plan.past;
     sizes.push_back(group.given.value_or(std::max(size, group.least)));
   }

@@ -31,7 +31,7 @@ class ShapeChooser {
   std::optional<int64_t> smallestImage(SizePlan plan) const;
 
  private:
-  enum class Purpose : uint8_t { Past, Batch, Sequence, MaskLength, Channels, Height, Width };
+  enum class Purpose : uint8_t { Past, Batch, Tokens, Sequence, MaskLength, Channels, Height, Width };
 
   /// Axes that have one name, or a single axis without.
   struct Group {

@@ -44,6 +44,13 @@ TEST(Samples, IdsCoverTheSmallestTableThatTheyIndex) {
   EXPECT_EQ(sizesOf(feeds["a"], 1), (std::set<int64_t>{1, 7, 12, 19}));
 }
 
+TEST(Samples, ADecoderGetsASingleTokenAndAMemoryOfAnotherLength) {
+  Feeds feeds = feedsFor(R"(g (float[B,T,4] m, int64[B,S] a, float[9,4] Table) => (float[B,S,T] y) {
+      e = Gather(Table, a)  t = Transpose<perm = [0, 2, 1]>(m)  y = MatMul(e, t) })");
+  EXPECT_EQ(sizesOf(feeds["a"], 1), (std::set<int64_t>{1, 7, 12, 19}));
+  EXPECT_EQ(sizesOf(feeds["m"], 1), (std::set<int64_t>{3, 9, 14, 21}));
+}
+
 TEST(Samples, MasksArePaddedOnEitherSide) {
   Feeds feeds =
       feedsFor("g (int64[B,S] a) => (float[B,S] y) <float one = {1}> { f = Cast<to = 1>(a)  y = Sub(one, f) }");
