@@ -30,9 +30,9 @@ DataType likelyType(const Node& node, size_t index, const onnx::OpSchema* schema
     const bool isTyped = node.input(i) != nullptr && isKnown(node.input(i)->type());
     if (isTyped && formal(i).GetTypeStr() == formal(index).GetTypeStr()) return node.input(i)->type();
   }
-  for (const auto& [name, type] : kLikelyTypes) {
-    const auto isIt = [&](const std::string* allowed) { return *allowed == name; };
-    if (std::ranges::any_of(formal(index).GetTypes(), isIt)) return type;
+  for (const auto& likely : kLikelyTypes) {
+    const auto isIt = [&](const std::string* allowed) { return *allowed == likely.first; };
+    if (std::ranges::any_of(formal(index).GetTypes(), isIt)) return likely.second;
   }
   return DataType::Float;
 }
