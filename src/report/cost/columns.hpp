@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+
+#include "onnxslim/cost.hpp"
+
+// What the formatters share. None of it escapes a model's names.
+namespace onnxslim::cost {
+
+struct Column {
+  const char* key;
+  const char* title;
+  Count Cost::* count;
+  bool isBytes = false;
+};
+
+constexpr size_t kComputeColumns = 6;
+constexpr std::array kColumns{
+    Column{"mac", "MAC", &Cost::mac},
+    Column{"alu", "ALU", &Cost::alu},
+    Column{"exp_log", "EXP/LOG", &Cost::expLog},
+    Column{"div", "DIV", &Cost::div},
+    Column{"trig", "TRIG", &Cost::trig},
+    Column{"sqrt", "SQRT", &Cost::sqrt},
+    Column{"weight_bytes", "Weights", &Cost::weightBytes, true},
+    Column{"input_bytes", "Reads", &Cost::inputBytes, true},
+    Column{"output_bytes", "Writes", &Cost::outputBytes, true},
+};
+
+/// A figure for the whole model.
+struct Total {
+  std::string title;
+  Count count;
+  bool isBytes = false;
+};
+
+/// The last one is the traffic with local memory, if the report has it.
+std::vector<Total> totalsOf(const CostReport& report);
+
+/// As in "4.09 G", "1.25 MB" or the formula; ">= " marks a partial count, and "?" one of which nothing is known.
+std::string brief(const Count& count, bool isBytes);
+/// As in "512 KiB".
+std::string capacityText(uint64_t bytes);
+/// As in "-12.5%". Empty unless both are complete numbers, and differ.
+std::string changeText(const Count& before, const Count& after);
+/// The sizes used, the gaps and the notes, as sentences that are safe to print.
+std::vector<std::string> remarksOn(const CostReport& report);
+/// Those of both reports. One that holds for a single report says which.
+std::vector<std::string> remarksOn(const CostReport& before, const CostReport& after);
+/// The weight, input and output bytes together, where all are numbers.
+uint64_t bytesMoved(const Cost& cost);
+
+}  // namespace onnxslim::cost
