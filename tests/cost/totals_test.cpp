@@ -75,7 +75,7 @@ TEST(Totals, SurviveFusedNodesThatLackOperands) {
   for (const std::string type : {"Attention", "MultiHeadAttention", "GroupQueryAttention", "EmbedLayerNormalization",
                                  "FusedConv", "FusedMatMul", "DynamicQuantizeLSTM"}) {
     const CostReport cost = costOf("g (float[3] x) => (float y) { y = com.microsoft." + type + "(x) }");
-    EXPECT_EQ(cost.unshaped.size(), 1) << type;
+    EXPECT_TRUE(cost.trafficBytes.partial || !cost.trafficBytes.isNumber()) << type;
   }
 }
 

@@ -9,7 +9,7 @@ namespace onnxslim {
 namespace cost {
 namespace {
 
-constexpr size_t kLongestInline = 40;
+constexpr size_t kLongestInline = 26;
 
 std::string textCell(std::string_view text, std::string_view hint = {}) {
   if (hint.empty() && text.size() > kLongestInline) hint = text;
@@ -111,7 +111,7 @@ std::string operators(Models models) {
   }
   for (const OperatorCost& entry : models.back().cost.operators) {
     // A summary counts by type alone. An operator whose type another domain has taken gets a row of its own.
-    const std::string type = entry.op.substr(entry.op.rfind('.') + 1);
+    const std::string type = shortType(entry.op);
     const std::string& row = counts.contains(entry.op) || costs.contains(type) ? entry.op : type;
     costs[row] = entry.cost;
     if (!counts.contains(row)) counts[row][models.size() - 1] = static_cast<int64_t>(entry.nodes);
@@ -144,8 +144,9 @@ std::string nodeTable(const CostReport& cost, const char* side) {
     ++index;
     html += "<tr>" + numberCell(index, std::to_string(index), "text") +
             textCell(node.name, node.scope.empty() ? "" : node.scope + " > " + node.name) +
-            textCell(node.op, node.gap) + textCell(node.shape) + (repeats ? countCell(node.runs, false) : "") +
-            costCells(node.cost) + countCell(node.liveBytes, true);
+            textCell(shortType(node.op), node.gap.empty() ? node.op : node.op + ": " + node.gap) +
+            textCell(node.shape) + (repeats ? countCell(node.runs, false) : "") + costCells(node.cost) +
+            countCell(node.liveBytes, true);
     if (cost.localTraffic)
       html += numberCell(static_cast<int64_t>(node.chain), node.chain > 0 ? std::to_string(node.chain) : "");
     html += "</tr>\n";

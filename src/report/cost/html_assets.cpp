@@ -18,7 +18,7 @@ p { margin: 4px 0 12px; color: var(--soft); }
 section, .tile { min-width: 0; padding: 16px; border: 1px solid var(--line); border-radius: 8px; background: var(--card); }
 .grid { display: grid; gap: 14px; margin-bottom: 14px; grid-template-columns: repeat(auto-fit, minmax(min(100%, var(--least)), 1fr)); }
 .tiles { --least: 165px; } .thirds { --least: 340px; } .halves { --least: 460px; }
-.tile span, .tile small { display: block; color: var(--soft); }
+.tile span, .tile small { display: block; color: var(--soft); font-size: 12px; }
 .tile b { display: block; font-size: 22px; }
 em { font-style: normal; } .good { color: var(--good); } .bad { color: var(--bad); }
 .remarks { margin: 0 0 14px; padding: 10px 16px 10px 32px; border-radius: 8px; background: var(--warn); }
@@ -33,12 +33,14 @@ svg text { fill: var(--soft); } svg line { stroke: var(--line); }
 svg .floor { stroke: var(--soft); stroke-dasharray: 4 4; }
 svg polyline { fill: none; stroke: var(--side); stroke-width: 2; } svg circle { fill: var(--side); }
 svg .given { fill: var(--card); stroke: var(--side); stroke-width: 3; }
-.scroll { max-height: 560px; overflow: auto; }
+.scroll { overflow: auto; } .controls + .scroll { max-height: 80vh; }
 table { width: 100%; border-collapse: collapse; font-size: 13px; }
 th, td { padding: 4px 8px; border-bottom: 1px solid var(--line); text-align: right; white-space: nowrap; }
 td { max-width: 300px; overflow: hidden; text-overflow: ellipsis; }
 th { position: sticky; top: 0; background: var(--card); }
 .text { text-align: left; }
+.nodes { font-size: 12px; } .nodes th, .nodes td { padding: 4px 5px; max-width: 190px; }
+#filter { width: 240px; }
 .totals td { white-space: normal; }
 summary { cursor: pointer; color: var(--after); } details { overflow-wrap: anywhere; } details[open] { text-align: left; }
 tbody tr:hover { background: var(--page); }

@@ -45,8 +45,7 @@ std::string barChart(Models models, std::string_view title, Measure measure, boo
   const auto longest = static_cast<double>(larger(std::ranges::max(rows, {}, larger)));
   std::string html = fmt::format(R"(<section><h2>{}</h2><div class="bars">)", title);
   for (const auto& [op, values] : rows) {
-    const std::string_view type = std::string_view(op).substr(op.rfind('.') + 1);
-    html += fmt::format(R"(<span title="{}">{}</span><div>)", escapeHtml(op), escapeHtml(type));
+    html += fmt::format(R"(<span title="{}">{}</span><div>)", escapeHtml(op), escapeHtml(shortType(op)));
     for (size_t i = 0; i < models.size(); ++i) {
       html += fmt::format(R"(<div class="bar {}"><i style="--share:{:.4f}"></i>{}</div>)", sideOf(models, i),
                           static_cast<double>(values[i]) / longest, brief({values[i]}, isBytes));

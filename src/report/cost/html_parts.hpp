@@ -11,6 +11,8 @@ using Models = std::span<const AnalyzedModel>;
 
 /// Safe between tags and in a quoted attribute.
 std::string escapeHtml(std::string_view text);
+/// An operator's name without its domain.
+inline std::string shortType(const std::string& op) { return op.substr(op.rfind('.') + 1); }
 /// The style class of a model's bars and lines.
 inline const char* sideOf(Models models, size_t index) { return index + 1 < models.size() ? "before" : "after"; }
 
