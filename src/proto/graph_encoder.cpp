@@ -176,7 +176,11 @@ void GraphTreeEncoder::encodeOutputs(const Graph& graph, const std::vector<std::
   for (size_t i = 0; i < names.size(); ++i) {
     const Value& value = *graph.outputs()[i];
     const Port& port = graph.outputPorts[i];
-    encodePort(port, withoutContradictions(port.declared, value), names[i], *proto.add_output());
+    // A subgraph may leave an output's type to inference, but the checker wants it stated for an initializer.
+    const bool needsType =
+        value.constant && port.declared.type == DataType::Undefined && port.declared.kind != Fact::Kind::Other;
+    const DeclaredType type = needsType ? declaredTypeOf(value.fact, {}) : withoutContradictions(port.declared, value);
+    encodePort(port, type, names[i], *proto.add_output());
     if (names_.at(&value) == names[i] || !defined.insert(names[i]).second) continue;
     if (value.constant && Model::isShareable(*value.constant) && storage_ == Storage::Initializers) {
       encodeConstant(value, names[i], proto);

@@ -43,6 +43,12 @@ TEST(Subgraphs, AreFoldedInsideWithOuterConstants) {
                 {"If", "Add", "Mul"});
 }
 
+TEST(Subgraphs, AnUntypedOutputThatBecomesAConstantGetsItsType) {
+  expectRewrite(atOpset(17, R"(g (float[2] x, bool c, float[2] W) => (float[2] y) {
+      y = If(c) <then_branch = t () => (a) { a = Exp(W) }, else_branch = e () => (b) { b = Sin(x) }> })"),
+                {"If", "Sin"});
+}
+
 TEST(Loops, AStateThatShadowsAWeightIsNoConstant) {
   expectUnchanged(atOpset(17, R"(g (float[2] x, int64 n) => (float[2] y) <float[2] s = {1, 1}> {
       z = Loop(n, "", x) <body = b (int64 i, bool go, float[2] s) => (bool again, float[2] next) {
