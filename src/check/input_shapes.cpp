@@ -67,7 +67,7 @@ ShapeChooser::Purpose ShapeChooser::purposeOf(const InputRole& role, size_t inde
   return index == 1 && rank >= 4 ? Purpose::Channels : Purpose::Height;
 }
 
-void ShapeChooser::addAxis(Axis axis, Group group) {
+void ShapeChooser::addAxis(Axis axis, const Group& group) {
   auto known = group.name.empty() ? groups_.end() : std::ranges::find(groups_, group.name, &Group::name);
   if (known == groups_.end()) known = groups_.insert(groups_.end(), group);
   known->purpose = std::min(known->purpose, group.purpose);  // the surer purposes come first

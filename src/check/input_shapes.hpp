@@ -50,7 +50,7 @@ class ShapeChooser {
   };
 
   static Purpose purposeOf(const InputRole& role, size_t index, size_t rank);
-  void addAxis(Axis axis, Group group);
+  void addAxis(Axis axis, const Group& group);
   bool hasCache() const;
   Ints wishedSizes(SizePlan plan) const;
   std::optional<int64_t> sumNamedBy(const Group& group, const Ints& sizes) const;

@@ -45,7 +45,7 @@ class Bisect : public testing::Test {
       std::vector<Phase> phases = makePhases();
       phases.front().front().rules.push_back(wrongRule());
       PassManager manager(*model, {}, stopwatch, gate);
-      manager.run(phases);
+      for (const Phase& phase : phases) manager.run(phase);
       manager.fillIn(report);
       if (afterwards) afterwards(*model);
       return exportModel(*model, true);

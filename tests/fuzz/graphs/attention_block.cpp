@@ -9,8 +9,8 @@ namespace {
 /// One attention block, in one of its many spellings or a near miss of one.
 class Attention {
  public:
-  Attention(Builder& builder, const Flow& x)
-      : b_(builder), x_(x), heads_(b_.oneOf({1, 2, 2, 4})), headSize_(b_.oneOf({2, 4, 8})) {}
+  Attention(Builder& builder, Flow x)
+      : b_(builder), x_(std::move(x)), heads_(b_.oneOf({1, 2, 2, 4})), headSize_(b_.oneOf({2, 4, 8})) {}
 
   Flow build() {
     const bool crosses = b_.chance(20);

@@ -32,7 +32,7 @@ Flow unsqueeze(Builder& b, const Flow& x) {
 }
 
 Flow squeeze(Builder& b, const Flow& x) {
-  const Flow wide = b.chance(50) ? unsqueeze(b, x) : x;
+  Flow wide = b.chance(50) ? unsqueeze(b, x) : x;
   const int64_t axis = std::ranges::find(wide.shape, Size(1)) - wide.shape.begin();
   if (axis == wide.rank() || wide.rank() < 2) return wide;
   Sizes shape = wide.shape;

@@ -50,7 +50,7 @@ Flow mergeAxes(Builder& b, const Flow& x) {
       parts.push_back(b.chance(40) ? b.ints({-1}) : b.node("Mul", {b.sizeOf(x, axis), b.sizeOf(x, axis + 1)}));
     }
   }
-  const Flow merged = b.flow(shape, "Reshape", {x.name, b.concat(parts, 0)});
+  Flow merged = b.flow(shape, "Reshape", {x.name, b.concat(parts, 0)});
   if (b.chance(60)) return merged;
   return b.flow(x.shape, "Reshape",
                 {b.chance(50) ? b.unary("Relu", merged).name : merged.name, b.node("Shape", {x.name})});
