@@ -91,6 +91,13 @@ TEST(ControlFlow, IfCountsTheTakenOrTheCostlierBranch) {
   EXPECT_EQ(known.total.alu, Count{16});
 }
 
+TEST(ControlFlow, ShapesAfterAnIfAreThoseOfTheCountedBranch) {
+  const CostReport cost = costOf(R"(g (float[4,2] x, float[2,3] W, bool c) => (float y) {
+      i = If(c) <then_branch = t () => (float a) { a = Relu(x) }, else_branch = e () => (float b) { b = MatMul(x, W) }>
+      y = Exp(i) })");
+  EXPECT_EQ(cost.total.expLog, Count{12});
+}
+
 TEST(ControlFlow, LoopCountsEachTrip) {
   const std::string loop = R"(y = Loop(n, , x) <body = b (int64 i, bool c, float[4,4] s) => (bool d, float[4,4] t) {
                                 d = Identity(c) t = MatMul(s, x) }> })";

@@ -119,9 +119,8 @@ uint64_t parseByteSize(std::string_view text) {
                                                     {"gb", 1e9},     {"k", 0x1p10},   {"m", 0x1p20},  {"g", 0x1p30},
                                                     {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
   double number = -1;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, number, std::chars_format::fixed);
-  std::string unit(parsed.ptr, end);
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+  std::string unit(text.substr(static_cast<size_t>(parsed.ptr - text.data())));
   unit.erase(0, unit.find_first_not_of(' '));
   for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   const double bytes = kUnits.contains(unit) ? number * kUnits.at(unit) : -1;

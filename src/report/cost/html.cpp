@@ -10,6 +10,7 @@ namespace cost {
 namespace {
 
 constexpr size_t kLongestInline = 26;
+constexpr size_t kLongestTotal = 300;
 
 std::string textCell(std::string_view text, std::string_view hint = {}) {
   if (hint.empty() && text.size() > kLongestInline) hint = text;
@@ -22,10 +23,10 @@ std::string numberCell(int64_t number, std::string_view text, std::string_view s
                      text);
 }
 
-std::string countCell(const Count& count, bool isBytes) {
+std::string countCell(const Count& count, bool isBytes, size_t longestInline = kLongestInline) {
   const std::string text = count == Count() ? "" : escapeHtml(brief(count, isBytes));
   if (count.isNumber()) return fmt::format(R"(<td data-n="{}">{}</td>)", count.value, text);
-  if (count.formula.size() <= kLongestInline) return "<td>" + text + "</td>";
+  if (count.formula.size() <= longestInline) return "<td>" + text + "</td>";
   return "<td><details><summary>formula</summary>" + text + "</details></td>";
 }
 
@@ -91,7 +92,7 @@ std::string totals(Models models) {
   html += compares ? "<th>Before</th><th>After</th><th>Change</th>" : "<th>Total</th>";
   html += "</tr></thead><tbody>";
   const auto cell = [](const Count& count, bool isBytes) {
-    return count == Count() ? "<td>0</td>" : countCell(count, isBytes);
+    return count == Count() ? "<td>0</td>" : countCell(count, isBytes, kLongestTotal);
   };
   for (size_t i = 0; i < now.size(); ++i) {
     const auto& [title, count, isBytes] = now[i];
@@ -175,6 +176,7 @@ std::string header(Models models) {
             R"(<span class="key before">Before</span><span class="key after">After</span>)";
   }
   html += "</p>\n";
+  if (models.back().cost.trafficCurve.empty()) html += "<p>The charts need a size for every dim.</p>\n";
   std::string items;
   for (const std::string& remark : remarksOn(models.front().cost, models.back().cost))
     items += "<li>" + escapeHtml(remark) + "</li>";

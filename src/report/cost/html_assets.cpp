@@ -41,7 +41,7 @@ th { position: sticky; top: 0; background: var(--card); }
 .text { text-align: left; }
 .nodes { font-size: 12px; } .nodes th, .nodes td { padding: 4px 5px; max-width: 190px; }
 #filter { width: 240px; }
-.totals td { white-space: normal; }
+.totals td:not(.text) { white-space: normal; overflow-wrap: anywhere; }
 summary { cursor: pointer; color: var(--after); } details { overflow-wrap: anywhere; } details[open] { text-align: left; }
 tbody tr:hover { background: var(--page); }
 th button { all: unset; cursor: pointer; } th button:focus-visible { outline: 2px solid var(--after); }

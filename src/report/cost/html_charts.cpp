@@ -145,7 +145,7 @@ std::string operatorCharts(Models models) {
 std::string trafficChart(Models models) {
   const CostReport& last = models.back().cost;
   const std::string heading = "<section><h2>Traffic against local memory</h2>";
-  if (last.trafficCurve.empty()) return heading + "<p>The charts need a size for every dim.</p></section>\n";
+  if (last.trafficCurve.empty()) return {};
   const Plot plot(models);
   const uint64_t least = last.modelWeightBytes.value + last.modelInputBytes.value + last.modelOutputBytes.value;
   std::string svg = plot.axes() + plot.rule(static_cast<double>(least), "floor");

@@ -94,6 +94,10 @@ class Scheduler {
     addStep(node, place, Work());
     addGraph(branch, place.within(node));
     share(node.outputs, branch.outputs());
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.output(i) != nullptr && branch.sink->input(i) != nullptr)
+        sizes_.follow(*node.output(i), *branch.sink->input(i));
+    }
   }
 
   void addLoop(const Node& node, const Graph& body, const Place& place) {

@@ -103,6 +103,7 @@ Dim Sizes::named(const std::string& name) {
 Dim Sizes::translate(const Atom& atom) {
   if (atom.kind == Atom::Kind::Symbol) {
     if (!atom.name.empty()) return named(atom.name);
+    if (const auto source = followed_.find(atom.id); source != followed_.end()) return source->second;
     return named(madeUpNames_.try_emplace(atom.id, "size" + std::to_string(atom.id)).first->second);
   }
   Shape operands;
@@ -149,6 +150,16 @@ Dim Sizes::bytesOf(const Value& value) {
   const auto bits = static_cast<int64_t>(bitsOf(value.type()));
   if (!shape || bits == 0) return Dim::unknown();
   return bits % 8 == 0 ? product(*shape) * (bits / 8) : ceilDiv(product(*shape) * bits, 8);
+}
+
+void Sizes::follow(const Value& value, const Value& source) {
+  const auto& shape = shapeOf(source);
+  for (size_t i = 0; shape && value.fact.hasRank(shape->size()) && i < shape->size(); ++i) {
+    const Atom* atom = (*value.shape())[i].asAtom();
+    if (atom != nullptr && atom->kind == Atom::Kind::Symbol && !madeUpNames_.contains(atom->id)) {
+      followed_.emplace(atom->id, (*shape)[i]);
+    }
+  }
 }
 
 void Sizes::describeIn(CostReport& report) const {

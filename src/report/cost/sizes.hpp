@@ -23,6 +23,9 @@ class Sizes {
   /// Unknown unless the type and the shape are known. A sequence only refers to tensors, and has none.
   Dim bytesOf(const Value& value);
 
+  /// From now on, the made-up dims of `value` are those of `source`.
+  void follow(const Value& value, const Value& source);
+
   void describeIn(CostReport& report) const;
 
  private:
@@ -39,6 +42,7 @@ class Sizes {
   std::map<std::string, Dim> symbols_;
   std::vector<std::string> free_;
   std::unordered_map<uint32_t, std::string> madeUpNames_;
+  std::unordered_map<uint32_t, Dim> followed_;
   std::unordered_map<Dim, Dim, DimHash> translated_;
   std::unordered_map<const Value*, std::optional<Shape>> shapes_;
 };

@@ -10,7 +10,7 @@ namespace {
 
 std::string describe(const Atom& atom) {
   if (atom.kind == Atom::Kind::Symbol) {
-    return atom.name.find_first_of(" +-*^") == std::string::npos ? atom.name : "(" + atom.name + ")";
+    return atom.name.find_first_of(" +-*/^") == std::string::npos ? atom.name : "(" + atom.name + ")";
   }
   if (atom.kind == Atom::Kind::FloorDiv) {
     const auto operand = [](const Dim& dim) {
