@@ -159,7 +159,7 @@ class Scheduler {
       return Operands{node, sizes_}.dim(node.inputs().size() - 1, axes.empty() ? 0 : axes.back());
     }
     if (sizes_.scalarOf(node.input(1)) == 0) return 0;
-    const Dim limit = sizes_.scalarOf(node.input(0));
+    Dim limit = sizes_.scalarOf(node.input(0));
     if (!limit.isConstant()) return limit;
     return limit.offset() >= kSliceEnd ? Dim::unknown() : std::max<int64_t>(limit.offset(), 0);  // "no limit"
   }
