@@ -123,6 +123,28 @@ bool endsGelu(const Node& scale) {
   });
 }
 
+bool isStep(const Node& node) {
+  constexpr std::array kSteps{Op::Floor, Op::Ceil, Op::Round, Op::Sign, Op::Mod, Op::Range, Op::Resize, Op::Upsample};
+  return std::ranges::count(kSteps, node.op) > 0 || (isElementwise(node.op) && !isFloat(node.output()->type()));
+}
+
+/// Whether the last bit of a value can decide something: `floor(x / 3 * 6)` is not always `floor(x * 2)`.
+bool feedsStep(const Value& value) {
+  constexpr std::array kCarriers{Op::Concat, Op::Slice, Op::Gather, Op::Split, Op::Clip, Op::CumSum};
+  constexpr size_t kMostValues = 32;
+  std::vector<const Value*> reached{&value};
+  for (size_t i = 0; i < reached.size() && i < kMostValues; ++i) {
+    for (const auto& [reader, index] : reached[i]->uses()) {
+      if (isStep(*reader)) return true;
+      if (!isElementwise(reader->op) && !onlyLaysOut(reader->op) && std::ranges::count(kCarriers, reader->op) == 0)
+        continue;
+      std::ranges::copy_if(reader->outputs, std::back_inserter(reached),
+                           [](const Value* output) { return output != nullptr; });
+    }
+  }
+  return false;
+}
+
 /// The factor moves down to the next product, and from there up into its other operand.
 Verdict absorbBelow(Node& scale, const Scaled& scaled, Patch& patch) {
   Value* old = scale.output();
@@ -135,6 +157,7 @@ Verdict absorbBelow(Node& scale, const Scaled& scaled, Patch& patch) {
     if (!isProduct && !(onlyLaysOut(reader->op) && index == 0)) break;
     Values inputs = with(reader->inputs(), index, unscaled);
     if (isProduct) {
+      if (feedsStep(*reader->output())) break;
       inputs[1 - index] = Absorber(patch, scaled.factor).multiple(inputs[1 - index], *reader);
       return inputs[1 - index] != nullptr ? replaceIfGains(*reader, patch.addLike(*reader, inputs).output(), patch)
                                           : Verdict::noMatch();
@@ -150,7 +173,7 @@ Verdict absorbBelow(Node& scale, const Scaled& scaled, Patch& patch) {
 Rule absorbScales() {
   return {"absorb-scale", {Op::Mul, Op::Div}, [](Node& node, Patch& patch) {
             const auto scaled = movableScale(node);
-            if (!scaled || endsGelu(node)) return Verdict::noMatch();
+            if (!scaled || endsGelu(node) || feedsStep(*node.output())) return Verdict::noMatch();
             const Verdict above =
                 replaceIfGains(node, Absorber(patch, scaled->factor).multiple(scaled->value, node), patch);
             return above.rewrites ? above : absorbBelow(node, *scaled, patch);

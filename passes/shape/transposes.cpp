@@ -16,8 +16,11 @@ Ints inverseOf(const Ints& permutation) {
   return inverse;
 }
 
+/// A Softmax over the last axis stays there, where runtimes are fast at it and attention is recognised.
 bool worksAlongOneAxis(const Node& node) {
-  return node.op == Op::Concat || ((node.op == Op::Softmax || node.op == Op::LogSoftmax) && node.version >= 13);
+  if (node.op != Op::Softmax && node.op != Op::LogSoftmax) return node.op == Op::Concat;
+  const auto axis = axisOf(node, -1);
+  return node.version >= 13 && axis && *axis + 1 < node.input(0)->shape()->size();
 }
 
 bool ignoresLayout(const Node& node) {

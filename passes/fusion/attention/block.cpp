@@ -30,6 +30,16 @@ bool isReshapedTo(const Dim& batch, const Value* value, const Prover& prover) {
   return false;
 }
 
+/// Where the inputs' dims have no names, nothing but a later Reshape says that the mask has the queries' batch.
+void assumeBatchOfQuery(const Spelling& spelling, Learner& prover) {
+  const Shape query = shapeOf(spelling.query, prover);
+  const Shape result = resultShape(spelling, prover);
+  const bool mayBeEnlarged = query.size() == 4 && result.size() == 4 && !query[0].isConstant() &&
+                             operandsOf(result[0], Atom::Kind::Broadcast).size() > 1 &&
+                             prover.broadcastsInto(std::span(query).first(1), std::span(result).first(1));
+  if (mayBeEnlarged && isReshapedTo(query[0], spelling.context, prover)) prover.assumeEqual(result[0], query[0]);
+}
+
 /// Any count that divides the leading axes gives the right result. The one that the model had needs no Transpose.
 int64_t countHeads(const Spelling& spelling, const Prover& prover) {
   const Shape query = shapeOf(spelling.query, prover);
@@ -123,10 +133,7 @@ std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover) {
   const DataType type = spelling.query.value->type();
   if (!hasFusedKernels(type) || spelling.context->type() != type)
     return Verdict::decline("the fused operator is only for float32 and float16");
-  const Dim queryBatch = shapeOf(spelling.query, prover).front();
-  const Dim resultBatch = resultShape(spelling, prover).front();
-  if (!queryBatch.isConstant() && isReshapedTo(queryBatch, spelling.context, prover))
-    prover.assumeEqual(resultBatch, queryBatch);
+  assumeBatchOfQuery(spelling, prover);
   for (const Factor* factor : {&spelling.query, &spelling.key}) {
     for (const Dim& dim : *factor->value->shape()) prover.assumeAtLeast(dim, 1);
   }

@@ -34,8 +34,9 @@ class Lowering {
 
   Verdict run() {
     const auto bias = biasOf(bench_);
-    chooseInputs();
-    if (!bias || query_.value == nullptr || key_.value == nullptr || value_.value == nullptr) return noDims();
+    if (!bias) return noDims();
+    chooseInputs(bias->addend != nullptr && (*bias->addend->shape())[1] != 1);
+    if (query_.value == nullptr || key_.value == nullptr || value_.value == nullptr) return noDims();
     double scale = query_.factor * key_.factor;
     for (const Step& step : block_.spelling.steps) scale *= step.factor;
     if (!std::isnormal(static_cast<float>(scale)) || scale < 0)
@@ -109,7 +110,8 @@ class Lowering {
     return operand;
   }
 
-  /// ONNX Runtime's operator wants a key and a value for each query head.
+  /// MultiHeadAttention wants a key and a value for each query head. So does ONNX Runtime's kernel for the standard
+  /// operator, if the bias differs between heads.
   Operand withAllHeads(const Operand& operand) {
     const Input split = make(operand, Form::Split);
     Ints heads;
@@ -118,11 +120,12 @@ class Lowering {
                         split.factor);
   }
 
-  void chooseInputs() {
+  void chooseInputs(bool hasBiasForEachHead) {
     Operand key = block_.key;
     Operand value = block_.value;
     const bool sameSizes = key[0].map.shape()[3] == value[0].map.shape()[3];
-    if (!bench_.isStandard && block_.keyHeads != block_.heads) {
+    if ((!bench_.isStandard || hasBiasForEachHead) && keyHeads_ != block_.heads) {
+      keyHeads_ = block_.heads;
       key = withAllHeads(key);
       value = withAllHeads(value);
     } else if (sameSizes) {
@@ -163,7 +166,7 @@ class Lowering {
     if (!bench_.isStandard) {
       attributes.push_back({"num_heads", block_.heads});
     } else if (givesMerged()) {
-      attributes.insert(attributes.end(), {{"q_num_heads", block_.heads}, {"kv_num_heads", block_.keyHeads}});
+      attributes.insert(attributes.end(), {{"q_num_heads", block_.heads}, {"kv_num_heads", keyHeads_}});
     }
     Node& fused = patch_.addNode(bench_.isStandard ? Op::Attention : Op::MsMultiHeadAttention, inputs, attributes,
                                  caches ? 3 : 1);
@@ -194,6 +197,7 @@ class Lowering {
   const Block& block_;
   const Prover& prover_;
   Patch& patch_;
+  int64_t keyHeads_ = block_.keyHeads;
   Input query_;
   Input key_;
   Input value_;

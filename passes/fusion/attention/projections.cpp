@@ -26,10 +26,7 @@ bool isPlain(const Node& node) {
          std::ranges::all_of(node.attributes, isKnown);
 }
 
-bool hasNoCache(const Node& node) {
-  return node.inputs().size() <= kPastInput && node.outputs.size() == 1 && node.input(1)->fact.hasRank(3) &&
-         node.input(2)->fact.hasRank(3);
-}
+bool hasNoCache(const Node& node) { return node.inputs().size() <= kPastInput && node.outputs.size() == 1; }
 
 /// The graph output that is `merged` with its heads split off and moved forward.
 Value* presentOf(Value* merged, const Node& node, const Prover& prover) {
@@ -50,7 +47,8 @@ Value* presentOf(Value* merged, const Node& node, const Prover& prover) {
 }
 
 Verdict takePresent(Node& node, Patch& patch) {
-  if (!isPlain(node) || !hasNoCache(node)) return Verdict::noMatch();
+  if (!isPlain(node) || !hasNoCache(node) || !node.input(1)->fact.hasRank(3) || !node.input(2)->fact.hasRank(3))
+    return Verdict::noMatch();
   Value* key = presentOf(node.input(1), node, patch.prover());
   Value* value = presentOf(node.input(2), node, patch.prover());
   if (key == nullptr || value == nullptr || key == value) return Verdict::noMatch();
@@ -67,10 +65,15 @@ struct Projection {
   Ints columns;
 };
 
-/// The columns that the last axis of a [batch, length, width] map takes, if the other two only count rows.
+/// The columns that the last axis of a map takes once its heads are merged, if the other two only count rows.
 std::optional<Ints> columnsOf(const Layout& layout, const Prover& prover) {
   const AxisMap whole(prover.resolve(*layout.source->shape()));
-  const auto& axes = layout.map.axes();
+  std::optional<AxisMap> map = layout.map;
+  if (const Shape split = map->shape(); split.size() == 4) {
+    map = map->transposed({0, 2, 1, 3}).reshaped({split[0], split[2], split[1] * split[3]});
+  }
+  if (!map || map->axes().size() != 3) return std::nullopt;
+  const auto& axes = map->axes();
   if (whole.axes().size() != 3 || axes[0] != whole.axes()[0] || axes[1] != whole.axes()[1] ||
       !layout.map.offset().isConstant())
     return std::nullopt;

@@ -75,7 +75,22 @@ bool readScoreProduct(const Node& node, Spelling& spelling) {
   return true;
 }
 
+/// `values^T * weights^T`, which is the context transposed.
+bool readTransposedContext(const Node& transpose, Spelling& spelling) {
+  const Node* product = transpose.output()->onlyUser();
+  if (product == nullptr || product->op != Op::MatMul || product->graph != transpose.graph ||
+      product->input(0) == transpose.output() || rankOf(product->input(0)) < 3 || rankOf(product->output()) < 3 ||
+      permutationOf(transpose) != inOrder(rankOf(transpose.input(0)), true)) {
+    return false;
+  }
+  spelling.value = {product->input(0), inOrder(rankOf(product->input(0)), true)};
+  spelling.context = product->output();
+  spelling.contextPermutation = inOrder(rankOf(product->output()), true);
+  return true;
+}
+
 bool readContextProduct(const Node& node, size_t side, Spelling& spelling) {
+  if (node.op == Op::Transpose) return readTransposedContext(node, spelling);
   spelling.context = node.output();
   if (node.op == Op::MatMul) {
     if (side != 0 || rankOf(node.input(1)) < 3 || rankOf(node.output()) < 3) return false;

@@ -1,0 +1,128 @@
+#include "support/rewrite.hpp"
+
+namespace onnxslim::test {
+namespace {
+
+const Options kRuntime{.target = Target::OnnxRuntime};
+const Options kOpset23{.opset = 23};
+
+std::string model(const std::string& nodes, const std::string& outputs = "float[B,S,8] y") {
+  return atOpset(
+      17,
+      "g (float[B,S,8] x, float[B,S,8] z, float[1,S,8] row, float[B,1,8] column, float[8] Gain, float[8] Shift, "
+      "float[8] Bias) => (" +
+          outputs +
+          ") <float two = {2}, float three = {3}, float one = {1}, float eps = {0.01}, float power = {-0.5}> {" +
+          nodes + "}");
+}
+
+std::string layerNorm(const std::string& meanAxis = "-1", const std::string& varianceAxis = "2",
+                      const std::string& power = "two") {
+  return "m = ReduceMean<axes=[" + meanAxis + "]>(x)  d = Sub(x, m)  p = Pow(d, " + power + ")  v = ReduceMean<axes=[" +
+         varianceAxis + "]>(p)  e = Add(v, eps)  s = Sqrt(e)  n = Div(d, s) ";
+}
+
+std::string rmsNorm(const std::string& x) {
+  return "p = Pow(" + x +
+         ", two)  v = ReduceMean<axes=[-1]>(p)  e = Add(v, eps)  s = Sqrt(e)  r = Div(one, s)  n = Mul(" + x +
+         ", r)  y = Mul(Gain, n)";
+}
+
+TEST(FuseLayerNorm, WithOrWithoutScaleAndShift) {
+  expectRewrite(model(layerNorm() + "g = Mul(n, Gain)  y = Add(Shift, g)"), {"LayerNormalization"});
+  expectRewrite(model(layerNorm() + "y = Relu(n)"), {"LayerNormalization", "Relu"});
+  expectRewrite(model(layerNorm() + "g = Mul(n, z)  y = Add(g, Shift)"), {"LayerNormalization", "Mul", "Add"});
+}
+
+TEST(FuseLayerNorm, AsTensorFlowSpellsIt) {
+  const auto with = [](const std::string& scaled) {
+    return model(
+        R"(m = GlobalAveragePool(x)  d = Sub(x, m)  p = Mul(d, d)  v = GlobalAveragePool(p)  e = Add(v, eps)  s = Sqrt(e)
+        r = Reciprocal(s)  g = Mul(r, Gain)  mg = Mul(m, g)  o = Sub(Shift, mg)  xg = Mul()" +
+        scaled + ", g)  y = Add(xg, o)");
+  };
+  expectRewrite(with("x"), {"LayerNormalization"});
+  expectUnchanged(with("z"));
+}
+
+TEST(FuseLayerNorm, DeclinesOtherAxesAndPowers) {
+  for (const std::string& norm : {layerNorm("1", "1"), layerNorm("1", "2"), layerNorm("2", "2", "three")}) {
+    expectUnchanged(model(norm + "y = Mul(n, Gain)"), {}, {.allowEmpty = false});
+  }
+}
+
+TEST(FuseLayerNorm, DeclinesEpsilonOutsideTheRootAndANeededVariance) {
+  expectUnchanged(
+      model("m = ReduceMean<axes=[2]>(x)  d = Sub(x, m)  p = Mul(d, d)  v = ReduceMean<axes=[2]>(p)  s = Sqrt(v)  e = "
+            "Add(s, eps)  y = Div(d, e)"));
+  expectUnchanged(model(layerNorm() + "y = Mul(n, Gain)", "float[B,S,8] y, float[B,S,1] v"));
+}
+
+TEST(FuseRmsNorm, ForEachTarget) {
+  expectUnchanged(model(rmsNorm("x")));
+  expectRewrite(model(rmsNorm("x")), {"RMSNormalization"}, kOpset23);
+  expectRewrite(model(rmsNorm("x")), {"SkipSimplifiedLayerNormalization"}, kRuntime);
+  expectRewrite(model("p = Mul(x, x)  v = ReduceMean<axes=[2]>(p)  e = Add(eps, v)  r = Pow(e, power)  g = Mul(r, "
+                      "Gain)  y = Mul(x, g)"),
+                {"RMSNormalization"}, kOpset23);
+}
+
+TEST(FuseSkipNorm, WithBiasAndSum) {
+  const std::string sum = "b = Add(z, Bias)  a = Add(x, b) ";
+  expectRewrite(model(sum + "y = LayerNormalization(a, Gain, Shift)"), {"SkipLayerNormalization"}, kRuntime);
+  expectRewrite(model(sum + "y = LayerNormalization(a, Gain)", "float[B,S,8] y, float[B,S,8] a"),
+                {"SkipLayerNormalization"}, kRuntime);
+  expectRewrite(model(sum + rmsNorm("a"), "float[B,S,8] y, float[B,S,8] a"), {"SkipSimplifiedLayerNormalization"},
+                kRuntime);
+}
+
+TEST(FuseSkipNorm, PutsTheAddendWithoutBatchSecond) {
+  expectRewrite(model("a = Add(row, x)  y = LayerNormalization(a, Gain, Shift)"), {"SkipLayerNormalization"}, kRuntime);
+}
+
+TEST(FuseSkipNorm, DeclinesOtherBroadcastsAndOtherAxes) {
+  expectUnchanged(model("a = Add(column, x)  y = LayerNormalization(a, Gain, Shift)"), kRuntime);
+  expectUnchanged(model("a = Add(column, row)  y = LayerNormalization(a, Gain, Shift)"), kRuntime);
+  expectUnchanged(atOpset(17,
+                          "g (float[A,2,8] x, float[A,2,8] z, float[2,8] Gain) => (float[A,2,8] y) { a = Add(x, z)  y "
+                          "= LayerNormalization<axis=1>(a, Gain) }"),
+                  kRuntime);
+}
+
+TEST(FuseSkipNorm, DeclinesAddendsThatMayDiffer) {
+  expectUnchanged(atOpset(17,
+                          "g (float[A,2,8] x, float[B,2,8] z, float[8] Gain) => (float[C,2,8] y) { a = Add(x, z)  y = "
+                          "LayerNormalization(a, Gain) }"),
+                  kRuntime);
+}
+
+std::string groupNorm(const std::string& groupScale, const std::string& gain = "4,1,1") {
+  return atOpset(21, "g (float[N,4,4,4] x, float[" + gain + R"(] Gain, float[4,1,1] Shift) => (float[N,4,4,4] y)
+      <int64[3] groups = {0,2,-1}, float[2] scale = {)" +
+                         groupScale + R"(}, float[2] zeros = {0,0}>
+      { g = Reshape(x, groups)  n = InstanceNormalization<epsilon=0.01>(g, scale, zeros)  s = Shape(x)  r = Reshape(n, s)
+        m = Mul(r, Gain)  y = Add(m, Shift) })");
+}
+
+TEST(FuseGroupNorm, OnlyWithOneScaleAndShiftForEachChannel) {
+  expectRewrite(groupNorm("1,1"), {"GroupNormalization"});
+  expectRewrite(groupNorm("1,1", "4"), {"GroupNormalization", "Mul", "Add"});
+  expectDeclined(groupNorm("1,2"), "fuse-group-norm");
+}
+
+std::string embedding(const std::string& ids) {
+  return atOpset(
+      17,
+      R"(g (int64[B,S] given, float[5,8] Words, float[9,8] Places, float[8] Gain, float[8] Shift) => (float[B,S,8] y)
+      <int64[1] zero = {0}, int64 two = {2}> { ids = )" +
+          ids + R"(  w = Gather(Words, ids)  s = Shape<start=1>(given)  p = Slice(Places, zero, s, zero)
+        a = Add(w, p)  y = LayerNormalization(a, Gain, Shift) })");
+}
+
+TEST(FuseEmbedNorm, OnlyWhereNoIdIsNegative) {
+  expectRewrite(embedding("Abs(given)"), {"Abs", "Cast", "EmbedLayerNormalization"}, kRuntime, {.integerLimit = 5});
+  expectDeclined(embedding("Sub(given, two)"), "fuse-embed-norm", kRuntime, {.integerLimit = 5});
+}
+
+}  // namespace
+}  // namespace onnxslim::test
