@@ -29,6 +29,7 @@ struct Options {
   bool mutableInitializers = false;
   /// Folds every result up to this many bytes. Without it, no fold makes the file more than 16 KiB larger.
   std::optional<uint64_t> sizeThreshold;
+  PrecisionOptions precision;
   /// Compares the result with the original before it is written, and leaves out the rewrites that make them differ.
   std::optional<CheckOptions> check;
   /// Checks the graph's invariants after each pass, which is slow. Debug builds always do.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "onnxslim/check.hpp"
+#include "onnxslim/precision.hpp"
 
 namespace onnxslim {
 
@@ -60,6 +61,8 @@ struct Report {
   std::vector<NearMiss> nearMisses;
   /// Fusions that need an operator which the target lacks, by that operator.
   std::map<std::string, uint64_t> missedFusions;
+  /// What a conversion to fp16 left in fp32.
+  std::vector<KeptNode> keptFp32;
   /// Present if the result was checked.
   std::optional<CheckReport> check;
   std::vector<std::string> notes;

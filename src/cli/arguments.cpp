@@ -26,9 +26,11 @@ std::optional<Arguments> parseArguments(std::vector<std::string> words) {
   Arguments arguments;
   Flags flags;
   addSlimFlags(flags, arguments);
+  addPrecisionFlags(flags, arguments);
   addCheckFlags(flags, arguments);
   if (!flags.parse(std::move(words), kFooter, arguments.paths)) return std::nullopt;
   if (arguments.quiet && arguments.verbose) throw UsageError("--verbose excludes --quiet");
+  requireConsistent(arguments.options.precision);
   return arguments;
 }
 

@@ -29,6 +29,10 @@ struct Arguments {
 /// Each feature has a file for its flags and its command.
 void addSlimFlags(Flags& flags, Arguments& arguments);
 void addCheckFlags(Flags& flags, Arguments& arguments);
+void addPrecisionFlags(Flags& flags, Arguments& arguments);
+
+/// Throws a UsageError for a flag that lacks the `--dtype` it belongs to.
+void requireConsistent(const PrecisionOptions& options);
 
 /// Gives nothing once it has printed the help or the version. Throws UsageError.
 std::optional<Arguments> parseArguments(std::vector<std::string> words);

@@ -47,7 +47,7 @@ ExitCode runSlim(const Arguments& arguments) {
   const Report report = slimWithProgress(arguments);
   for (const std::string& warning : report.warnings) std::cerr << "onnxslim-cpp: warning: " << warning << '\n';
   if (arguments.verbose) std::cout << formatDetails(report) << '\n';
-  if (arguments.explain) std::cout << formatNearMisses(report) << '\n';
+  if (arguments.explain) std::cout << formatNearMisses(report) << '\n' << formatKeptNodes(report.keptFp32);
   if (report.check && !arguments.quiet)
     std::cout << formatCheck(*report.check, wantsColour(), arguments.verbose) << '\n';
   if (!arguments.quiet) std::cout << formatTable(report, wantsColour());

@@ -4,6 +4,7 @@
 #include "ir/text.hpp"
 #include "onnxslim/onnxslim.hpp"
 #include "pipeline/checked.hpp"
+#include "pipeline/precision.hpp"
 #include "pipeline/run_passes.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
@@ -49,9 +50,9 @@ Report slim(const std::filesystem::path& input, const std::filesystem::path& out
   const Optimizer afresh = [&](const Rewriter::Gate& gate) {
     return optimize(deepCopy(loaded.skeleton), options, report, stopwatch, gate);
   };
-  const Skeleton result = options.check
-                              ? optimizeChecked(loaded.skeleton, input, *options.check, afresh, report, stopwatch)
-                              : optimize(std::move(loaded.skeleton), options, report, stopwatch, {});
+  Skeleton slimmed = options.check ? optimizeChecked(loaded.skeleton, input, *options.check, afresh, report, stopwatch)
+                                   : optimize(std::move(loaded.skeleton), options, report, stopwatch, {});
+  const Skeleton result = convertPrecision(std::move(slimmed), options, report, stopwatch);
 
   const WriteResult written =
       writeModel(result, loaded.files, output, {options.saveAsExternalData, options.onProgress});

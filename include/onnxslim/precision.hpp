@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace onnxslim {
+
+enum class Precision : uint8_t { Unchanged, Fp16, Fp32 };
+
+struct PrecisionOptions {
+  Precision type = Precision::Unchanged;
+  /// Leaves the types of the model's inputs and outputs as they are.
+  bool keepIoTypes = false;
+  /// Operator types or node names that stay fp32.
+  std::vector<std::string> keepFp32;
+};
+
+/// A node that the conversion to fp16 left alone. Both texts are safe to print.
+struct KeptNode {
+  std::string node;
+  std::string reason;
+};
+
+/// One line for each node, or nothing if there is none.
+std::string formatKeptNodes(const std::vector<KeptNode>& nodes);
+
+}  // namespace onnxslim
