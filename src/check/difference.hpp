@@ -16,6 +16,9 @@ struct Tolerance {
 /// For results that are computed in this float type.
 Tolerance defaultTolerance(DataType narrowest);
 
+/// For an fp16 model against an fp32 one, where every node adds its rounding.
+constexpr Tolerance kAcrossPrecisions{5e-2, 1e-3};
+
 struct Difference {
   /// The largest errors; the relative one is over the scale.
   double absolute = 0;

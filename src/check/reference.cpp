@@ -7,6 +7,7 @@
 
 #include "check/load.hpp"
 #include "infer/inference.hpp"
+#include "ir/recipes.hpp"
 #include "ir/text.hpp"
 #include "proto/import.hpp"
 
@@ -23,11 +24,17 @@ Outputs runOn(const Session& session, InputSet inputs, const std::vector<std::st
   return session.run(inputs, outputs);
 }
 
+void adapt(Tensor& tensor, DataType type) {
+  const auto isHalfOrSingle = [](DataType each) { return each == DataType::Float16 || each == DataType::Float; };
+  if (tensor.type() != type && isHalfOrSingle(tensor.type()) && isHalfOrSingle(type)) tensor = converted(tensor, type);
+}
+
 }  // namespace
 
-Reference::Reference(Skeleton original, const std::filesystem::path& file, CheckOptions options)
+Reference::Reference(Skeleton original, const std::filesystem::path& file, CheckOptions options, Comparison comparison)
     : original_(std::move(original)),
       options_(std::move(options)),
+      comparison_(comparison),
       model_(importModel(deepCopy(original_), false).model) {
   Inference(*model_).run();
   lineages_ = traceLineage(*model_);
@@ -39,7 +46,9 @@ Reference::Reference(Skeleton original, const std::filesystem::path& file, Check
   }
   try {
     const Session session = loadSession(original_, file);
-    samples_ = findSamples(*model_, given, [&](const InputSet& inputs) { return session.run(inputs, outputNames_); });
+    const Runner run = [&](const InputSet& inputs) { return session.run(inputs, outputNames_); };
+    const MaskedRows rows = comparison == Comparison::SamePrecision ? MaskedRows::Included : MaskedRows::Avoided;
+    samples_ = findSamples(*model_, given, run, rows);
   } catch (const RuntimeFailure& failure) {
     throw CheckFailure(std::string("ONNX Runtime cannot load it: ") + failure.what());
   }
@@ -60,8 +69,24 @@ void Reference::requireComparable() const {
 }
 
 Tolerance Reference::toleranceFor(const Value& value) const {
-  const Tolerance usual = defaultTolerance(lineages_[value.id].narrowest);
+  const bool isAcross = comparison_ == Comparison::AcrossPrecisions;
+  const Tolerance usual = isAcross ? kAcrossPrecisions : defaultTolerance(lineages_[value.id].narrowest);
   return {options_.rtol.value_or(usual.relative), options_.atol.value_or(usual.absolute)};
+}
+
+Outputs Reference::runLike(const Session& session, const Sample& sample) const {
+  InputSet inputs = sample.inputs;
+  if (comparison_ == Comparison::SamePrecision) return runOn(session, inputs, outputNames_, *model_->graph);
+  const std::map<std::string, DataType> types = session.inputTypes();
+  for (NamedTensor& input : inputs) {
+    if (const auto found = types.find(input.name); found != types.end()) adapt(input.tensor, found->second);
+  }
+  Outputs outputs = runOn(session, inputs, outputNames_, *model_->graph);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (sample.outputs[i].empty()) continue;
+    for (Tensor& item : outputs[i]) adapt(item, sample.outputs[i].front().type());
+  }
+  return outputs;
 }
 
 Reference::Findings Reference::examine(const Skeleton& candidate, const std::filesystem::path& file) const {
@@ -74,7 +99,7 @@ Reference::Findings Reference::examine(const Skeleton& candidate, const std::fil
     const Session session = loadSession(candidate, file);
     for (const Sample& sample : samples_.kept) {
       step = "run it on " + describe(sample.inputs);
-      const Outputs outputs = runOn(session, sample.inputs, outputNames_, *model_->graph);
+      const Outputs outputs = runLike(session, sample);
       for (size_t i = 0; i < outputs.size(); ++i) {
         if (lineageOf(i).isRandom) continue;
         const Difference difference =

@@ -91,8 +91,9 @@ class Search {
         chooser_(graph, roles_, given),
         likelyImage_(chooser_.smallestImage(kRecipes[0].sizes)) {}
 
-  Samples findAll() {
-    for (const Recipe& recipe : kRecipes) {
+  Samples findAll(MaskedRows rows) {
+    for (Recipe recipe : kRecipes) {
+      if (rows == MaskedRows::Avoided && recipe.padding == Padding::Left) recipe.padding = Padding::Holes;
       auto sample = find(recipe, false);
       if (!sample || holdsNan(sample->outputs)) {  // perhaps from the root or the logarithm of a negative input
         auto tame = find(recipe, true);
@@ -168,8 +169,8 @@ class Search {
 
 }  // namespace
 
-Samples findSamples(Model& model, const GivenInputs& given, const Runner& run) {
-  return Search(*model.graph, given, run).findAll();
+Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows) {
+  return Search(*model.graph, given, run).findAll(rows);
 }
 
 std::string describe(const InputSet& inputs) {

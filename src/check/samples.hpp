@@ -26,9 +26,12 @@ struct Samples {
 /// Throws RuntimeFailure if the model cannot run the inputs.
 using Runner = std::function<Outputs(const InputSet&)>;
 
+/// Padding on the left hides every key from a causal model's first queries. What they give depends on the precision.
+enum class MaskedRows : uint8_t { Included, Avoided };
+
 /// Searches for several seeded input sets of different sizes that `run` takes. The model must have been inferred.
 /// No batch and no sequence is empty, but a cache may be.
-Samples findSamples(Model& model, const GivenInputs& given, const Runner& run);
+Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows = MaskedRows::Included);
 
 /// As in "ids 2x7, mask 2x12". Safe to print.
 std::string describe(const InputSet& inputs);

@@ -182,6 +182,21 @@ std::vector<std::string> Session::inputNames() const {
   return names;
 }
 
+std::map<std::string, DataType> Session::inputTypes() const {
+  const std::vector<std::string> names = inputNames();
+  std::map<std::string, DataType> types;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto info = make(api().ReleaseTypeInfo, api().SessionGetInputTypeInfo, session_.get(), i);
+    const OrtTensorTypeAndShapeInfo* tensor = nullptr;
+    check(api().CastTypeInfoToTensorInfo(info.get(), &tensor));
+    if (tensor == nullptr) continue;
+    ONNXTensorElementDataType element{};
+    check(api().GetTensorElementType(tensor, &element));
+    types[names[i]] = static_cast<DataType>(element);
+  }
+  return types;
+}
+
 bool Session::givesTensor(size_t index) const {
   const auto info = make(api().ReleaseTypeInfo, api().SessionGetOutputTypeInfo, session_.get(), index);
   ONNXType kind = ONNX_TYPE_UNKNOWN;

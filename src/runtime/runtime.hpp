@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -36,6 +37,8 @@ class Session {
 
   /// The inputs that have no default.
   std::vector<std::string> inputNames() const;
+  /// The element types of those among them that are tensors.
+  std::map<std::string, DataType> inputTypes() const;
 
   /// The tensors of each named output: one, or a sequence's items.
   std::vector<std::vector<Tensor>> run(const std::vector<NamedTensor>& inputs,

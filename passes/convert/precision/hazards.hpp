@@ -1,0 +1,17 @@
+#pragma once
+
+#include "convert/precision/masks.hpp"
+
+// Each of these gives an obstacle to the sites that must stay fp32.
+namespace onnxslim::precision {
+
+/// By what the operators are and how they are wired, whatever numbers a run shows.
+void keepByRule(Model& model, Sites& sites, const Ranges& ranges);
+
+/// By the size of weights and measured values. Returns the masks that fp16 can hold once their fills have shrunk.
+std::vector<Flood> keepByRange(Sites& sites, const Ranges& ranges);
+
+/// Keeps the site that gives the value and those that read it. `trait` goes on from "its result", as in "is huge".
+void keepValue(Sites& sites, const Value& value, const std::string& trait);
+
+}  // namespace onnxslim::precision

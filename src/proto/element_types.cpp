@@ -1,0 +1,49 @@
+#include "proto/element_types.hpp"
+
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+
+#include "proto/types.hpp"
+
+namespace onnxslim {
+namespace {
+
+bool allows(const std::vector<onnx::OpSchema::FormalParameter>& formals, size_t index, DataType type) {
+  if (formals.empty()) return false;
+  std::string name = onnx::TensorProto::DataType_Name(static_cast<onnx::TensorProto::DataType>(type));
+  for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
+  const std::string tensor = "tensor(" + name + ")";
+  return std::ranges::any_of(formals[std::min(index, formals.size() - 1)].GetTypes(), [&](const std::string* allowed) {
+    return *allowed == tensor || *allowed == "seq(" + tensor + ")";
+  });
+}
+
+const onnx::OpSchema* schemaOf(const Node& node) {
+  return onnx::OpSchemaRegistry::Schema(node.type, node.version, node.domain);
+}
+
+}  // namespace
+
+bool allowsInput(const Node& node, size_t index, DataType type) {
+  const onnx::OpSchema* schema = schemaOf(node);
+  return schema != nullptr && allows(schema->inputs(), index, type);
+}
+
+bool allowsOutput(const Node& node, size_t index, DataType type) {
+  const onnx::OpSchema* schema = schemaOf(node);
+  return schema != nullptr && allows(schema->outputs(), index, type);
+}
+
+void setElementType(Value& value, DataType type) {
+  value.fact.type = type;
+  if (value.declaredType != DataType::Undefined) value.declaredType = type;
+  onnx::ValueInfoProto info;
+  if (!info.ParseFromString(value.annotation) || !info.has_type()) return;
+  DeclaredType stated = declaredTypeOf(info.type());
+  stated.type = type;
+  declare(*info.mutable_type(), stated);
+  value.annotation = info.SerializeAsString();
+}
+
+}  // namespace onnxslim
