@@ -133,6 +133,7 @@ std::optional<Norm> quotientAt(Node& root, const Prover& prover) {
   if (!spread || product.factor != 1 || std::erase(product.operands, spread->of) != 1 || product.operands.size() > 1)
     return std::nullopt;
   Norm norm = normOf(*spread);
+  norm.nodes.insert(norm.nodes.end(), product.nodes.begin(), product.nodes.end());
   norm.scale = product.operands.empty() ? nullptr : product.operands[0];
   norm.result = root.output();
   if (norm.scale != nullptr && !coversAxes(*norm.scale, norm, prover)) return std::nullopt;

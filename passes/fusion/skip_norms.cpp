@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "fusion/fusion.hpp"
 #include "fusion/norm.hpp"
 #include "fusion/operands.hpp"
@@ -37,11 +39,10 @@ Verdict emit(const Norm& norm, Value* input, Value* skip, Value* bias, double ep
   return Verdict::rewrite();
 }
 
-/// Whether anything would still read the norm's input once its result is replaced.
-bool isSumNeeded(const Norm& norm, const Patch& patch) {
-  Patch trial = patch;
-  trial.replace(norm.result, norm.scale);
-  return !trial.unreadNodes().contains(norm.x->producer);
+bool isSumNeeded(const Norm& norm) {
+  return std::ranges::any_of(norm.x->uses(), [&](const Use& use) {
+    return use.node != norm.result->producer && std::ranges::count(norm.nodes, use.node) == 0;
+  });
 }
 
 std::optional<Norm> normOfNode(const Node& node) {
@@ -75,7 +76,7 @@ Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
     if (!prover.sameShape(*input, sum) || !fitsAsSkip(*skip, sum, prover)) continue;
     Value* bias = takeBias(input, *add, patch);
     if (bias == nullptr) bias = takeBias(skip, *add, patch);
-    return emit(norm, input, skip, bias, norm.epsilon, isSumNeeded(norm, patch), patch);
+    return emit(norm, input, skip, bias, norm.epsilon, isSumNeeded(norm), patch);
   }
   // With no RMSNormalization at hand: x + x has four times the mean square, and so the very same norm.
   if (fits && !norm.subtractsMean && !patch.allows(Op::RMSNormalization) && sum.type() == DataType::Float) {

@@ -51,12 +51,28 @@ Value* borrowTarget(const Node& last, size_t steps, const Shape& lean, const Pro
   return nullptr;
 }
 
+/// A lone pair that changes the rank and reorders elements, as where heads are split off, can be no single node.
+bool isShortestPair(const Node& node, const Node& inner) {
+  const Value& source = *inner.input(0);
+  const Node& transpose = node.op == Op::Transpose ? node : inner;
+  auto permutation = transpose.op == Op::Transpose ? permutationOf(transpose) : std::nullopt;
+  const Shape* shape = transpose.input(0)->shape();
+  if (!permutation || shape == nullptr || source.shape() == nullptr ||
+      node.output()->fact.hasRank(source.shape()->size()) ||
+      (source.producer != nullptr && onlyLaysOut(source.producer->op))) {
+    return false;
+  }
+  std::erase_if(*permutation, [&](int64_t axis) { return (*shape)[static_cast<size_t>(axis)] == 1; });
+  return !std::ranges::is_sorted(*permutation);
+}
+
 Verdict shorten(Node& node, Patch& patch) {
   const Prover& prover = patch.prover();
   const Node* inner = node.input(0)->producer;
   if (inner == nullptr || !onlyLaysOut(inner->op)) return Verdict::noMatch();
   // Even if the inner node stays for its other readers: it goes once they have all done the same.
   if (Value* merged = mergePair(node, *inner, patch)) return replaceWith(node, merged, patch);
+  if (isShortestPair(node, *inner)) return Verdict::noMatch();
   const std::vector<Layout> layouts = layoutsOf(node.output(), prover);
   for (auto layout = layouts.rbegin(); layout != layouts.rend() && layout->steps > 1; ++layout) {
     const Relayout relayout(patch, prover,

@@ -61,6 +61,7 @@ void completeElements(Fact& fact, const Fact& earlier, const Prover& prover) {
 
 void Inference::run() {
   constexpr int kMostPasses = 4;
+  ++runs_;
   Graph& graph = *model_.graph;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     if (!hasInputFacts_) graph.inputs[i]->fact = factOfInput(graph.inputPorts[i]);

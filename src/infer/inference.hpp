@@ -12,6 +12,8 @@ class Inference {
 
   /// Goes over the whole model, and again for as long as that teaches something.
   void run();
+  /// How often `run` was called.
+  size_t runs() const { return runs_; }
   /// Infers one node of a graph again, but not its subgraphs. True if a fact changed.
   bool update(Node& node);
   /// Gives facts to the outputs of a node that is only proposed for its graph.
@@ -37,6 +39,7 @@ class Inference {
 
   Model& model_;
   size_t lessons_ = 0;
+  size_t runs_ = 0;
   int loopDepth_ = 0;
   int callDepth_ = 0;
   bool hasInputFacts_ = false;

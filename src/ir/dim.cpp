@@ -86,6 +86,65 @@ Dim floorDivByConstant(const Dim& a, int64_t divisor) {
   return whole + opaque(Atom{.kind = Atom::Kind::FloorDiv, .operands = {rest + remainder, divisor}});
 }
 
+/// The latest results of one operation. Every layer of a model asks for the same few.
+/// Atoms are told apart by address, because equal symbols of two models may differ in their names.
+template <typename Result>
+class RecentResults {
+ public:
+  template <typename Compute>
+  Result get(const Dim& a, const Dim& b, const Compute& compute) {
+    const auto isSame = [](const Dim& x, const Dim& y) {
+      return x.offset() == y.offset() && std::ranges::equal(x.terms(), y.terms(), [](const Term& s, const Term& t) {
+               return s.coefficient == t.coefficient && s.factors == t.factors;
+             });
+    };
+    std::optional<Entry>& entry = entries_.at(mixHash(a.hash(), b.hash()) % entries_.size());
+    if (!entry || !isSame(entry->a, a) || !isSame(entry->b, b)) entry = Entry{a, b, compute()};
+    return entry->result;
+  }
+
+ private:
+  struct Entry {
+    Dim a;
+    Dim b;
+    Result result;
+  };
+
+  std::vector<std::optional<Entry>> entries_ = std::vector<std::optional<Entry>>(1024);
+};
+
+std::optional<std::vector<Term>> multiplyOut(const Dim& a, const Dim& b) {
+  std::vector<Term> terms;
+  const std::vector<Term> rightTerms = allTerms(b);
+  for (const Term& left : allTerms(a)) {
+    for (const Term& right : rightTerms) {
+      const auto coefficient = checkedMul(left.coefficient, right.coefficient);
+      if (!coefficient) return std::nullopt;
+      Term& term = terms.emplace_back(Term{*coefficient, {}});
+      std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors), atomBefore);
+    }
+  }
+  return terms;
+}
+
+std::optional<Dim> longDivision(const Dim& a, const Dim& b) {
+  const Term divisor = leadingTerm(b);
+  Dim quotient;
+  for (Dim rest = a; rest != 0;) {
+    const Term lead = leadingTerm(rest);
+    if (!rest.isKnown() || !quotient.isKnown() || lead.coefficient == kLowest ||
+        lead.coefficient % divisor.coefficient != 0 ||
+        !std::ranges::includes(lead.factors, divisor.factors, atomBefore)) {
+      return std::nullopt;
+    }
+    Term step{lead.coefficient / divisor.coefficient, {}};
+    std::ranges::set_difference(lead.factors, divisor.factors, std::back_inserter(step.factors), atomBefore);
+    quotient = quotient + Dim::of(step);
+    rest = rest - Dim::of(step) * b;
+  }
+  return quotient.isKnown() ? std::optional(quotient) : std::nullopt;
+}
+
 std::string describe(const Atom& atom) {
   constexpr std::array<const char*, 5> kNames{"", "floordiv", "min", "max", "broadcast"};
   if (atom.kind == Atom::Kind::Symbol) return atom.name.empty() ? "s" + std::to_string(atom.id) : atom.name;
@@ -198,17 +257,11 @@ Dim operator*(const Dim& a, const Dim& b) {
     const auto constant = checkedMul(a.constant_, b.constant_);
     return constant ? Dim(*constant) : Dim::unknown();
   }
-  std::vector<Term> terms;
-  const std::vector<Term> rightTerms = allTerms(b);
-  for (const Term& left : allTerms(a)) {
-    for (const Term& right : rightTerms) {
-      const auto coefficient = checkedMul(left.coefficient, right.coefficient);
-      if (!coefficient) return Dim::unknown();
-      Term& term = terms.emplace_back(Term{*coefficient, {}});
-      std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors), atomBefore);
-    }
-  }
-  return Dim::fromTerms(std::move(terms), 0);
+  thread_local RecentResults<Dim> recent;
+  return recent.get(a, b, [&] {
+    auto terms = multiplyOut(a, b);
+    return terms ? Dim::fromTerms(std::move(*terms), 0) : Dim::unknown();
+  });
 }
 
 std::strong_ordering compare(const Dim& a, const Dim& b) {
@@ -223,21 +276,8 @@ std::strong_ordering compare(const Dim& a, const Dim& b) {
 std::optional<Dim> divideExactly(const Dim& a, const Dim& b) {
   if (!a.isKnown() || !b.isKnown() || b == 0) return std::nullopt;
   if (b == 1) return a;
-  const Term divisor = leadingTerm(b);
-  Dim quotient;
-  for (Dim rest = a; rest != 0;) {
-    const Term lead = leadingTerm(rest);
-    if (!rest.isKnown() || !quotient.isKnown() || lead.coefficient == kLowest ||
-        lead.coefficient % divisor.coefficient != 0 ||
-        !std::ranges::includes(lead.factors, divisor.factors, atomBefore)) {
-      return std::nullopt;
-    }
-    Term step{lead.coefficient / divisor.coefficient, {}};
-    std::ranges::set_difference(lead.factors, divisor.factors, std::back_inserter(step.factors), atomBefore);
-    quotient = quotient + Dim::of(step);
-    rest = rest - Dim::of(step) * b;
-  }
-  return quotient.isKnown() ? std::optional(quotient) : std::nullopt;
+  thread_local RecentResults<std::optional<Dim>> recent;
+  return recent.get(a, b, [&] { return longDivision(a, b); });
 }
 
 Dim floorDiv(const Dim& a, const Dim& b) {

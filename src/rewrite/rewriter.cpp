@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "ir/text.hpp"
 #include "rewrite/dead_code.hpp"
@@ -21,6 +22,11 @@ void inherit(Value& heir, const Value& old) {
 }  // namespace
 
 size_t Rewriter::sweep(const Rules& rules) {
+  std::vector<std::string_view> names;
+  std::ranges::transform(rules, std::back_inserter(names), &Rule::name);
+  const std::pair now(commits_, inference_.runs());
+  const auto [last, isFirst] = lastSweeps_.try_emplace(std::move(names), now);
+  if (!isFirst && std::exchange(last->second, now) == now) return 0;  // the rules have seen this very graph
   std::erase_if(ledger_.misses,
                 [&](const auto& miss) { return std::ranges::count(rules, miss.first.second, &Rule::name) > 0; });
   RuleIndex index;
@@ -64,11 +70,12 @@ bool Rewriter::tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklis
   if (verdict.rewrites) {
     miss = findObjection(patch);
   } else if (!verdict.reason.empty()) {
-    miss = {&node, std::move(verdict.reason)};
+    miss = {&node, std::move(verdict.reason), verdict.lacking};
   }
   if (miss) ledger_.misses.insert_or_assign({node.id, rule.name}, std::move(*miss));
   if (miss || !verdict.rewrites || (gate_ && !gate_(rule, node))) return false;
   commit(patch, worklist);
+  ++commits_;
   ++ledger_.rewrites[rule.name];
   return true;
 }
@@ -85,7 +92,7 @@ std::optional<Ledger::Miss> Rewriter::findObjection(const Patch& patch) {
       return Ledger::Miss{&root, "the result of " + node->label() + " is also needed elsewhere"};
   }
   for (const Node* node : patch.nodes_) {
-    if (node->version == 0) return Ledger::Miss{&root, "the target has no " + node->type + " operator", node->op};
+    if (node->version == 0) return Ledger::Miss{&root, Verdict::lacks(node->op).reason, node->op};
   }
   return std::nullopt;
 }

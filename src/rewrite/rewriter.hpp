@@ -49,6 +49,9 @@ class Rewriter {
   Settings settings_;
   Gate gate_;
   Ledger ledger_;
+  size_t commits_ = 0;
+  /// For each list of rules: the commits and the runs of inference so far when its last sweep began.
+  std::map<std::vector<std::string_view>, std::pair<size_t, size_t>> lastSweeps_;
   /// By node id: an input has changed since the node was inferred.
   std::vector<bool> stale_;
 };

@@ -13,9 +13,12 @@ struct Verdict {
   bool rewrites = false;
   /// Why a rule that recognised its pattern leaves it alone.
   std::string reason;
+  /// The operator that the target lacks, if that is the reason.
+  std::optional<Op> lacking;
 
   static Verdict noMatch() { return {}; }
   static Verdict decline(std::string reason) { return {false, std::move(reason)}; }
+  static Verdict lacks(Op op) { return {false, "the target has no " + std::string(typeOf(op)) + " operator", op}; }
   static Verdict rewrite() { return {true, {}}; }
 };
 

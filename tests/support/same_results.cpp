@@ -36,7 +36,8 @@ void expectClose(const Tensor& expected, const Tensor& actual, double tolerance)
   const std::vector<double> got = actual.numbers();
   constexpr double kMaskFill = 1e9;  // such numbers would hide any error in the others
   double magnitude = 1;
-  for (const double number : wanted) magnitude = std::max(magnitude, std::abs(number) < kMaskFill ? std::abs(number) : 0);
+  for (const double number : wanted)
+    magnitude = std::max(magnitude, std::abs(number) < kMaskFill ? std::abs(number) : 0);
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (wanted[i] == got[i] || (std::isnan(wanted[i]) && std::isnan(got[i]))) continue;
     ASSERT_TRUE(std::isfinite(wanted[i])) << "element " << i << " is " << got[i] << ", not " << wanted[i];
@@ -56,7 +57,11 @@ std::vector<Sizes> sizesToTry(const std::vector<PortSummary>& inputs, const Tria
     all[2][name] = 3;
   }
   for (const std::string& name : dimNames(inputs)) {
-    for (int64_t size = trials.allowEmpty ? 0 : 1; size <= 1; ++size) all.emplace_back(Sizes(all[0]))[name] = size;
+    for (int64_t size = trials.allowEmpty ? 0 : 1; size <= 1; ++size) {
+      Sizes sizes = all[0];
+      sizes[name] = size;
+      all.push_back(std::move(sizes));
+    }
   }
   return all;
 }

@@ -173,6 +173,7 @@ Rule fuseAttention() {
             const auto block =
                 attention::blockOf(std::move(std::get<attention::Spelling>(spelling)), supposed.prover());
             if (const auto* verdict = std::get_if<Verdict>(&block)) return *verdict;
+            if (!patch.allows(Op::Attention) && !patch.settings().microsoftOps) return Verdict::lacks(Op::Attention);
             return attention::lower(std::get<attention::Block>(block), supposed.prover(), patch);
           }};
 }
