@@ -122,20 +122,20 @@ Verdict biasGelu(Node& node, Patch& patch) {
 }  // namespace
 
 Rule fuseMish() {
-  return {"fuse-mish", {Op::Mul}, [](Node& node, Patch& patch) {
-            using namespace pattern;  // NOLINT(google-build-using-namespace): formulas read as written
-            using enum Var;
-            static const Pattern kMish = Mul(X, Tanh(Softplus(X)));
-            const auto found = match(kMish, node.output());
-            if (!found) return Verdict::noMatch();
-            patch.swallow(found->nodes);
-            return replaceWith(node, patch.add(Op::Mish, {(*found)[X]}), patch);
-          }};
+  return inexact({"fuse-mish", {Op::Mul}, [](Node& node, Patch& patch) {
+                    using namespace pattern;  // NOLINT(google-build-using-namespace): formulas read as written
+                    using enum Var;
+                    static const Pattern kMish = Mul(X, Tanh(Softplus(X)));
+                    const auto found = match(kMish, node.output());
+                    if (!found) return Verdict::noMatch();
+                    patch.swallow(found->nodes);
+                    return replaceWith(node, patch.add(Op::Mish, {(*found)[X]}), patch);
+                  }});
 }
 
-Rule fuseGelu() { return {"fuse-gelu", {Op::Mul, Op::Div}, gelu}; }
-Rule fuseQuickGelu() { return {"fuse-quick-gelu", {Op::Mul}, quickGelu}; }
-Rule fuseHardSwish() { return {"fuse-hard-swish", {Op::Mul, Op::Div}, hardSwish}; }
-Rule fuseBiasGelu() { return {"fuse-bias-gelu", {Op::Gelu, Op::MsGelu, Op::MsFastGelu}, biasGelu}; }
+Rule fuseGelu() { return inexact({"fuse-gelu", {Op::Mul, Op::Div}, gelu}); }
+Rule fuseQuickGelu() { return inexact({"fuse-quick-gelu", {Op::Mul}, quickGelu}); }
+Rule fuseHardSwish() { return inexact({"fuse-hard-swish", {Op::Mul, Op::Div}, hardSwish}); }
+Rule fuseBiasGelu() { return inexact({"fuse-bias-gelu", {Op::Gelu, Op::MsGelu, Op::MsFastGelu}, biasGelu}); }
 
 }  // namespace onnxslim

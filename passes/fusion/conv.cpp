@@ -87,10 +87,10 @@ Verdict fusePad(Node& conv, Patch& patch) {
 
 }  // namespace
 
-Rule fuseConvBatchNorm() { return {"fuse-conv-batchnorm", {Op::BatchNormalization}, fuseIntoConv}; }
-Rule fuseConvAffine() { return {"fuse-conv-affine", {Op::Add, Op::Sub, Op::Mul, Op::Div}, fuseIntoConv}; }
+Rule fuseConvBatchNorm() { return inexact({"fuse-conv-batchnorm", {Op::BatchNormalization}, fuseIntoConv}); }
+Rule fuseConvAffine() { return inexact({"fuse-conv-affine", {Op::Add, Op::Sub, Op::Mul, Op::Div}, fuseIntoConv}); }
 Rule fuseBatchNormAffine() {
-  return {"fuse-batchnorm-affine", {Op::Add, Op::Sub, Op::Mul, Op::Div}, fuseIntoBatchNorm};
+  return inexact({"fuse-batchnorm-affine", {Op::Add, Op::Sub, Op::Mul, Op::Div}, fuseIntoBatchNorm});
 }
 Rule fusePadConv() { return {"fuse-pad-conv", {Op::Conv}, fusePad}; }
 

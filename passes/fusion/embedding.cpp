@@ -90,6 +90,6 @@ Verdict fuse(Node& norm, Patch& patch) {
 
 }  // namespace
 
-Rule fuseEmbedNorm() { return {"fuse-embed-norm", {Op::MsSkipLayerNormalization}, fuse}; }
+Rule fuseEmbedNorm() { return inexact({"fuse-embed-norm", {Op::MsSkipLayerNormalization}, fuse}); }
 
 }  // namespace onnxslim

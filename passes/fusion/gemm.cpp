@@ -103,10 +103,10 @@ Verdict fuseTranspose(Node& product, Patch& patch) {
 
 }  // namespace
 
-Rule fuseMatMulAdd() { return {"fuse-matmul-add", {Op::Add}, fuseAdd}; }
+Rule fuseMatMulAdd() { return inexact({"fuse-matmul-add", {Op::Add}, fuseAdd}); }
 Rule fuseGemmAffine() {
-  return {"fuse-gemm-affine", {Op::Add, Op::Sub, Op::Mul, Op::Div, Op::BatchNormalization}, fuseAffine};
+  return inexact({"fuse-gemm-affine", {Op::Add, Op::Sub, Op::Mul, Op::Div, Op::BatchNormalization}, fuseAffine});
 }
-Rule fuseGemmTranspose() { return {"fuse-gemm-transpose", {Op::Gemm, Op::MatMul}, fuseTranspose}; }
+Rule fuseGemmTranspose() { return inexact({"fuse-gemm-transpose", {Op::Gemm, Op::MatMul}, fuseTranspose}); }
 
 }  // namespace onnxslim

@@ -91,7 +91,7 @@ Verdict fuseGroups(Node& back, Patch& patch) {
 
 }  // namespace
 
-Rule fuseNorm() { return {"fuse-norm", {Op::Div, Op::Mul, Op::Add}, fuse}; }
-Rule fuseGroupNorm() { return {"fuse-group-norm", {Op::Reshape}, fuseGroups}; }
+Rule fuseNorm() { return inexact({"fuse-norm", {Op::Div, Op::Mul, Op::Add}, fuse}); }
+Rule fuseGroupNorm() { return inexact({"fuse-group-norm", {Op::Reshape}, fuseGroups}); }
 
 }  // namespace onnxslim

@@ -184,6 +184,6 @@ Verdict fuse(Node& add, Patch& patch) {
 
 }  // namespace
 
-Rule fuseRotary() { return {"fuse-rotary", {Op::Add}, fuse}; }
+Rule fuseRotary() { return inexact({"fuse-rotary", {Op::Add}, fuse}); }
 
 }  // namespace onnxslim

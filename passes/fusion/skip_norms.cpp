@@ -87,10 +87,10 @@ Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
 }
 
 Rule fuseSkipNorm() {
-  return {"fuse-skip-norm", {Op::LayerNormalization, Op::RMSNormalization}, [](Node& node, Patch& patch) {
-            const auto norm = node.output() != nullptr ? normOfNode(node) : std::nullopt;
-            return norm ? replaceWithSkipNorm(*norm, patch) : Verdict::noMatch();
-          }};
+  return inexact({"fuse-skip-norm", {Op::LayerNormalization, Op::RMSNormalization}, [](Node& node, Patch& patch) {
+                    const auto norm = node.output() != nullptr ? normOfNode(node) : std::nullopt;
+                    return norm ? replaceWithSkipNorm(*norm, patch) : Verdict::noMatch();
+                  }});
 }
 
 }  // namespace onnxslim

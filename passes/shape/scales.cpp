@@ -171,13 +171,13 @@ Verdict absorbBelow(Node& scale, const Scaled& scaled, Patch& patch) {
 }  // namespace
 
 Rule absorbScales() {
-  return {"absorb-scale", {Op::Mul, Op::Div}, [](Node& node, Patch& patch) {
-            const auto scaled = movableScale(node);
-            if (!scaled || endsGelu(node) || feedsStep(*node.output())) return Verdict::noMatch();
-            const Verdict above =
-                replaceIfGains(node, Absorber(patch, scaled->factor).multiple(scaled->value, node), patch);
-            return above.rewrites ? above : absorbBelow(node, *scaled, patch);
-          }};
+  return inexact({"absorb-scale", {Op::Mul, Op::Div}, [](Node& node, Patch& patch) {
+                    const auto scaled = movableScale(node);
+                    if (!scaled || endsGelu(node) || feedsStep(*node.output())) return Verdict::noMatch();
+                    const Verdict above =
+                        replaceIfGains(node, Absorber(patch, scaled->factor).multiple(scaled->value, node), patch);
+                    return above.rewrites ? above : absorbBelow(node, *scaled, patch);
+                  }});
 }
 
 }  // namespace onnxslim

@@ -6,6 +6,7 @@
 
 #include "ir/text.hpp"
 #include "rewrite/dead_code.hpp"
+#include "rewrite/fragile_nodes.hpp"
 
 namespace onnxslim {
 namespace {
@@ -29,6 +30,7 @@ size_t Rewriter::sweep(const Rules& rules) {
   if (!isFirst && std::exchange(last->second, now) == now) return 0;  // the rules have seen this very graph
   std::erase_if(ledger_.misses,
                 [&](const auto& miss) { return std::ranges::count(rules, miss.first.second, &Rule::name) > 0; });
+  fragile_ = fragileNodes(*model_.graph);
   RuleIndex index;
   for (const Rule& rule : rules) {
     for (size_t op = 0; op < kOpCount; ++op) {
@@ -67,7 +69,9 @@ bool Rewriter::tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklis
   Patch patch(model_, inference_, settings_, node);
   Verdict verdict = rule.apply(node, patch);
   std::optional<Ledger::Miss> miss;
-  if (verdict.rewrites) {
+  if ((verdict.rewrites || verdict.lacking) && rule.changesRounding && isFragile(node)) {
+    miss = {&node, "it feeds the phase of a spectrum, which would magnify the change in rounding"};
+  } else if (verdict.rewrites) {
     miss = findObjection(patch);
   } else if (!verdict.reason.empty()) {
     miss = {&node, std::move(verdict.reason), verdict.lacking};
@@ -95,6 +99,10 @@ std::optional<Ledger::Miss> Rewriter::findObjection(const Patch& patch) {
     if (node->version == 0) return Ledger::Miss{&root, Verdict::lacks(node->op).reason, node->op};
   }
   return std::nullopt;
+}
+
+bool Rewriter::isFragile(const Node& node) const {
+  return node.graph->owner != nullptr ? isFragile(*node.graph->owner) : fragile_.contains(&node);
 }
 
 void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
@@ -125,6 +133,7 @@ void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
       if (output != nullptr && output->name.empty()) output->name = stem.substr(0, 64) + "_" + node->type;
     }
     if (node->domain == kMicrosoft) model_.opsets.try_emplace(node->domain, 1);
+    if (fragile_.contains(&root)) fragile_.insert(node);
     node->position = root.position;
     root.graph->add(*node);
     markStale(*node);

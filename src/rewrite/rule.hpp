@@ -28,7 +28,14 @@ struct Rule {
   /// The operators to try it on; empty for all. A rule for `Op::Return` sees each graph once, after its nodes.
   std::vector<Op> roots;
   std::function<Verdict(Node&, Patch&)> apply;
+  bool changesRounding = false;
 };
+
+/// Marks a rule whose result is the same only up to rounding.
+inline Rule inexact(Rule rule) {
+  rule.changesRounding = true;
+  return rule;
+}
 
 using Rules = std::vector<Rule>;
 

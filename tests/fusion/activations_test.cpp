@@ -95,6 +95,19 @@ TEST(FuseHardSwish, FromHardSigmoidOrClip) {
   expectUnchanged(activation("a = Add(x, three)  c = Clip(a, one, six)  m = Mul(x, c)  y = Div(m, six)"));
 }
 
+TEST(FuseGelu, KeepsTheRoundingBeforeThePhaseOfASpectrum) {
+  const auto with = [](const std::string& last) {
+    return activation(
+        R"(axis = Constant<value_ints=[2]>()  d = Div(x, root2)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)  g = Mul(m, half)
+        signal = Unsqueeze(g, axis)  spectrum = DFT<axis=1>(signal)  re, im = Split<axis=2, num_outputs=2>(spectrum)  q = Div(im, re)
+        r = )" +
+            last + "(q)  y = Squeeze(r, axis)",
+        19);
+  };
+  expectDeclined(with("Atan"), "fuse-gelu", kRuntime, {.allowEmpty = false, .tolerance = 0});
+  EXPECT_EQ(slimSoundly(with("Tanh"), kRuntime, {.allowEmpty = false, .tolerance = 1e-2}).count("Gelu"), 1U);
+}
+
 TEST(Targets, TheRuntimeTargetRaisesTheOpsetOnlyForAFusionAndSaysSo) {
   const Report raised =
       expectRewrite(activation("s = Softplus(x)  t = Tanh(s)  y = Mul(t, x)", 12), {"Mish"}, kRuntime).report;

@@ -166,16 +166,17 @@ std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover) {
 namespace onnxslim {
 
 Rule fuseAttention() {
-  return {"fuse-attention", {Op::Softmax}, [](Node& softmax, Patch& patch) {
-            auto spelling = attention::spellingAt(softmax);
-            if (const auto* verdict = std::get_if<Verdict>(&spelling)) return *verdict;
-            Supposition supposed(softmax);
-            const auto block =
-                attention::blockOf(std::move(std::get<attention::Spelling>(spelling)), supposed.prover());
-            if (const auto* verdict = std::get_if<Verdict>(&block)) return *verdict;
-            if (!patch.allows(Op::Attention) && !patch.settings().microsoftOps) return Verdict::lacks(Op::Attention);
-            return attention::lower(std::get<attention::Block>(block), supposed.prover(), patch);
-          }};
+  return inexact({"fuse-attention", {Op::Softmax}, [](Node& softmax, Patch& patch) {
+                    auto spelling = attention::spellingAt(softmax);
+                    if (const auto* verdict = std::get_if<Verdict>(&spelling)) return *verdict;
+                    Supposition supposed(softmax);
+                    const auto block =
+                        attention::blockOf(std::move(std::get<attention::Spelling>(spelling)), supposed.prover());
+                    if (const auto* verdict = std::get_if<Verdict>(&block)) return *verdict;
+                    if (!patch.allows(Op::Attention) && !patch.settings().microsoftOps)
+                      return Verdict::lacks(Op::Attention);
+                    return attention::lower(std::get<attention::Block>(block), supposed.prover(), patch);
+                  }});
 }
 
 }  // namespace onnxslim

@@ -208,8 +208,8 @@ Verdict takeBias(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule fuseAttentionPresent() { return {"fuse-attention-present", {Op::MsMultiHeadAttention}, takePresent}; }
-Rule fuseAttentionWeights() { return {"fuse-attention-weights", {Op::MsMultiHeadAttention}, takeWeights}; }
-Rule fuseAttentionBias() { return {"fuse-attention-bias", {Op::MsMultiHeadAttention}, takeBias}; }
+Rule fuseAttentionPresent() { return inexact({"fuse-attention-present", {Op::MsMultiHeadAttention}, takePresent}); }
+Rule fuseAttentionWeights() { return inexact({"fuse-attention-weights", {Op::MsMultiHeadAttention}, takeWeights}); }
+Rule fuseAttentionBias() { return inexact({"fuse-attention-bias", {Op::MsMultiHeadAttention}, takeBias}); }
 
 }  // namespace onnxslim
