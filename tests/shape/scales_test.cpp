@@ -79,6 +79,11 @@ TEST(MergeCasts, OnlyThroughATypeThatLosesNothing) {
   expectUnchanged(casts("int64", 9, 7, "int64"), {}, {.integerLimit = 5});
 }
 
+TEST(MergeCasts, KeepsATruncationApartFromATestForZero) {
+  expectUnchanged(
+      atOpset(15, "g (float[N,8] x) => (bool[N,8] y) { a = Cast<to=6>(x)  b = Cast<to=7>(a)  y = Cast<to=9>(b) }"));
+}
+
 TEST(ResolveCastLike, NoLongerNeedsTheOtherValue) {
   expectRewrite(atOpset(15, "g (int64[N] x, float[N] z) => (float[N] y) { e = Exp(z)  y = CastLike(x, e) }"), {"Cast"});
 }

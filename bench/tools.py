@@ -1,0 +1,41 @@
+"""The command line of each tool, at its best settings."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+OURS = Path(__file__).resolve().parent.parent / "build/onnxslim-cpp"
+PORTABLE = "onnxslim-cpp"
+FUSED = "onnxslim-cpp --target onnxruntime"
+RUNTIME_OPTIMIZER = "ONNX Runtime optimizer"
+PACKAGES = ("onnxslim", "onnxsim", "onnxscript", "onnxruntime")
+
+ONNXSCRIPT = """
+import sys, onnx_ir, onnxscript.optimizer
+model = onnx_ir.load(sys.argv[1])
+onnxscript.optimizer.optimize(model)
+onnx_ir.save(model, sys.argv[2], external_data=sys.argv[3] or None)
+"""
+
+
+def commands(source: Path, target: Path, transformer: tuple[str, int, int] | None, large: bool) -> dict[str, list[str]]:
+    """`large` models need external data. ONNX Runtime's optimizer is only for transformers."""
+    paths = [str(source), str(target)]
+    scripts = Path(sys.executable).parent
+    external = ["--save-as-external-data"] if large else []
+    tools = {
+        PORTABLE: [str(OURS), *paths],
+        FUSED: [str(OURS), *paths, "--target", "onnxruntime"],
+        "onnxslim": [str(scripts / "onnxslim"), *paths, *external],
+        "onnxsim": [str(scripts / "onnxsim"), *paths, *external],
+        "onnxscript": [sys.executable, "-c", ONNXSCRIPT, *paths, target.name + ".data" if large else ""],
+    }
+    if transformer:
+        kind, heads, width = transformer
+        tools[RUNTIME_OPTIMIZER] = [
+            *(sys.executable, "-m", "onnxruntime.transformers.optimizer", "--input", paths[0], "--output", paths[1]),
+            *("--model_type", kind, "--num_heads", str(heads), "--hidden_size", str(width)),
+            *(["--use_external_data_format"] if large else []),
+        ]
+    return tools
