@@ -25,6 +25,8 @@ find_package(fmt CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
+cmake_path(GET ONNXRUNTIME_LIBRARY PARENT_PATH runtime_dir)
+list(APPEND CMAKE_BUILD_RPATH ${runtime_dir}) # it is not linked, but loaded on first use
 
 # One library a folder, with its subfolders. It may use only the libraries that it names.
 function(add_layer name folder)
@@ -33,6 +35,7 @@ function(add_layer name folder)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC include src passes)
   target_link_libraries(${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_HIDES})
+  set_property(GLOBAL APPEND PROPERTY ONNXSLIM_LAYERS ${name})
 endfunction()
 
 add_layer(slim_ir src/ir)
@@ -60,6 +63,8 @@ add_executable(onnxslim-cpp ${cli_sources})
 target_link_libraries(onnxslim-cpp PRIVATE onnxslim CLI11::CLI11 fmt::fmt)
 set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 # CLI11 is slow to optimise
   COMPILE_DEFINITIONS ONNXSLIM_VERSION="${PROJECT_VERSION}")
+
+include(cmake/Install.cmake)
 
 if(ONNXSLIM_TESTS)
   enable_testing()

@@ -20,3 +20,9 @@ foreach(folder IN LISTS folders)
   add_dependencies(${folder}_tests onnxslim-cpp)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
+
+# It packs what is in build/, so other build folders have nothing to add.
+if(PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build")
+  add_test(NAME Packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run)
+  set_tests_properties(Packages PROPERTIES COST 100) # the longest, so it starts first
+endif()

@@ -16,8 +16,7 @@ using Owned = std::unique_ptr<T, void (*)(T*)>;
 
 const OrtApi& api() {
   static const OrtApi* const kApi = [] {
-    void* library = ::dlopen("libonnxruntime.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) library = ::dlopen(ONNXSLIM_RUNTIME_PATH, RTLD_NOW | RTLD_LOCAL);
+    void* library = ::dlopen("libonnxruntime.so.1", RTLD_NOW | RTLD_LOCAL);  // found through the program's rpath
     void* entry = library != nullptr ? ::dlsym(library, "OrtGetApiBase") : nullptr;
     if (entry == nullptr) throw Error("cannot load ONNX Runtime: " + printable(::dlerror()));
     const OrtApi* loaded = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)()->GetApi(ORT_API_VERSION);

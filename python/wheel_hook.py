@@ -1,0 +1,42 @@
+"""Hatchling's build hook: compiles the program, and adds it to the wheel with its libraries."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+# pip isolates the build with these. They would break the environments that scripts/env makes.
+ISOLATION = {"PYTHONPATH", "PYTHONNOUSERSITE", "PIP_BUILD_TRACKER"}
+
+
+def platform_tag(bundle: Path) -> str:
+    """Everything but glibc is bundled, so the newest version of glibc that a file asks for decides."""
+    files = [bundle / "bin/onnxslim-cpp", *(bundle / "lib/onnxslim").iterdir()]
+    minor = max(int(found) for file in files for found in re.findall(rb"\0GLIBC_2\.(\d+)", file.read_bytes()))
+    return f"manylinux_2_{minor}_{platform.machine()}"
+
+
+class BundleHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if sys.platform != "linux":
+            raise RuntimeError("onnxslim-cpp runs only on Linux")
+        if version == "editable":
+            raise RuntimeError("onnxslim-cpp has no editable install; `pip install .` recompiles only what changed")
+        self.scratch = tempfile.TemporaryDirectory()
+        package = Path(self.scratch.name)
+        environment = {name: value for name, value in os.environ.items() if name not in ISOLATION}
+        stage = Path(self.root, "scripts/stage.py")
+        subprocess.run([sys.executable, stage, package / "bundle", "program"], env=environment, check=True)
+        (package / "_version.py").write_text(f'__version__ = "{self.metadata.version}"\n')
+        build_data["force_include"][str(package)] = "onnxslim_cpp"
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-{platform_tag(package / 'bundle')}"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.scratch.cleanup()
