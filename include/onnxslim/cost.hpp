@@ -8,10 +8,11 @@
 #include <vector>
 
 #include "onnxslim/edits.hpp"
-#include "onnxslim/report.hpp"
 
 // What one run of a model computes and moves. docs/analysis.md defines each figure.
 namespace onnxslim {
+
+struct ModelSummary;
 
 struct CostOptions {
   /// Sizes for the analysis alone. Names that the model lacks are listed in `CostReport::unusedNames`.

@@ -29,9 +29,16 @@ struct Options {
   bool mutableInitializers = false;
   /// Folds every result up to this many bytes. Without it, no fold makes the file more than 16 KiB larger.
   std::optional<uint64_t> sizeThreshold;
+  /// Rules to leave out, by the names that `rulesNamed` takes.
+  std::vector<std::string> skip;
+  /// Without it, the rules that replace shape arithmetic are left out, and no value_info is written.
+  bool inferShapes = true;
+  Edits edits;
   PrecisionOptions precision;
   /// Compares the result with the original before it is written, and leaves out the rewrites that make them differ.
   std::optional<CheckOptions> check;
+  /// Adds the cost to both summaries.
+  std::optional<CostOptions> cost;
   /// Checks the graph's invariants after each pass, which is slow. Debug builds always do.
   bool verifyPasses = false;
   /// Called now and then while the output is written.
@@ -41,6 +48,43 @@ struct Options {
 /// Slims the model at `input` into `output`, which may be the same path.
 /// Throws Error on bad input or an I/O failure, and CheckFailure if no result passes; `output` is then as it was.
 Report slim(const std::filesystem::path& input, const std::filesystem::path& output, const Options& options = {});
+
+/// Reports what `slim` would make of the model, and writes nothing.
+Report dryRun(const std::filesystem::path& input, const Options& options = {});
+
+/// Slims every model below a folder into the same place below `output`, and copies the other files. The same folder
+/// twice means in place, and no output a dry run. A dim or an input shape applies to the models that have it.
+/// `jobs` models are slimmed at a time, or one for each core. `onProgress` may be called from several threads.
+/// A file that fails stops no other and is listed in the outcome; it throws Error only if it cannot start.
+Outcome slimFolder(const std::filesystem::path& input, const std::optional<std::filesystem::path>& output,
+                   const Options& options = {}, unsigned jobs = 0);
+
+/// The .onnx files below a folder, sorted. Throws Error if there is none.
+std::vector<std::filesystem::path> findModels(const std::filesystem::path& folder);
+
+/// Describes a model without reading its weights. Throws Error on bad input.
+ModelSummary inspect(const std::filesystem::path& model, const std::optional<CostOptions>& cost = std::nullopt);
+
+/// The same for each of these models, and each model below these folders. Those that fail are listed in the outcome.
+Outcome inspectAll(const std::vector<std::filesystem::path>& paths,
+                   const std::optional<CostOptions>& cost = std::nullopt);
+
+/// Every node but the constants, subgraphs included, with the inferred types of its outputs.
+std::vector<NodeSummary> listNodes(const std::filesystem::path& model);
+
+struct RuleInfo {
+  std::string name;
+  /// One of onnxslim's five optimizations.
+  std::string group;
+  /// The patterns of onnxslim whose work it does.
+  std::vector<std::string> aliases;
+};
+
+/// Every rule, in the order of its first turn.
+std::vector<RuleInfo> listRules();
+
+/// The rules that a rule's name, a group or an alias stands for. Throws an Error that offers the nearest names.
+std::vector<std::string> rulesNamed(std::string_view name);
 
 /// Deletes the half-written files of every running `slim`. Safe to call from a signal handler.
 void removeTemporaryFiles() noexcept;

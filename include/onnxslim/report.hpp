@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "onnxslim/check.hpp"
+#include "onnxslim/cost.hpp"
 #include "onnxslim/precision.hpp"
 
 namespace onnxslim {
@@ -26,8 +27,23 @@ struct PortSummary {
   bool operator==(const PortSummary&) const = default;
 };
 
+/// An initializer, or a tensor that a node holds.
+struct TensorSummary {
+  std::string name;
+  std::string type;
+  std::vector<int64_t> shape;
+  uint64_t bytes = 0;
+};
+
+struct NodeSummary {
+  std::string name;
+  std::string op;
+  std::vector<PortSummary> outputs;
+};
+
 /// What a model file holds.
 struct ModelSummary {
+  /// Empty for a result that was not written.
   std::filesystem::path path;
   /// On disk, data files included.
   uint64_t bytes = 0;
@@ -38,6 +54,12 @@ struct ModelSummary {
   std::map<std::string, int64_t> opsets;
   std::vector<PortSummary> inputs;
   std::vector<PortSummary> outputs;
+  /// Its path below the folder that was given, or else its file name. A baseline's models are found by it.
+  std::string name;
+  /// At most ten, the largest first.
+  std::vector<TensorSummary> largestTensors;
+  /// Present if it was asked for.
+  std::optional<CostReport> cost;
 };
 
 /// A place where a rule recognised its pattern and still left it alone.
@@ -71,6 +93,51 @@ struct Report {
   double seconds = 0;
 };
 
+/// The verdict of one gate on one model.
+struct GateResult {
+  /// "max-size", "max-nodes", "max-macs", "forbid-op" or "baseline".
+  std::string gate;
+  /// The model's `name`.
+  std::string model;
+  bool passed = true;
+  /// What was measured, against what. Safe to print.
+  std::string message;
+};
+
+/// A file on which the work could not be done.
+struct Failure {
+  enum class Kind : uint8_t { Input, Check, Usage };
+
+  Kind kind = Kind::Input;
+  std::filesystem::path path;
+  /// Safe to print.
+  std::string message;
+};
+
+/// All that came of one command.
+struct Outcome {
+  std::vector<Report> runs;
+  std::vector<ModelSummary> inspected;
+  std::vector<GateResult> gates;
+  std::vector<Failure> failures;
+  /// Those that belong to no single run. Safe to print.
+  std::vector<std::string> warnings;
+};
+
+/// The `schema` of the JSON report. Every later release reads the reports of this one.
+constexpr int kReportSchema = 1;
+
+/// The JSON report, in ASCII. docs/command-line.md lists its keys.
+std::string formatJson(const Outcome& outcome);
+/// GitHub's Markdown, for a pull request or a job summary.
+std::string formatMarkdown(const Outcome& outcome);
+/// A CSV row for each output of each node.
+std::string formatNodeCsv(const std::vector<NodeSummary>& nodes);
+
+/// Each model's interface and largest tensors, then the operators of all side by side.
+std::string formatInspection(const std::vector<ModelSummary>& models, bool colour = false);
+/// One row for each run, and their sum.
+std::string formatRuns(const std::vector<Report>& runs, bool colour = false);
 /// The before/after table. With `colour` it holds ANSI escapes.
 std::string formatTable(const Report& report, bool colour = false);
 /// The rewrites of each rule and the time of each stage.

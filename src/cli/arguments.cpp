@@ -1,19 +1,57 @@
 #include "cli/arguments.hpp"
 
+#include <algorithm>
+#include <set>
+
 namespace onnxslim::cli {
 namespace {
+
+using Uses = std::vector<Flags::Use>;
 
 constexpr const char* kFooter = R"(
 Examples:
   onnxslim-cpp raw.onnx slim.onnx                            same opset, same inputs and outputs
   onnxslim-cpp raw.onnx slim.onnx --target onnxruntime       with Attention, SkipLayerNorm, BiasGelu
   onnxslim-cpp raw.onnx slim.onnx --model-check              only a result that gives the same outputs
+  onnxslim-cpp raw.onnx slim.onnx --dim batch_size=1         a fixed batch, in every input
   onnxslim-cpp model.onnx model.onnx                         in place
-  onnxslim-cpp raw.onnx slim.onnx --save-as-external-data    weights in slim.onnx.data
+  onnxslim-cpp raw.onnx                                      only the report
+  onnxslim-cpp export/ slim/                                 every model of a folder, and its other files
+  onnxslim-cpp --inspect slim.onnx --max-size 50MB           a gate for CI
   onnxslim-cpp --compare a.onnx b.onnx                       whether and where two models differ
 
-Exit codes: 0 done, 1 bad input or I/O failure, 2 usage, 3 the check failed.
+Exit codes: 0 done, 1 bad input or I/O failure, 2 usage, 3 the check failed, 4 a gate failed.
 )";
+
+bool has(const Uses& uses, std::string_view name) { return std::ranges::count(uses, name, &Flags::Use::name) > 0; }
+
+void requireCompatible(const Uses& uses) {
+  for (const auto& [first, second] : {std::pair("--verbose", "--quiet"), std::pair("--inspect", "--compare")}) {
+    if (has(uses, first) && has(uses, second)) throw UsageError(std::string(first) + " excludes " + second);
+  }
+  for (const auto& [first, second] :
+       {std::pair("--dump-to-disk", "--inspect"), std::pair("--max-growth", "--baseline")}) {
+    if (has(uses, first) && !has(uses, second)) throw UsageError(std::string(first) + " needs " + second);
+  }
+  for (const auto& [name, section] : uses) {
+    const bool suitsCompare = section == "CHECKING" || name == "--quiet" || name == "--verbose";
+    if (has(uses, "--compare") && !suitsCompare) throw UsageError("--compare excludes " + name);
+  }
+}
+
+/// onnxslim lets these pass, so they are no error.
+std::vector<std::string> warningsForInspect(const Uses& uses, bool analyzes) {
+  std::set<std::string> warnings;
+  for (const auto& [name, section] : uses) {
+    if (section == "INSPECTING" || section == "REPORTS" || section == "GATES") continue;
+    if (name != "--dim" && name != "--input-shapes") {
+      warnings.insert(name + " has no effect with --inspect");
+    } else if (!analyzes) {
+      warnings.insert(name + " has no effect with --inspect, unless --analyze is given");
+    }
+  }
+  return {warnings.begin(), warnings.end()};
+}
 
 }  // namespace
 
@@ -26,11 +64,27 @@ std::optional<Arguments> parseArguments(std::vector<std::string> words) {
   Arguments arguments;
   Flags flags;
   addSlimFlags(flags, arguments);
+  addRuleFlags(flags, arguments);
+  addEditFlags(flags, arguments);
   addPrecisionFlags(flags, arguments);
   addCheckFlags(flags, arguments);
-  if (!flags.parse(std::move(words), kFooter, arguments.paths)) return std::nullopt;
-  if (arguments.quiet && arguments.verbose) throw UsageError("--verbose excludes --quiet");
-  requireConsistent(arguments.options.precision);
+  addInspectFlags(flags, arguments);
+  addReportFlags(flags, arguments);
+  addGateFlags(flags, arguments);
+  auto parsed = flags.parse(std::move(words), kFooter);
+  if (!parsed) return std::nullopt;
+  arguments.paths = std::move(parsed->paths);
+  if (std::ranges::count(arguments.paths, "") > 0) throw UsageError("a path is empty");
+  requireCompatible(parsed->uses);
+  Options& options = arguments.options;
+  requireConsistent(options.precision);
+  if (options.cost) {
+    options.cost->dims = options.edits.dims;
+    options.cost->inputShapes = options.edits.inputShapes;
+    // Only the analysis has names such as "x[0]", for dims that the model does not name.
+    std::erase_if(options.edits.dims, [](const DimSize& dim) { return dim.name.ends_with(']'); });
+  }
+  if (arguments.command == runInspect) arguments.warnings = warningsForInspect(parsed->uses, options.cost.has_value());
   return arguments;
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "cli/flags.hpp"
+#include "onnxslim/gates.hpp"
 #include "onnxslim/onnxslim.hpp"
 
 namespace onnxslim::cli {
 
-enum class ExitCode : uint8_t { Done = 0, Failed = 1, Usage = 2, CheckFailed = 3 };
+/// A promise: each keeps its meaning in every release.
+enum class ExitCode : uint8_t { Done = 0, Failed = 1, Usage = 2, CheckFailed = 3, GateFailed = 4 };
 
 struct Arguments;
 
@@ -13,23 +15,52 @@ struct Arguments;
 using Command = ExitCode (*)(const Arguments&);
 
 ExitCode runSlim(const Arguments& arguments);
+ExitCode runInspect(const Arguments& arguments);
+
+/// Where the reports go: empty for nowhere, and "-" for stdout.
+struct ReportPaths {
+  std::string json;
+  std::string markdown;
+  /// Each ends in .csv or .html.
+  std::vector<std::string> costs;
+
+  bool takeStdout() const { return json == "-" || markdown == "-"; }
+};
 
 struct Arguments {
   Command command = runSlim;
   std::vector<std::string> paths;
   Options options;
+  unsigned jobs = 0;
   bool quiet = false;
   bool verbose = false;
   bool explain = false;
+  bool showsCost = false;
+  bool dumpsNodes = false;
+  ReportPaths reports;
+  /// All but the baseline's models, which the command reads.
+  Gates gates;
+  std::string baseline;
+  /// On flags that have no effect.
+  std::vector<std::string> warnings;
 
   /// Throws a UsageError unless there is one path for each of these names.
   void requirePaths(const std::vector<std::string>& names) const;
+  /// Whether the tables go to stdout.
+  bool printsTables() const { return !quiet && !reports.takeStdout(); }
+  /// Turns the analysis on.
+  CostOptions& cost() { return options.cost ? *options.cost : options.cost.emplace(); }
 };
 
 /// Each feature has a file for its flags and its command.
 void addSlimFlags(Flags& flags, Arguments& arguments);
+void addRuleFlags(Flags& flags, Arguments& arguments);
+void addEditFlags(Flags& flags, Arguments& arguments);
 void addCheckFlags(Flags& flags, Arguments& arguments);
 void addPrecisionFlags(Flags& flags, Arguments& arguments);
+void addInspectFlags(Flags& flags, Arguments& arguments);
+void addReportFlags(Flags& flags, Arguments& arguments);
+void addGateFlags(Flags& flags, Arguments& arguments);
 
 /// Throws a UsageError for a flag that lacks the `--dtype` it belongs to.
 void requireConsistent(const PrecisionOptions& options);

@@ -5,6 +5,11 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
+
+#include "cli/peer_flags.hpp"
+#include "ir/nearest_names.hpp"
+#include "ir/text.hpp"
 
 namespace onnxslim::cli {
 namespace {
@@ -14,6 +19,14 @@ bool parseWhole(const std::string& text, Number& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size();
 }
+
+/// An unquoted "50 MB" is two words, and the second is no path.
+bool isByteUnit(std::string word) {
+  for (char& letter : word) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return word == "kb" || word == "mb" || word == "gb" || word == "kib" || word == "mib" || word == "gib";
+}
+
+std::string longNameOf(const std::string& names) { return names.substr(names.rfind(',') + 1); }
 
 }  // namespace
 
@@ -34,6 +47,11 @@ void Flags::list(std::string names, std::string placeholder, std::string help, W
       {section_, std::move(names), std::move(placeholder), std::move(help), std::move(handle), std::move(belongs)});
 }
 
+void Flags::names(std::string names, std::string placeholder, std::string help, Handler handle) {
+  list(std::move(names), std::move(placeholder), std::move(help), std::not_fn(endsInOnnx), std::move(handle));
+  flags_.back().takesAnyText = true;
+}
+
 const Flags::Flag* Flags::find(const std::string& name) const {
   const auto isNamed = [&](const Flag& flag) {
     return ("," + flag.names + ",").find("," + name + ",") != std::string::npos;
@@ -42,42 +60,72 @@ const Flags::Flag* Flags::find(const std::string& name) const {
   return found != flags_.end() ? &*found : nullptr;
 }
 
-/// Turns underscores in flags into dashes, and repeats a list's flag before each of its words.
+/// The proper spelling of a flag.
+std::string Flags::resolve(const std::string& given) const {
+  std::string name = given;
+  std::ranges::replace(name, '_', '-');
+  const bool isShort = !name.starts_with("--");  // CLI11 takes clusters such as -qh apart
+  if (isShort || name == "--help" || name == "--version" || find(name) != nullptr) return name;
+  if (const std::string_view full = expandOnnxslimFlag(name); !full.empty()) return std::string(full);
+  if (const std::string_view ours = counterpartOfOnnxsimFlag(name); !ours.empty())
+    throw UsageError(quote(given) + " is a flag of onnxsim; here it is " + std::string(ours));
+  std::vector<std::string> known{"--help", "--version"};
+  for (const Flag& flag : flags_) known.push_back(longNameOf(flag.names));
+  throw UsageError("there is no flag " + quote(given) + didYouMean(name, known));
+}
+
+/// Spells each flag properly, and repeats a list's flag before each of its words.
 std::vector<std::string> Flags::normalize(std::vector<std::string> words) const {
   std::vector<std::string> normal;
   const Flag* open = nullptr;
   std::string name;
+  bool pathsAreClear = std::ranges::any_of(words, endsInOnnx);
+  const auto continues = [&](const Flag& flag, const std::string& text) {
+    std::error_code error;
+    const bool mayBePath = flag.takesAnyText && !pathsAreClear && std::filesystem::exists(text, error);
+    return flag.belongs && flag.belongs(text) && !mayBePath;
+  };
   auto word = words.begin();
   for (; word != words.end() && *word != "--"; ++word) {
     if (!word->starts_with('-') || *word == "-") {
-      if (open != nullptr && (!open->belongs || !open->belongs(*word))) open = nullptr;
+      if (open != nullptr && !continues(*open, *word)) open = nullptr;
       if (open != nullptr) normal.push_back(name);
+      pathsAreClear |= open == nullptr;
       normal.push_back(*word);
       continue;
     }
-    const size_t equals = word->find('=');
-    name = word->substr(0, equals);
-    std::ranges::replace(name, '_', '-');
+    const size_t equals = std::min(word->find('='), word->size());
+    name = resolve(word->substr(0, equals));
     open = find(name);
-    normal.push_back(open != nullptr ? name + word->substr(name.size()) : *word);
-    const bool takesNext = open != nullptr && !open->placeholder.empty() && equals == std::string::npos;
-    if (takesNext && word + 1 != words.end()) normal.push_back(*++word);
+    normal.push_back(name);
+    const bool takesValue = open != nullptr && !open->placeholder.empty();
+    if (equals < word->size()) {
+      if (!takesValue) throw UsageError(name + " takes no value");
+      normal.push_back(word->substr(equals + 1));
+    } else if (takesValue) {
+      if (++word == words.end() || word->starts_with("--")) throw UsageError(name + " needs " + open->placeholder);
+      normal.push_back(*word);
+    }
+    const bool takesSize = takesValue && (open->placeholder == "SIZE" || open->placeholder == "BYTES");
+    if (takesSize && word + 1 != words.end() && isByteUnit(word[1])) normal.back() += *++word;
   }
   normal.insert(normal.end(), word, words.end());
   return normal;
 }
 
-bool Flags::parse(std::vector<std::string> words, const std::string& footer, std::vector<std::string>& paths) const {
+std::optional<Flags::Parsed> Flags::parse(std::vector<std::string> words, const std::string& footer) const {
+  Parsed parsed;
   CLI::App app("Slims an ONNX model: fewer nodes, the same results.", "onnxslim-cpp");
-  app.set_version_flag("--version", "onnxslim-cpp " ONNXSLIM_VERSION, "Print the version and exit");
-  app.usage("Usage: onnxslim-cpp [OPTIONS] input output");
-  app.add_option("paths", paths)->group("");
+  app.set_version_flag("-v,--version", "onnxslim-cpp " ONNXSLIM_VERSION, "Print the version and exit");
+  app.usage(std::string(kUsage));
+  app.add_option("paths", parsed.paths)->group("");
   for (const Flag& flag : flags_) {
-    const auto handle = [&flag](const std::string& value) {
+    const auto handle = [&flag, &parsed](const std::string& value) {
+      parsed.uses.push_back({longNameOf(flag.names), flag.section});
       try {
         flag.handle(value);
-      } catch (const UsageError& error) {
-        throw UsageError(flag.names.substr(flag.names.rfind(',') + 1) + ": " + error.what());
+      } catch (const std::runtime_error& error) {
+        throw UsageError(longNameOf(flag.names) + ": " + error.what());
       }
     };
     CLI::Option* option = flag.placeholder.empty()
@@ -92,15 +140,15 @@ bool Flags::parse(std::vector<std::string> words, const std::string& footer, std
     app.parse(words);
   } catch (const CLI::CallForVersion& request) {
     app.exit(request);
-    return false;
+    return std::nullopt;
   } catch (const CLI::Success& request) {
     app.exit(request);
     std::cout << footer;  // CLI11 would reflow it
-    return false;
+    return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  return true;
+  return parsed;
 }
 
 uint64_t parseCount(const std::string& text) {
@@ -116,5 +164,18 @@ double parseAmount(const std::string& text) {
   }
   return number;
 }
+
+Flags::Handler splittingAtCommas(Flags::Handler handle) {
+  return [handle = std::move(handle)](const std::string& text) {
+    if (text.find_first_not_of(", ") == std::string::npos) throw UsageError("'" + text + "' names nothing");
+    for (size_t start = text.find_first_not_of(", "); start != std::string::npos;) {
+      const size_t end = text.find_first_of(", ", start);
+      handle(text.substr(start, end - start));
+      start = text.find_first_not_of(", ", end);
+    }
+  };
+}
+
+bool endsInOnnx(const std::string& word) { return word.ends_with(".onnx") || word.ends_with(".ONNX"); }
 
 }  // namespace onnxslim::cli

@@ -2,13 +2,17 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace onnxslim::cli {
 
-/// The command line is wrong. Within a flag's handler the message need not name the flag.
+constexpr std::string_view kUsage = "Usage: onnxslim-cpp [OPTIONS] input [output]";
+
+/// The command line is wrong. Within a flag's handler the message need not name the flag, and an Error counts too.
 class UsageError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -21,6 +25,17 @@ class Flags {
   using Handler = std::function<void(const std::string& value)>;
   using WordTest = std::function<bool(const std::string& word)>;
 
+  /// A flag that stood on the command line.
+  struct Use {
+    std::string name;
+    std::string section;
+  };
+
+  struct Parsed {
+    std::vector<std::string> paths;
+    std::vector<Use> uses;
+  };
+
   /// The help lists the flags that follow under this title.
   void section(std::string title) { section_ = std::move(title); }
 
@@ -29,9 +44,12 @@ class Flags {
   void value(std::string names, std::string placeholder, std::string help, Handler handle);
   /// Takes the next word, and those after it for as long as `belongs` says that they are no paths.
   void list(std::string names, std::string placeholder, std::string help, WordTest belongs, Handler handle);
+  /// A list of free text. It ends at a word that ends in .onnx; and, if it comes before all paths of a command line
+  /// that has no such word, at one that exists on disk.
+  void names(std::string names, std::string placeholder, std::string help, Handler handle);
 
-  /// Calls the handlers and gives the paths. False once it has printed the help or the version. Throws UsageError.
-  bool parse(std::vector<std::string> words, const std::string& footer, std::vector<std::string>& paths) const;
+  /// Calls the handlers. Gives nothing once it has printed the help or the version. Throws UsageError.
+  std::optional<Parsed> parse(std::vector<std::string> words, const std::string& footer) const;
 
  private:
   struct Flag {
@@ -42,9 +60,11 @@ class Flags {
     std::string help;
     Handler handle;
     WordTest belongs;
+    bool takesAnyText = false;
   };
 
   const Flag* find(const std::string& name) const;
+  std::string resolve(const std::string& given) const;
   std::vector<std::string> normalize(std::vector<std::string> words) const;
 
   std::string section_ = "OPTIONS";
@@ -54,5 +74,10 @@ class Flags {
 /// These throw UsageError for anything else, a negative number too.
 uint64_t parseCount(const std::string& text);
 double parseAmount(const std::string& text);
+
+/// Gives the handler each part of a value such as "If,Loop".
+Flags::Handler splittingAtCommas(Flags::Handler handle);
+
+bool endsInOnnx(const std::string& word);
 
 }  // namespace onnxslim::cli

@@ -1,10 +1,16 @@
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <iostream>
 
-#include "cli/arguments.hpp"
+#include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
+#include "ir/text.hpp"
 
 namespace onnxslim::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 Target parseTarget(const std::string& name) {
   if (name != "onnx" && name != "onnxruntime") throw UsageError("'" + name + "' is neither onnx nor onnxruntime");
@@ -17,11 +23,56 @@ int parseOpset(const std::string& text) {
   return static_cast<int>(opset);
 }
 
-Report slimWithProgress(const Arguments& arguments) {
+unsigned parseJobs(const std::string& text) {
+  constexpr uint64_t kMost = 64;  // each holds a few files open
+  const uint64_t jobs = parseCount(text);
+  if (jobs == 0) throw UsageError("it must be at least 1");
+  return static_cast<unsigned>(std::min(jobs, kMost));
+}
+
+/// What the flags ask for besides the table.
+std::string extrasOf(const Report& report, const Arguments& arguments) {
+  std::string text;
+  if (arguments.verbose) text += formatDetails(report) + '\n';
+  if (arguments.explain) text += formatNearMisses(report) + '\n' + formatKeptNodes(report.keptFp32);
+  if (arguments.quiet) return text;
+  if (report.check) text += formatCheck(*report.check, wantsColour(), arguments.verbose) + '\n';
+  if (arguments.showsCost) text += formatCostTable(*report.before.cost, *report.after.cost, wantsColour()) + '\n';
+  return text;
+}
+
+Report slimWithProgress(const fs::path& input, const fs::path& output, const Arguments& arguments) {
   ProgressBar bar;
   Options options = arguments.options;
   if (!arguments.quiet) options.onProgress = [&](uint64_t done, uint64_t total) { bar.update(done, total); };
-  return slim(arguments.paths[0], arguments.paths[1], options);
+  return slim(input, output, options);
+}
+
+Outcome slimOne(const fs::path& input, const std::optional<fs::path>& output, const Arguments& arguments) {
+  Outcome outcome;
+  const Report& report = outcome.runs.emplace_back(output ? slimWithProgress(input, *output, arguments)
+                                                          : dryRun(input, arguments.options));
+  if (!arguments.reports.takeStdout()) std::cout << extrasOf(report, arguments);
+  if (arguments.printsTables()) std::cout << formatTable(report, wantsColour());
+  return outcome;
+}
+
+Outcome slimMany(const fs::path& input, const std::optional<fs::path>& output, const Arguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  Outcome outcome = slimFolder(input, output, arguments.options, arguments.jobs);
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  if (arguments.reports.takeStdout() || outcome.runs.empty()) return outcome;
+  for (const Report& report : outcome.runs) {
+    if (const std::string extras = extrasOf(report, arguments); !extras.empty())
+      std::cout << printable(report.before.name) << ":\n\n" << extras;
+  }
+  if (arguments.quiet) return outcome;
+  const size_t count = outcome.runs.size();
+  std::cout << formatRuns(outcome.runs, wantsColour())
+            << (output ? fmt::format("Wrote {} model{} to {} in {:.2f} s.\n", count, count == 1 ? "" : "s",
+                                     printable(output->native()), time.count())
+                       : "Nothing was written, since no output was given.\n");
+  return outcome;
 }
 
 }  // namespace
@@ -32,26 +83,24 @@ void addSlimFlags(Flags& flags, Arguments& arguments) {
               [&](const std::string& name) { options.target = parseTarget(name); });
   flags.value("--opset", "N", "Raise the model to this opset, for the fused operators that it has",
               [&](const std::string& text) { options.opset = parseOpset(text); });
-  flags.toggle("--explain", "List each near miss: the node, the rule, and why it declined", arguments.explain);
   flags.toggle("--save-as-external-data", "Write the weights to OUTPUT.data", options.saveAsExternalData);
   flags.toggle("--mutable-initializer", "Keep initializers that are listed as inputs overridable",
                options.mutableInitializers);
   flags.value("--size-threshold", "BYTES", "Fold every result up to this size, however the file grows",
-              [&](const std::string& text) { options.sizeThreshold = parseCount(text); });
-  flags.toggle("-q,--quiet", "Print only warnings and errors", arguments.quiet);
-  flags.toggle("--verbose", "Also print each rule's rewrites and each pass's time", arguments.verbose);
+              [&](const std::string& text) { options.sizeThreshold = parseByteSize(text); });
+  flags.value("-j,--jobs", "N", "How many models of a folder to slim at a time; by default one for each core",
+              [&](const std::string& text) { arguments.jobs = parseJobs(text); });
 }
 
 ExitCode runSlim(const Arguments& arguments) {
-  arguments.requirePaths({"input", "output"});
-  const Report report = slimWithProgress(arguments);
-  for (const std::string& warning : report.warnings) std::cerr << "onnxslim-cpp: warning: " << warning << '\n';
-  if (arguments.verbose) std::cout << formatDetails(report) << '\n';
-  if (arguments.explain) std::cout << formatNearMisses(report) << '\n' << formatKeptNodes(report.keptFp32);
-  if (report.check && !arguments.quiet)
-    std::cout << formatCheck(*report.check, wantsColour(), arguments.verbose) << '\n';
-  if (!arguments.quiet) std::cout << formatTable(report, wantsColour());
-  return ExitCode::Done;
+  const std::vector<std::string>& paths = arguments.paths;
+  if (paths.size() != 1) arguments.requirePaths({"input", "output"});
+  const auto output = paths.size() > 1 ? std::optional<fs::path>(paths[1]) : std::nullopt;
+  return runReported(arguments, [&] {
+    std::error_code error;
+    return fs::is_directory(paths[0], error) ? slimMany(paths[0], output, arguments)
+                                             : slimOne(paths[0], output, arguments);
+  });
 }
 
 }  // namespace onnxslim::cli

@@ -2,6 +2,7 @@
 
 #include "ir/text.hpp"
 #include "pipeline/pass_manager.hpp"
+#include "pipeline/rule_selection.hpp"
 
 namespace onnxslim {
 namespace {
@@ -24,7 +25,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   const Settings settings{options.target == Target::OnnxRuntime, options.sizeThreshold};
   PassManager manager(model, settings, stopwatch, std::move(gate));
   manager.verifies |= options.verifyPasses;
-  const std::vector<Phase> phases = makePhases();
+  const std::vector<Phase> phases = selectPhases(options);
   manager.run(phases.at(0));  // before any raising: a node that folds away need not be convertible
   if (options.opset && options.opset != model.opset()) {
     if (const auto obstacle = manager.raiseOpset(*options.opset)) {

@@ -1,23 +1,46 @@
+#include "pipeline/slim.hpp"
+
 #include "check/load.hpp"
+#include "convert/edits.hpp"
+#include "io/file_layout.hpp"
 #include "io/pending_file.hpp"
-#include "io/writer.hpp"
 #include "ir/text.hpp"
-#include "onnxslim/onnxslim.hpp"
 #include "pipeline/checked.hpp"
+#include "pipeline/inspect.hpp"
 #include "pipeline/precision.hpp"
 #include "pipeline/run_passes.hpp"
+#include "pipeline/shared_data.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
 
 namespace onnxslim {
 namespace {
 
-ImportResult importNamed(Skeleton skeleton, const std::filesystem::path& path, const Options& options) {
-  try {
-    return importModel(std::move(skeleton), options.mutableInitializers);
-  } catch (const Error& fault) {
-    throw Error("cannot load " + quote(path.native()) + ": " + fault.what());
+namespace fs = std::filesystem;
+
+bool changesInterface(const Edits& edits) {
+  return !edits.inputShapes.empty() || !edits.dims.empty() || !edits.inputs.empty() || !edits.outputs.empty();
+}
+
+/// Whether a copy of the model would not be what was asked for.
+bool demandsChange(const Options& options, const ModelSummary& model) {
+  const Edits& edits = options.edits;
+  const auto opset = model.opsets.find("ai.onnx");
+  return changesInterface(edits) || edits.dropUnusedInputs || edits.inlineFunctions || edits.stripMetadata ||
+         options.precision.type != Precision::Unchanged ||
+         (options.opset && (opset == model.opsets.end() || opset->second != *options.opset));
+}
+
+std::unique_ptr<Model> importEdited(Skeleton skeleton, const fs::path& path, const Options& options, Notes& notes) {
+  ImportResult imported;
+  namingFile("load", path, [&] { imported = importModel(std::move(skeleton), options.mutableInitializers); });
+  if (imported.frozenInputs > 0) {
+    notes.push_back("Initializers that were also listed as inputs are now constants (" +
+                    std::to_string(imported.frozenInputs) + "); --mutable-initializer keeps them.");
   }
+  namingFile("edit", path,
+             [&] { std::ranges::move(applyEdits(*imported.model, options.edits), std::back_inserter(notes)); });
+  return std::move(imported.model);
 }
 
 Skeleton optimize(Skeleton skeleton, const Options& options, Report& report, Stopwatch& stopwatch,
@@ -26,38 +49,66 @@ Skeleton optimize(Skeleton skeleton, const Options& options, Report& report, Sto
     report.warnings.push_back(quote(report.before.path.native()) + " is copied without slimming: " + why);
     return skeleton;
   }
-  const auto [model, frozenInputs] = importNamed(std::move(skeleton), report.before.path, options);
-  if (frozenInputs > 0) {
-    report.notes.push_back("Initializers that were also listed as inputs are now constants (" +
-                           std::to_string(frozenInputs) + "); --mutable-initializer keeps them.");
-  }
+  const auto model = importEdited(std::move(skeleton), report.before.path, options, report.notes);
   stopwatch.lap("read");
   runPasses(*model, options, report, stopwatch, gate);
-  return exportModel(*model, true);
+  std::ranges::move(finishEdits(*model, options.edits), std::back_inserter(report.notes));
+  return exportModel(*model, options.inferShapes);
+}
+
+/// The reference is the file itself, unless an edit gives the result another interface.
+Skeleton optimizeAndCheck(const Skeleton& original, const Options& options, Report& report, Stopwatch& stopwatch) {
+  const fs::path input = report.before.path;
+  const Optimizer afresh = [&](const Rewriter::Gate& gate) {
+    return optimize(deepCopy(original), options, report, stopwatch, gate);
+  };
+  if (!changesInterface(options.edits))
+    return optimizeChecked(original, input, *options.check, afresh, report, stopwatch);
+  Notes repeated;
+  const Skeleton edited = exportModel(*importEdited(deepCopy(original), input, options, repeated), false);
+  return optimizeChecked(edited, {}, *options.check, afresh, report, stopwatch);
+}
+
+/// An input's shape also sizes the dims of the same name elsewhere, and the result may have lost that name.
+std::optional<CostOptions> costOptionsAfter(std::optional<CostOptions> cost, const ModelSummary& before) {
+  if (cost) cost->dims.insert(cost->dims.end(), before.cost->givenDims.begin(), before.cost->givenDims.end());
+  return cost;
+}
+
+/// The size that the result would have under the input's name.
+WriteResult measure(const Skeleton& result, const ModelFiles& input, const Options& options) {
+  const LayoutPlanner planner(result);
+  const std::string dataName = input.model->path().filename().native() + ".data";
+  const bool isExternal = options.saveAsExternalData || !input.data.empty();
+  FileLayout layout = planner.plan(isExternal ? Externalize::Initializers : Externalize::Nothing, dataName);
+  if (layout.model.size() > INT32_MAX) layout = planner.plan(Externalize::AttributesToo, dataName);
+  return {layout.model.size() + layout.dataBytes};
 }
 
 }  // namespace
 
-Report slim(const std::filesystem::path& input, const std::filesystem::path& output, const Options& options) {
+Report slimWith(const fs::path& input, const std::optional<fs::path>& output, const Options& options,
+                const Store& store) {
   Report report;
   Stopwatch stopwatch(report);
   LoadedModel loaded = readModel(input);
-  requireWritable(output, loaded.files);
-  report.before = summarize(loaded.skeleton);
-  report.before.path = input;
+  if (output) requireWritable(*output, loaded.files);
+  report.before = describeModel(loaded.skeleton, input, options.cost);
   report.before.bytes = loaded.files.bytes();
+  if (options.cost) stopwatch.lap("analyze");
+  if (demandsChange(options, report.before)) {
+    if (const std::string why = whyOpaque(loaded.skeleton); !why.empty())
+      throw Error("cannot change " + quote(input.native()) + " as asked, only copy it: " + why);
+  }
 
-  const Optimizer afresh = [&](const Rewriter::Gate& gate) {
-    return optimize(deepCopy(loaded.skeleton), options, report, stopwatch, gate);
-  };
-  Skeleton slimmed = options.check ? optimizeChecked(loaded.skeleton, input, *options.check, afresh, report, stopwatch)
+  Skeleton slimmed = options.check ? optimizeAndCheck(loaded.skeleton, options, report, stopwatch)
                                    : optimize(std::move(loaded.skeleton), options, report, stopwatch, {});
   const Skeleton result = convertPrecision(std::move(slimmed), options, report, stopwatch);
+  report.after = describeModel(result, output.value_or(input), costOptionsAfter(options.cost, report.before));
+  report.after.path = output.value_or(fs::path());
+  if (options.cost) stopwatch.lap("analyze");
 
-  const WriteResult written =
-      writeModel(result, loaded.files, output, {options.saveAsExternalData, options.onProgress});
-  report.after = summarize(result);
-  report.after.path = output;
+  const WriteResult written = output ? store(result, loaded.files) : measure(result, loaded.files, options);
   report.after.bytes = written.bytes;
   if (!written.orphans.empty()) {
     report.notes.push_back("The model no longer uses " + quote(written.orphans.front()) +
@@ -66,6 +117,16 @@ Report slim(const std::filesystem::path& input, const std::filesystem::path& out
   stopwatch.lap("write");
   return report;
 }
+
+Report slim(const fs::path& input, const fs::path& output, const Options& options) {
+  return slimWith(input, output, options, [&](const Skeleton& result, const ModelFiles& files) {
+    const WriteOptions how{options.saveAsExternalData, options.onProgress};
+    const bool mayReplaceData = replaces(output, input) && (!files.data.empty() || options.saveAsExternalData);
+    return writeSparing(mayReplaceData ? dataOfNeighbours(output, files) : FileSet(), result, files, output, how);
+  });
+}
+
+Report dryRun(const fs::path& input, const Options& options) { return slimWith(input, std::nullopt, options, {}); }
 
 void removeTemporaryFiles() noexcept { removeTemporaryNames(); }
 

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <utility>
+
+#include "report/text_table.hpp"
 
 namespace onnxslim {
 namespace {
@@ -67,6 +70,21 @@ std::string describePort(const PortSummary& port) {
     }
   }
   return port.type + "[" + dims + "]";
+}
+
+std::string describeTensor(const TensorSummary& tensor) {
+  return describePort({{}, tensor.type, std::vector<PortSummary::Axis>(tensor.shape.begin(), tensor.shape.end())});
+}
+
+std::string formatPorts(const ModelSummary& model, bool colour) {
+  TextTable table(3);
+  for (const auto& [title, ports] : {std::pair("Inputs", &model.inputs), std::pair("Outputs", &model.outputs)}) {
+    std::string heading = title;
+    for (const PortSummary& port : foldRuns(*ports)) {
+      table.addRow({{std::exchange(heading, {}), TextTable::Style::Bold}, {port.name}, {describePort(port)}});
+    }
+  }
+  return table.render(colour);
 }
 
 }  // namespace onnxslim

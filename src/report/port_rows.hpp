@@ -9,5 +9,9 @@ std::vector<PortSummary> foldRuns(const std::vector<PortSummary>& ports);
 
 /// As in "float32[batch, 3]".
 std::string describePort(const PortSummary& port);
+std::string describeTensor(const TensorSummary& tensor);
+
+/// The inputs and outputs, as a table for a terminal.
+std::string formatPorts(const ModelSummary& model, bool colour);
 
 }  // namespace onnxslim

@@ -4,6 +4,7 @@
 
 #include "ir/text.hpp"
 #include "onnxslim/report.hpp"
+#include "report/changes.hpp"
 #include "report/port_rows.hpp"
 #include "report/text_table.hpp"
 
@@ -13,39 +14,11 @@ namespace {
 using Cell = TextTable::Cell;
 using Style = TextTable::Style;
 
-Style styleOf(uint64_t before, uint64_t after) {
-  if (before == after) return Style::Plain;
-  return after < before ? Style::Good : Style::Bad;
-}
-
-std::string difference(uint64_t before, uint64_t after) {
-  return before == after ? "" : fmt::format("{:+}", static_cast<int64_t>(after) - static_cast<int64_t>(before));
-}
-
-std::string percent(uint64_t before, uint64_t after) {
-  if (before == 0 || before == after) return "";
-  return fmt::format("{:+.1f}%", 100 * (static_cast<double>(after) / static_cast<double>(before) - 1));
-}
-
-std::string portsOf(const ModelSummary& model, bool colour) {
-  TextTable table(3);
-  for (const auto& [title, ports] : {std::pair("Inputs", &model.inputs), std::pair("Outputs", &model.outputs)}) {
-    std::string heading = title;
-    for (const PortSummary& port : foldRuns(*ports)) {
-      table.addRow({{std::exchange(heading, {}), Style::Bold}, {port.name}, {describePort(port)}});
-    }
-  }
-  return table.render(colour);
-}
-
 std::string operatorsOf(const ModelSummary& before, const ModelSummary& after, bool colour) {
-  std::map<std::string, std::pair<uint64_t, uint64_t>> counts;
-  for (const auto& [op, count] : before.ops) counts[op].first = count;
-  for (const auto& [op, count] : after.ops) counts[op].second = count;
   TextTable table(1);
   table.addRow({{"Operator", Style::Bold}, {"Before", Style::Bold}, {"After", Style::Bold}, {"Change", Style::Bold}});
   table.addRule();
-  for (const auto& [op, pair] : counts) {
+  for (const auto& [op, pair] : operatorCounts(before, after)) {
     const auto [old, now] = pair;
     table.addRow({{op}, {std::to_string(old)}, {std::to_string(now)}, {difference(old, now), styleOf(old, now)}});
   }
@@ -57,12 +30,10 @@ std::string operatorsOf(const ModelSummary& before, const ModelSummary& after, b
                 {difference(before.nodes, after.nodes), nodes},
                 {percent(before.nodes, after.nodes), nodes}});
   const Style bytes = styleOf(before.bytes, after.bytes);
-  const std::string change = after.bytes < before.bytes ? "-" + formatBytes(before.bytes - after.bytes)
-                                                        : "+" + formatBytes(after.bytes - before.bytes);
   table.addRow({{"Size", Style::Bold},
                 {formatBytes(before.bytes)},
                 {formatBytes(after.bytes)},
-                {before.bytes == after.bytes ? "" : change, bytes},
+                {byteDifference(before.bytes, after.bytes), bytes},
                 {percent(before.bytes, after.bytes), bytes}});
   return table.render(colour);
 }
@@ -70,9 +41,42 @@ std::string operatorsOf(const ModelSummary& before, const ModelSummary& after, b
 }  // namespace
 
 std::string formatTable(const Report& report, bool colour) {
-  std::string text = portsOf(report.after, colour) + "\n" + operatorsOf(report.before, report.after, colour) + "\n";
+  std::string text = formatPorts(report.after, colour) + "\n" + operatorsOf(report.before, report.after, colour) + "\n";
   for (const std::string& note : report.notes) text += note + "\n";
+  if (report.after.path.empty()) return text + "Nothing was written, since no output was given.\n";
   return text + fmt::format("Wrote {} in {:.2f} s.\n", printable(report.after.path.native()), report.seconds);
+}
+
+std::string formatRuns(const std::vector<Report>& runs, bool colour) {
+  TextTable table(1);
+  std::vector<Cell> heading;
+  for (const char* title : {"Model", "Nodes", "After", "Change", "Size", "After", "Change"})
+    heading.push_back({title, Style::Bold});
+  table.addRow(heading);
+  table.addRule();
+  const auto addRow = [&](Cell title, const ModelSummary& before, const ModelSummary& after) {
+    table.addRow({std::move(title),
+                  {std::to_string(before.nodes)},
+                  {std::to_string(after.nodes)},
+                  {percent(before.nodes, after.nodes), styleOf(before.nodes, after.nodes)},
+                  {formatBytes(before.bytes)},
+                  {formatBytes(after.bytes)},
+                  {percent(before.bytes, after.bytes), styleOf(before.bytes, after.bytes)}});
+  };
+  ModelSummary before;
+  ModelSummary after;
+  std::string notes;
+  for (const Report& run : runs) {
+    addRow({run.before.name}, run.before, run.after);
+    before.nodes += run.before.nodes;
+    before.bytes += run.before.bytes;
+    after.nodes += run.after.nodes;
+    after.bytes += run.after.bytes;
+    for (const std::string& note : run.notes) notes += printable(run.before.name) + ": " + note + "\n";
+  }
+  table.addRule();
+  addRow({"Total", Style::Bold}, before, after);
+  return table.render(colour) + "\n" + notes;
 }
 
 std::string formatDetails(const Report& report) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/model.hpp"
-#include "onnxslim/cost.hpp"
+#include "onnxslim/report.hpp"
 
 namespace onnxslim {
 

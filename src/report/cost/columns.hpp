@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "onnxslim/cost.hpp"
+#include "onnxslim/report.hpp"
 
 // What the formatters share. None of it escapes a model's names.
 namespace onnxslim::cost {

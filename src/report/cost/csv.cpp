@@ -1,20 +1,9 @@
-#include "ir/text.hpp"
+#include "report/csv.hpp"
+
 #include "report/cost/columns.hpp"
 
 namespace onnxslim {
 namespace {
-
-/// Spreadsheets run a cell that starts like a formula, even in quotes; an apostrophe in front makes it text.
-std::string textCell(std::string_view raw) {
-  if (raw.empty()) return {};
-  const std::string text = printable(raw);
-  const size_t start = text.find_first_not_of(' ');
-  const bool looksActive =
-      start != std::string::npos && std::string_view("=+-@").find(text[start]) != std::string_view::npos;
-  std::string cell = looksActive ? "\"'" : "\"";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
-}
 
 /// What is not known stays empty, so that it is not taken for 0.
 std::string countCell(const Count& count) {

@@ -1,0 +1,159 @@
+#include "cli/reports.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+
+#include "ir/file.hpp"
+#include "ir/text.hpp"
+
+namespace onnxslim::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool isCsv(const std::string& path) { return path.ends_with(".csv") || path.ends_with(".CSV"); }
+
+bool isHtml(const std::string& path) {
+  return path.ends_with(".html") || path.ends_with(".HTML") || path.ends_with(".htm");
+}
+
+std::string parseDestination(const std::string& path) {
+  if (path.empty()) throw UsageError("the path is empty");
+  return path == "/dev/stdout" ? "-" : path;
+}
+
+bool isSamePlace(const fs::path& a, const fs::path& b) {
+  std::error_code error;
+  const auto real = [&](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path, error), error); };
+  return !a.empty() && !b.empty() && real(a) == real(b) && !error;
+}
+
+/// Models and weights hold zero bytes from their start on, and reports only if they were saved as UTF-16.
+bool holdsBinaryData(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) return false;
+  std::string start(size_t{1} << 16U, '\0');
+  start.resize(
+      static_cast<size_t>(std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)).gcount()));
+  return start.find('\0') != std::string::npos && !start.starts_with("\xFF\xFE") && !start.starts_with("\xFE\xFF");
+}
+
+void requireWritable(const std::string& path, const Arguments& arguments) {
+  const auto isIt = [&](const std::string& other) { return isSamePlace(path, other); };
+  if (endsInOnnx(path) || path.ends_with(".onnx.data") || path.ends_with(".onnx_data") ||
+      std::ranges::any_of(arguments.paths, isIt) || holdsBinaryData(path)) {
+    throw UsageError("a report cannot go to " + quote(path) + ", which is the place of a model or its data");
+  }
+  std::error_code error;
+  if (fs::is_directory(path, error)) throw Error("cannot write " + quote(path) + ": it is a folder");
+  const fs::path folder = fs::absolute(path, error).parent_path();
+  const bool isYetToBeMade = arguments.paths.size() == 2 && isSamePlace(folder / "", fs::path(arguments.paths[1]) / "");
+  if (!isYetToBeMade && ::access(fs::exists(path, error) ? path.c_str() : folder.c_str(), W_OK) != 0)
+    throwErrno("cannot write " + quote(path));
+}
+
+void requireFewModels(const Arguments& arguments) {
+  const bool inspects = arguments.command == runInspect;
+  size_t models = 0;
+  for (const std::string& path : std::span(arguments.paths).first(inspects ? arguments.paths.size() : 1)) {
+    std::error_code error;
+    models += fs::is_directory(path, error) ? findModels(path).size() : 1;
+  }
+  if (models > (inspects && std::ranges::none_of(arguments.reports.costs, isCsv) ? 2 : 1))
+    throw UsageError("--report takes one model, or with --inspect and .html two");
+}
+
+/// Empty if no model got that far.
+std::string costReportOf(const Outcome& outcome, const std::string& path) {
+  std::vector<AnalyzedModel> models;
+  for (const Report& run : outcome.runs) {
+    models.push_back({run.before, *run.before.cost});
+    models.push_back({run.after, *run.after.cost});
+  }
+  for (const ModelSummary& model : outcome.inspected) models.push_back({model, *model.cost});
+  if (models.empty()) return {};
+  if (isCsv(path)) return formatCostCsv(models.back().cost);
+  return models.size() == 1 ? formatCostHtml(models[0]) : formatCostHtml(models[0], models[1]);
+}
+
+}  // namespace
+
+void addReportFlags(Flags& flags, Arguments& arguments) {
+  ReportPaths& reports = arguments.reports;
+  flags.section("REPORTS");
+  flags.value("--json", "FILE", "Write the report as JSON; with -, it alone goes to stdout",
+              [&](const std::string& path) { reports.json = parseDestination(path); });
+  flags.value("--markdown", "FILE", "Write the tables as Markdown, for a pull request or a job summary",
+              [&](const std::string& path) { reports.markdown = parseDestination(path); });
+  flags.toggle("--analyze", "Count operations, memory and traffic", [&] {
+    arguments.cost();
+    arguments.showsCost = true;
+  });
+  flags.value("--local-memory", "SIZE", "Also estimate the traffic with this much memory on the chip, as in 512KiB",
+              [&](const std::string& text) {
+                arguments.cost().localMemory = parseByteSize(text);
+                arguments.showsCost = true;
+              });
+  flags.value("--report", "FILE.csv|FILE.html", "Write the costs as a row for each node, or as a page with charts",
+              [&](const std::string& path) {
+                if (!isCsv(path) && !isHtml(path)) throw UsageError(quote(path) + " ends in neither .csv nor .html");
+                reports.costs.push_back(path);
+                arguments.cost();
+              });
+  flags.toggle("--explain", "List each near miss: the node, the rule, and why it declined", arguments.explain);
+  flags.toggle("--verbose", "Also print each rule's rewrites and each pass's time", arguments.verbose);
+  flags.toggle("-q,--quiet", "Print only warnings and errors", arguments.quiet);
+}
+
+void requireReportsWritable(const Arguments& arguments) {
+  const ReportPaths& reports = arguments.reports;
+  std::vector<std::string> paths = reports.costs;
+  paths.insert(paths.end(), {reports.json, reports.markdown});
+  std::erase(paths, "");
+  for (const std::string& path : paths) {
+    if (std::ranges::count_if(paths, [&](const std::string& other) { return isSamePlace(path, other); }) > 1)
+      throw UsageError("two reports cannot both go to " + quote(path));
+    if (path != "-") requireWritable(path, arguments);
+  }
+  if (!reports.costs.empty()) requireFewModels(arguments);
+}
+
+void writeTextFile(const fs::path& path, const std::string& text) {
+  // Other commands of the same step may have written to the job's summary.
+  const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
+  const bool appends = summary != nullptr && isSamePlace(path, summary);
+  std::ofstream file(path, std::ios::binary | (appends ? std::ios::app : std::ios::trunc));
+  file << text;
+  file.close();
+  if (!file) throwErrno("cannot write " + quote(path.native()));
+}
+
+void writeReports(const Arguments& arguments, Outcome& outcome) {
+  const auto write = [&](const std::string& path, const std::string& text) {
+    try {
+      if (path != "-") return writeTextFile(path, text);
+      if (!(std::cout << text << std::flush)) throwErrno("cannot write to stdout");
+    } catch (const Error& fault) {
+      outcome.failures.push_back({Failure::Kind::Input, path, fault.what()});
+    }
+  };
+  const ReportPaths& reports = arguments.reports;
+  for (const std::string& path : reports.costs) {
+    if (const std::string text = costReportOf(outcome, path); !text.empty()) write(path, text);
+  }
+  if (!reports.markdown.empty()) write(reports.markdown, formatMarkdown(outcome));
+  // Otherwise a second try would pass against the first.
+  const bool failed = !outcome.failures.empty() || !std::ranges::all_of(outcome.gates, &GateResult::passed);
+  if (failed && isSamePlace(reports.json, arguments.baseline)) {
+    outcome.warnings.push_back("the baseline " + quote(arguments.baseline) +
+                               " is not replaced by a report of a failure");
+  } else if (!reports.json.empty()) {
+    write(reports.json, formatJson(outcome));
+  }
+}
+
+}  // namespace onnxslim::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+
+namespace onnxslim::cli {
+
+/// Throws now, before any work is done, if a report could not be written or would replace a model.
+void requireReportsWritable(const Arguments& arguments);
+
+/// Writes each report that was asked for. One that fails stops no other, and is entered in the outcome.
+void writeReports(const Arguments& arguments, Outcome& outcome);
+
+/// Throws Error.
+void writeTextFile(const std::filesystem::path& path, const std::string& text);
+
+}  // namespace onnxslim::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <set>
+
+#include "onnxslim/report.hpp"
+
+namespace onnxslim {
+
+/// What lies below a folder, by relative path and sorted. Git's own folders are left out.
+struct FolderListing {
+  std::vector<std::filesystem::path> models;
+  std::vector<std::filesystem::path> otherFiles;
+  std::vector<std::filesystem::path> folders;
+  /// Symlinks to folders, which are not followed.
+  std::vector<std::filesystem::path> folderLinks;
+  std::vector<Failure> unreadable;
+};
+
+/// Leaves out the subfolder `except`. Throws Error if there is no model.
+FolderListing listFolder(const std::filesystem::path& folder, const std::filesystem::path& except = {});
+
+/// What a model needs and takes. It is empty for a file that cannot be read.
+struct Survey {
+  /// With no symlinks left.
+  std::set<std::filesystem::path> data;
+  std::set<std::string> inputNames;
+  std::set<std::string> dimNames;
+};
+
+Survey surveyModel(const std::filesystem::path& model);
+
+bool isModelName(const std::filesystem::path& path);
+/// The names that the writer gives a new data file.
+std::vector<std::filesystem::path> usualDataNames(const std::filesystem::path& model);
+/// Absolute, with no symlinks left as far as it exists.
+std::filesystem::path realPath(const std::filesystem::path& path);
+
+}  // namespace onnxslim

@@ -1,0 +1,159 @@
+#include "pipeline/inspect.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+#include "check/load.hpp"
+#include "infer/inference.hpp"
+#include "infer/prover.hpp"
+#include "io/reader.hpp"
+#include "ir/nearest_names.hpp"
+#include "ir/text.hpp"
+#include "onnxslim/gates.hpp"
+#include "proto/import.hpp"
+#include "proto/largest_tensors.hpp"
+#include "report/baseline.hpp"
+#include "report/cost/analyze.hpp"
+
+namespace onnxslim {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::unique_ptr<Model> importCopy(const Skeleton& skeleton) {
+  if (const std::string why = whyOpaque(skeleton); !why.empty()) throw Error(why);
+  return importModel(deepCopy(skeleton), false).model;
+}
+
+PortSummary describeValue(const Value& value) {
+  PortSummary port{value.name, value.type() != DataType::Undefined ? std::string(nameOf(value.type())) : ""};
+  if (value.shape() == nullptr) return port;
+  port.shape.emplace();
+  for (const Dim& dim : Prover(*value.graph).resolve(*value.shape())) {
+    const Atom* atom = dim.asAtom();
+    if (const auto size = dim.constant()) {
+      port.shape->emplace_back(*size);
+    } else {
+      port.shape->emplace_back(atom != nullptr ? atom->name : "");
+    }
+  }
+  return port;
+}
+
+/// A misspelt name would leave a formula, or a size that was not meant.
+void requireNamesUsed(Outcome& outcome) {
+  if (outcome.inspected.empty() || !outcome.inspected.front().cost || !outcome.failures.empty()) return;
+  std::vector<std::string> unused = outcome.inspected.front().cost->unusedNames;
+  std::vector<std::string> known;
+  for (const ModelSummary& model : outcome.inspected) {
+    std::erase_if(unused, [&](const auto& name) { return std::ranges::count(model.cost->unusedNames, name) == 0; });
+    known.insert(known.end(), model.cost->freeDims.begin(), model.cost->freeDims.end());
+    for (const PortSummary& input : model.inputs) known.push_back(input.name);
+  }
+  const bool isAlone = outcome.inspected.size() == 1;
+  const fs::path path = isAlone ? outcome.inspected.front().path : fs::path();
+  for (const std::string& name : unused) {
+    const std::string subject = isAlone ? quote(path.native()) + " has no" : "no model has an";
+    outcome.failures.push_back(
+        {Failure::Kind::Input, path, subject + " input or dim named " + quote(name) + didYouMean(name, known)});
+  }
+}
+
+}  // namespace
+
+void namingFile(std::string_view verb, const fs::path& path, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& fault) {
+    throw Error("cannot " + std::string(verb) + " " + quote(path.native()) + ": " + fault.what());
+  }
+}
+
+Failure failureOf(const std::exception& fault, std::string_view verb, const fs::path& path) {
+  if (dynamic_cast<const CheckFailure*>(&fault) != nullptr) return {Failure::Kind::Check, path, fault.what()};
+  if (dynamic_cast<const Error*>(&fault) != nullptr) return {Failure::Kind::Input, path, fault.what()};
+  return {Failure::Kind::Input, path,
+          "cannot " + std::string(verb) + " " + quote(path.native()) + ": " + printable(fault.what())};
+}
+
+ModelSummary describeModel(const Skeleton& skeleton, const fs::path& path, const std::optional<CostOptions>& cost) {
+  constexpr size_t kTensorsListed = 10;
+  ModelSummary summary = summarize(skeleton);
+  summary.path = path;
+  summary.name = path.filename();
+  summary.largestTensors = largestTensors(skeleton, kTensorsListed);
+  if (cost) namingFile("analyse", path, [&] { summary.cost = analyze(*importCopy(skeleton), *cost); });
+  return summary;
+}
+
+ModelSummary inspect(const fs::path& model, const std::optional<CostOptions>& cost) {
+  const LoadedModel loaded = readModel(model);
+  ModelSummary summary = describeModel(loaded.skeleton, model, cost);
+  summary.bytes = loaded.files.bytes();
+  return summary;
+}
+
+Outcome inspectAll(const std::vector<fs::path>& paths, const std::optional<CostOptions>& cost) {
+  Outcome outcome;
+  const auto attempt = [&](const fs::path& path, const auto& work) {
+    try {
+      work();
+    } catch (const std::exception& fault) {
+      outcome.failures.push_back(failureOf(fault, "inspect", path));
+    }
+  };
+  for (const fs::path& path : paths) {
+    std::error_code error;
+    const bool isFolder = fs::is_directory(path, error);
+    std::vector<fs::path> models;
+    attempt(path, [&] { models = isFolder ? findModels(path) : std::vector{path}; });
+    for (const fs::path& model : models) {
+      attempt(model, [&] {
+        outcome.inspected.push_back(inspect(model, cost));
+        if (isFolder) outcome.inspected.back().name = model.lexically_relative(path);
+      });
+    }
+  }
+  requireNamesUsed(outcome);
+  return outcome;
+}
+
+std::vector<NodeSummary> listNodes(const fs::path& model) {
+  const LoadedModel loaded = readModel(model);
+  std::vector<NodeSummary> nodes;
+  namingFile("list the nodes of", model, [&] {
+    const auto imported = importCopy(loaded.skeleton);
+    Inference(*imported).run();
+    forEachGraph(*imported->graph, [&](Graph& graph) {
+      for (const Node* node : graph.sort()) {
+        NodeSummary& summary = nodes.emplace_back(node->name, node->type);
+        for (const Value* output : node->outputs) {
+          if (output != nullptr) summary.outputs.push_back(describeValue(*output));
+        }
+        if (summary.name.empty() && !summary.outputs.empty()) summary.name = summary.outputs.front().name;
+      }
+    });
+  });
+  return nodes;
+}
+
+std::vector<ModelSummary> readBaseline(const fs::path& path) {
+  std::error_code error;
+  std::vector<ModelSummary> models;
+  if (!fs::is_directory(path, error)) {
+    std::ifstream file(path, std::ios::binary);
+    if (!file) throwErrno("cannot read the baseline " + quote(path.native()));
+    std::string text(256, '\0');
+    text.resize(static_cast<size_t>(file.read(text.data(), std::ssize(text)).gcount()));
+    if (startsLikeJson(text) || path.extension() == ".json") {
+      text.append(std::istreambuf_iterator(file), {});
+      namingFile("read the baseline", path, [&] { models = parseBaseline(text); });
+      return models;
+    }
+  }
+  Outcome outcome = inspectAll({path});
+  if (!outcome.failures.empty()) throw Error("the baseline is unusable: " + outcome.failures.front().message);
+  return std::move(outcome.inspected);
+}
+
+}  // namespace onnxslim

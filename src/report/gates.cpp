@@ -1,0 +1,219 @@
+#include "onnxslim/gates.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/nearest_names.hpp"
+#include "ir/text.hpp"
+#include "proto/schema.hpp"
+#include "report/baseline.hpp"
+#include "report/changes.hpp"
+#include "report/port_rows.hpp"
+
+namespace onnxslim {
+namespace {
+
+using Ports = std::vector<PortSummary>;
+
+std::string lowerCase(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
+
+std::string plainNumber(uint64_t number) { return std::to_string(number); }
+
+/// Rounding could make a size look the same as its limit.
+std::string exactBytes(uint64_t bytes) {
+  return bytes < 1000 ? formatBytes(bytes) : fmt::format("{} ({} bytes)", formatBytes(bytes), bytes);
+}
+
+/// A figure of a model, and how to spell it.
+struct Figure {
+  const char* title;
+  uint64_t value;
+  std::string (*spell)(uint64_t);
+};
+
+/// The first few, so that a message stays one line.
+std::string listOf(const std::vector<std::string>& items, const char* joint) {
+  constexpr size_t kMost = 5;
+  std::string text;
+  for (size_t i = 0; i < std::min(kMost, items.size()); ++i) text += (i > 0 ? joint : "") + items[i];
+  return items.size() > kMost ? fmt::format("{}{}and {} more", text, joint, items.size() - kMost) : text;
+}
+
+std::string grownOperators(const ModelSummary& base, const ModelSummary& model) {
+  std::multimap<uint64_t, std::string, std::greater<>> grown;
+  for (const auto& [op, counts] : operatorCounts(base, model)) {
+    if (counts.second > counts.first) grown.emplace(counts.second - counts.first, op);
+  }
+  std::vector<std::string> items;
+  for (const auto& [growth, op] : grown) items.push_back(fmt::format("{} +{}", printable(op), growth));
+  return items.empty() ? "" : ": " + listOf(items, ", ");
+}
+
+/// Without what may differ between two exports of one interface: the names that tools number as they go.
+Ports comparable(Ports ports) {
+  for (PortSummary& port : ports) {
+    port.name = asReported(port.name);
+    if (!port.shape) continue;
+    for (PortSummary::Axis& axis : *port.shape) {
+      auto* name = std::get_if<std::string>(&axis);
+      if (name != nullptr) *name = isPlaceholder(*name) || name->starts_with("unk__") ? "" : asReported(*name);
+    }
+  }
+  return ports;
+}
+
+void comparePorts(const std::string& side, const Ports& old, const Ports& now, std::vector<std::string>& changes) {
+  const size_t known = changes.size();
+  for (const PortSummary& port : old) {
+    const auto match = std::ranges::find(now, port.name, &PortSummary::name);
+    if (match == now.end()) {
+      changes.push_back(fmt::format("the {} {} is gone", side, quote(port.name)));
+    } else if (*match != port) {
+      changes.push_back(fmt::format("the {} {} changed from {} to {}", side, quote(port.name),
+                                    printable(describePort(port)), printable(describePort(*match))));
+    }
+  }
+  for (const PortSummary& port : now) {
+    if (std::ranges::count(old, port.name, &PortSummary::name) == 0)
+      changes.push_back(fmt::format("the {} {} is new", side, quote(port.name)));
+  }
+  if (changes.size() == known && old != now) changes.push_back(fmt::format("the order of the {}s changed", side));
+}
+
+/// Judges one model.
+class Judge {
+ public:
+  Judge(const Gates& gates, const ModelSummary& model, Outcome& outcome)
+      : gates_(gates), model_(model), outcome_(outcome) {}
+
+  void run() {
+    if (gates_.maxBytes) limit("max-size", size(), *gates_.maxBytes);
+    if (gates_.maxNodes) limit("max-nodes", nodes(), *gates_.maxNodes);
+    if (gates_.maxMacs) limitMacs();
+    if (!gates_.forbiddenOps.empty()) forbidOps();
+    if (!gates_.baseline.empty()) compareWithBaseline();
+  }
+
+ private:
+  Figure size() const { return {"the size", model_.bytes, exactBytes}; }
+  Figure nodes() const { return {"the node count", model_.nodes, plainNumber}; }
+
+  void enter(const char* gate, bool passed, std::string message) {
+    outcome_.gates.push_back({gate, model_.name, passed, std::move(message)});
+  }
+
+  void limit(const char* gate, const Figure& figure, uint64_t most) {
+    const bool passed = figure.value <= most;
+    const std::string standing = passed ? "within" : figure.spell(figure.value - most) + " over";
+    enter(gate, passed,
+          fmt::format("{} is {}, {} the limit of {}", figure.title, figure.spell(figure.value), standing,
+                      figure.spell(most)));
+  }
+
+  void limitMacs() {
+    if (!model_.cost) return enter("max-macs", false, "its MACs were not counted");
+    const Count& macs = model_.cost->total.mac;
+    if (!macs.isNumber()) {
+      return enter("max-macs", false,
+                   "the MAC count depends on dims that have no size; give --dim NAME=SIZE for " +
+                       printable(listOf(model_.cost->freeDims, ", ")));
+    }
+    limit("max-macs", {macs.partial ? "the known part of the MAC count" : "the MAC count", macs.value, plainNumber},
+          *gates_.maxMacs);
+    if (macs.partial) {
+      outcome_.warnings.push_back("--max-macs saw only a part of the MACs of " + quote(model_.name) +
+                                  "; --analyze says what is missing");
+    }
+  }
+
+  void forbidOps() {
+    std::vector<std::string> found;
+    for (const auto& [op, count] : model_.ops) {
+      if (std::ranges::any_of(gates_.forbiddenOps, [&](const auto& name) { return lowerCase(name) == lowerCase(op); }))
+        found.push_back(fmt::format("{} {} node{}", count, printable(op), count == 1 ? "" : "s"));
+    }
+    enter("forbid-op", found.empty(), "it has " + (found.empty() ? "no forbidden operator" : listOf(found, ", ")));
+  }
+
+  const ModelSummary* counterpart() const {
+    const std::vector<ModelSummary>& all = gates_.baseline;
+    if (all.size() == 1) return all.data();
+    const auto atPath = std::ranges::find_if(all, [&](const ModelSummary& base) {
+      return !base.path.empty() && base.path.lexically_normal() == model_.path.lexically_normal();
+    });
+    if (atPath != all.end()) return &*atPath;
+    const auto isNamesake = [&](const ModelSummary& base) { return asReported(base.name) == asReported(model_.name); };
+    return std::ranges::count_if(all, isNamesake) == 1 ? &*std::ranges::find_if(all, isNamesake) : nullptr;
+  }
+
+  void compareWithBaseline() {
+    const ModelSummary* base = counterpart();
+    if (base == nullptr) return enter("baseline", false, "the baseline has no single model of this path or name");
+    limitGrowth(size(), base->bytes, "");
+    limitGrowth(nodes(), base->nodes, grownOperators(*base, model_));
+    std::vector<std::string> changes;
+    comparePorts("input", comparable(base->inputs), comparable(model_.inputs), changes);
+    comparePorts("output", comparable(base->outputs), comparable(model_.outputs), changes);
+    enter("baseline", changes.empty(), changes.empty() ? "the inputs and outputs are the same" : listOf(changes, "; "));
+  }
+
+  void limitGrowth(const Figure& figure, uint64_t base, const std::string& detail) {
+    if (figure.value <= base) {
+      return enter("baseline", true,
+                   figure.value == base ? fmt::format("{} is still {}", figure.title, figure.spell(base))
+                                        : fmt::format("{} fell from {} to {}", figure.title, figure.spell(base),
+                                                      figure.spell(figure.value)));
+    }
+    constexpr double kRounding = 1 + 1e-12;  // growth of exactly the limit passes
+    const uint64_t growth = figure.value - base;
+    const double share = base > 0 ? 100 * static_cast<double>(growth) / static_cast<double>(base) : HUGE_VAL;
+    const std::string shareText = share < 1 ? fmt::format("{:.2g}", share) : fmt::format("{:.2f}", share);
+    enter("baseline", share <= gates_.maxGrowthPercent * kRounding,
+          fmt::format("{} grew by {} from {} to {}, which is {}% where {}% is allowed{}", figure.title,
+                      figure.spell(growth), figure.spell(base), figure.spell(figure.value), shareText,
+                      gates_.maxGrowthPercent, detail));
+  }
+
+  const Gates& gates_;
+  const ModelSummary& model_;
+  Outcome& outcome_;
+};
+
+/// A misspelt operator would pass for ever. It may also be a custom one, so this only warns.
+void warnOfUnknownOps(const std::vector<std::string>& names, Outcome& outcome) {
+  std::vector<std::string> known;
+  for (size_t op = static_cast<size_t>(Op::Return) + 1; op < kOpCount; ++op)
+    known.emplace_back(typeOf(static_cast<Op>(op)));
+  const auto addOpsOf = [&](const ModelSummary& model) {
+    for (const auto& [op, count] : model.ops) known.push_back(op);
+  };
+  for (const Report& run : outcome.runs) {
+    addOpsOf(run.before);
+    addOpsOf(run.after);
+  }
+  std::ranges::for_each(outcome.inspected, addOpsOf);
+  for (const std::string& name : names) {
+    bool isKnown = std::ranges::count(known, lowerCase(name), lowerCase) > 0;
+    for (const std::string domain : {"", "ai.onnx.ml"}) {
+      for (int opset = 1; !isKnown && opset <= newestOpset(domain).value_or(0); ++opset)
+        isKnown = schemaVersion(domain, name, opset) > 0;
+    }
+    if (!isKnown)
+      outcome.warnings.push_back("--forbid-op: " + quote(name) + " is no known operator" + didYouMean(name, known));
+  }
+}
+
+}  // namespace
+
+void applyGates(const Gates& gates, Outcome& outcome) {
+  for (const Report& run : outcome.runs) Judge(gates, run.after, outcome).run();
+  for (const ModelSummary& model : outcome.inspected) Judge(gates, model, outcome).run();
+  if (!gates.forbiddenOps.empty()) warnOfUnknownOps(gates.forbiddenOps, outcome);
+}
+
+}  // namespace onnxslim

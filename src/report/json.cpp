@@ -1,0 +1,115 @@
+#include <nlohmann/json.hpp>
+
+#include <array>
+
+#include "onnxslim/report.hpp"
+
+// The keys are a promise: add to them, but never rename one or change its meaning without raising kReportSchema.
+namespace onnxslim {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename Item, typename Convert>
+Json listOf(const std::vector<Item>& items, const Convert& convert) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json textOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json axisOf(const PortSummary::Axis& axis) {
+  const auto* name = std::get_if<std::string>(&axis);
+  return name != nullptr ? textOrNull(*name) : Json(std::get<int64_t>(axis));
+}
+
+Json portOf(const PortSummary& port) {
+  return {{"name", port.name}, {"type", port.type}, {"shape", port.shape ? listOf(*port.shape, axisOf) : Json()}};
+}
+
+Json tensorOf(const TensorSummary& tensor) {
+  return {{"name", tensor.name}, {"type", tensor.type}, {"shape", tensor.shape}, {"bytes", tensor.bytes}};
+}
+
+Json entryOf(const ModelSummary& model, const char* role) {
+  Json entry{{"role", role},
+             {"name", model.name},
+             {"path", textOrNull(model.path.native())},
+             {"nodes", model.nodes},
+             {"bytes", model.bytes},
+             {"ops", model.ops},
+             {"opsets", model.opsets},
+             {"inputs", listOf(model.inputs, portOf)},
+             {"outputs", listOf(model.outputs, portOf)},
+             {"largest_tensors", listOf(model.largestTensors, tensorOf)}};
+  if (model.cost) entry["cost"] = Json::parse(formatCostJson(*model.cost));
+  return entry;
+}
+
+Json outputOf(const OutputCheck& output) {
+  constexpr std::array kStatuses{"matches", "differs", "random"};
+  return {{"name", output.name},
+          {"status", kStatuses.at(static_cast<size_t>(output.status))},
+          {"absolute_error", output.absoluteError},
+          {"relative_error", output.relativeError}};
+}
+
+Json leftOutOf(const LeftOutRewrite& fault) {
+  return {{"rule", fault.rule}, {"node", fault.node}, {"reason", fault.symptom}, {"whole_rule", fault.wholeRule}};
+}
+
+Json checkOf(const CheckReport& check) {
+  return {{"passed", check.passed()},
+          {"input_sets", check.inputSets},
+          {"dropped_sets", check.droppedSets},
+          {"outputs", listOf(check.outputs, outputOf)},
+          {"left_out", listOf(check.leftOut, leftOutOf)}};
+}
+
+Json resultOf(const Report& run) {
+  Json entry = entryOf(run.after, "after");
+  entry["rewrites"] = run.rewrites;
+  entry["check"] = run.check ? checkOf(*run.check) : Json();
+  entry["seconds"] = run.seconds;
+  entry["missed_fusions"] = run.missedFusions;
+  entry["near_misses"] = listOf(run.nearMisses, [](const NearMiss& miss) {
+    return Json{{"rule", miss.rule}, {"node", miss.node}, {"reason", miss.reason}};
+  });
+  entry["kept_fp32"] =
+      listOf(run.keptFp32, [](const KeptNode& kept) { return Json{{"node", kept.node}, {"reason", kept.reason}}; });
+  entry["notes"] = run.notes;
+  entry["warnings"] = run.warnings;
+  return entry;
+}
+
+Json gateOf(const GateResult& gate) {
+  return {{"gate", gate.gate}, {"model", gate.model}, {"passed", gate.passed}, {"message", gate.message}};
+}
+
+Json errorOf(const Failure& failure) {
+  constexpr std::array kKinds{"input", "check", "usage"};
+  return {{"kind", kKinds.at(static_cast<size_t>(failure.kind))},
+          {"path", textOrNull(failure.path.native())},
+          {"message", failure.message}};
+}
+
+}  // namespace
+
+std::string formatJson(const Outcome& outcome) {
+  Json models = Json::array();
+  for (const Report& run : outcome.runs) {
+    models.push_back(entryOf(run.before, "before"));
+    models.push_back(resultOf(run));
+  }
+  for (const ModelSummary& model : outcome.inspected) models.push_back(entryOf(model, "inspected"));
+  const Json report{{"schema", kReportSchema},
+                    {"models", std::move(models)},
+                    {"gates", listOf(outcome.gates, gateOf)},
+                    {"warnings", outcome.warnings},
+                    {"errors", listOf(outcome.failures, errorOf)}};
+  // ASCII survives a shell that takes a program's output for its own code page.
+  return report.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace onnxslim
