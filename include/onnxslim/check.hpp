@@ -22,6 +22,8 @@ struct CheckOptions {
   /// The defaults depend on the narrowest float type that an output is computed in.
   std::optional<double> rtol;
   std::optional<double> atol;
+  /// For `compare`: the second model is an fp16 form of the first, and each of its fp16 values is rounded.
+  bool emulatesFp16 = false;
 };
 
 /// How one output fared, over all input sets.

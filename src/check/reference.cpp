@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "check/load.hpp"
+#include "check/settle.hpp"
 #include "infer/inference.hpp"
 #include "ir/recipes.hpp"
 #include "ir/text.hpp"
@@ -49,6 +50,9 @@ Reference::Reference(Skeleton original, const std::filesystem::path& file, Check
     const Runner run = [&](const InputSet& inputs) { return session.run(inputs, outputNames_); };
     const MaskedRows rows = comparison == Comparison::SamePrecision ? MaskedRows::Included : MaskedRows::Avoided;
     samples_ = findSamples(*model_, given, run, rows);
+    if (comparison == Comparison::AcrossPrecisions) {
+      for (Sample& sample : samples_.kept) settleForHalf(sample, given, kAcrossPrecisions, run);
+    }
   } catch (const RuntimeFailure& failure) {
     throw CheckFailure(std::string("ONNX Runtime cannot load it: ") + failure.what());
   }

@@ -17,7 +17,9 @@ bool isInputSpec(const std::string& word) {
 ExitCode runCompare(const Arguments& arguments) {
   arguments.requirePaths({"a model", "a second model"});
   const auto& paths = arguments.paths;
-  const CheckReport report = compare(paths[0], paths[1], arguments.options.check.value_or(CheckOptions()));
+  CheckOptions options = arguments.options.check.value_or(CheckOptions());
+  options.emulatesFp16 = arguments.options.precision.type == Precision::Fp16;
+  const CheckReport report = compare(paths[0], paths[1], options);
   if (!arguments.quiet) std::cout << formatCheck(report, wantsColour(), arguments.verbose) << std::flush;
   if (report.passed()) return ExitCode::Done;
   std::cerr << "onnxslim-cpp: " << quote(paths[1]) << " differs from " << quote(paths[0]) << ": " << report.mismatch

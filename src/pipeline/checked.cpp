@@ -3,14 +3,15 @@
 #include "check/bisect.hpp"
 #include "io/reader.hpp"
 #include "ir/text.hpp"
+#include "pipeline/half/steps.hpp"
 
 namespace onnxslim {
 namespace {
 
 Reference makeReference(const Skeleton& original, const std::filesystem::path& file, const CheckOptions& options,
-                        const std::filesystem::path& label) {
+                        const std::filesystem::path& label, Comparison comparison = Comparison::SamePrecision) {
   try {
-    return {original, file, options};
+    return {original, file, options, comparison};
   } catch (const CheckFailure& failure) {
     throw CheckFailure("cannot check " + quote(label.native()) + ": " + failure.what());
   } catch (const Error& fault) {
@@ -57,6 +58,10 @@ CheckReport compare(const std::filesystem::path& original, const std::filesystem
                     const CheckOptions& options) {
   const LoadedModel first = readModel(original);
   const LoadedModel second = readModel(other);
+  if (options.emulatesFp16) {
+    return makeReference(first.skeleton, original, options, original, Comparison::AcrossPrecisions)
+        .judge(withHalfEmulated(second.skeleton));
+  }
   const Reference reference = makeReference(first.skeleton, original, options, original);
   CheckReport report = reference.judge(second.skeleton, other);
   if (!report.passed()) report.firstDifference = reference.firstDifference(second.skeleton);
