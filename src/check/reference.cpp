@@ -50,9 +50,10 @@ Reference::Reference(Skeleton original, const std::filesystem::path& file, Check
     const Runner run = [&](const InputSet& inputs) { return session.run(inputs, outputNames_); };
     const MaskedRows rows = comparison == Comparison::SamePrecision ? MaskedRows::Included : MaskedRows::Avoided;
     samples_ = findSamples(*model_, given, run, rows);
-    if (comparison == Comparison::AcrossPrecisions) {
-      for (Sample& sample : samples_.kept) settleForHalf(sample, given, kAcrossPrecisions, run);
-    }
+    // An fp16 model rounds hundreds of values, so its inputs get a small share of the tolerance.
+    const bool rounds = comparison == Comparison::AcrossPrecisions;
+    const Tolerance calm{kAcrossPrecisions.relative / (rounds ? 8 : 2), kAcrossPrecisions.absolute};
+    for (Sample& sample : samples_.kept) settle(sample, given, calm, rounds, run);
   } catch (const RuntimeFailure& failure) {
     throw CheckFailure(std::string("ONNX Runtime cannot load it: ") + failure.what());
   }

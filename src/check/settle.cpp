@@ -29,32 +29,39 @@ bool weaken(InputSet& inputs, const GivenInputs& given) {
   return changed;
 }
 
+/// Integers and shapes may flip at any strength, so only floats count.
 bool agree(const Outputs& a, const Outputs& b, const Tolerance& tolerance) {
   return std::ranges::equal(a, b, [&](const std::vector<Tensor>& x, const std::vector<Tensor>& y) {
-    return differenceOf(x, y, tolerance).complaint.empty();
+    const bool counts = x.size() == 1 && y.size() == 1 && isFloat(x[0].type()) && x[0].dims() == y[0].dims();
+    return !counts || differenceOf(x, y, tolerance).complaint.empty();
   });
+}
+
+Sample roundedRun(InputSet inputs, const Runner& run) {
+  for (NamedTensor& input : inputs) {
+    if (input.tensor.type() == DataType::Float) input.tensor = rounded(input.tensor);
+  }
+  Outputs outputs = run(inputs);
+  return {std::move(inputs), std::move(outputs)};
 }
 
 }  // namespace
 
-void settleForHalf(Sample& sample, const GivenInputs& given, const Tolerance& tolerance, const Runner& run) {
+void settle(Sample& sample, const GivenInputs& given, const Tolerance& calm, bool rounds, const Runner& run) {
   constexpr int kMostSteps = 2;
-  // The inputs are one of the hundreds of values that an fp16 model rounds.
-  const Tolerance share{tolerance.relative / 16, tolerance.absolute};
   const auto isSingle = [](const NamedTensor& input) { return input.tensor.type() == DataType::Float; };
   if (std::ranges::none_of(sample.inputs, isSingle)) return;
   Sample exact = sample;
   try {
     for (int step = 0;; ++step) {
-      InputSet inputs = exact.inputs;
-      for (NamedTensor& input : inputs) input.tensor = isSingle(input) ? rounded(input.tensor) : input.tensor;
-      Outputs outputs = run(inputs);
-      sample = {std::move(inputs), std::move(outputs)};
-      if (agree(exact.outputs, sample.outputs, share) || step == kMostSteps || !weaken(exact.inputs, given)) return;
+      const Sample coarse = roundedRun(exact.inputs, run);
+      const bool isCalm = agree(exact.outputs, coarse.outputs, calm);
+      if (isCalm || step == 0) sample = rounds ? coarse : exact;
+      if (isCalm || step == kMostSteps || !weaken(exact.inputs, given)) return;
       exact.outputs = run(exact.inputs);
     }
   } catch (const RuntimeFailure&) {
-    return;  // the last set that ran stands
+    return;  // the sample stands as it is
   }
 }
 

@@ -5,9 +5,9 @@
 
 namespace onnxslim {
 
-/// Makes a sample fair to an fp16 model: its fp32 inputs are rounded to fp16, so that both models get the same numbers.
-/// If that rounding alone uses up much of the tolerance, the noise is far stronger than the data that the model is made
-/// for, and the generated inputs are scaled down first.
-void settleForHalf(Sample& sample, const GivenInputs& given, const Tolerance& tolerance, const Runner& run);
+/// Noise can be far stronger than the data that a model is made for, and the model then magnifies every rounding.
+/// If rounding the inputs to fp16 moves the outputs by more than `calm`, and does not once the generated floats are
+/// scaled down, the sample becomes the weaker one. With `rounds`, its inputs are left rounded.
+void settle(Sample& sample, const GivenInputs& given, const Tolerance& calm, bool rounds, const Runner& run);
 
 }  // namespace onnxslim

@@ -74,6 +74,7 @@ Outcome convertToHalf(Model& model, const Ranges& ranges, const Exemptions& exem
   Sites sites = findSites(model, DataType::Float, DataType::Float16, exemptions);
   keepByRule(model, sites, ranges);
   const std::vector<Flood> masks = keepByRange(sites, ranges);
+  keepGatedStreams(sites, ranges);
   const std::vector<bool> changes = chooseRegions(sites, gainsFromHalf);
   Outcome outcome = describe(sites, changes, exemptions);
   for (const Flood& mask : masks) {

@@ -1,4 +1,5 @@
 #include "check/load.hpp"
+#include "check/special_tokens.hpp"
 #include "infer/inference.hpp"
 #include "pipeline/half/steps.hpp"
 #include "proto/export.hpp"
@@ -25,6 +26,13 @@ std::optional<std::string> calibrate(const Skeleton& skeleton, const Options& op
     const Samples samples = findSamples(*plain, given, run, MaskedRows::Avoided);
     if (samples.kept.empty()) return "it ran on none of the inputs tried: " + samples.refusal;
     for (const Sample& sample : samples.kept) probes.read(sample.outputs.back().at(0), ranges);
+    for (const InputSet& set : withSpecialTokens(*plain->graph, given, samples.kept)) {
+      try {
+        probes.read(run(set).back().at(0), ranges);
+      } catch (const RuntimeFailure&) {
+        continue;  // the model need not take every id
+      }
+    }
   } catch (const Error& failure) {
     return failure.what();
   }
