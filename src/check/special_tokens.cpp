@@ -27,7 +27,8 @@ Tensor textLike(const Tensor& ids, int64_t limit, int64_t special, std::mt19937&
 
 }  // namespace
 
-std::vector<InputSet> withSpecialTokens(const Graph& graph, const GivenInputs& given, const std::vector<Sample>& samples) {
+std::vector<InputSet> withSpecialTokens(const Graph& graph, const GivenInputs& given,
+                                        const std::vector<Sample>& samples) {
   std::map<std::string, int64_t> limits;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const Port& port = graph.inputPorts[i];

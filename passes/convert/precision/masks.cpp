@@ -86,6 +86,8 @@ Effect effectOf(const Use& use) {
       return {true, isMild(scalarOf(other).value_or(0)) || isSwitch(*other)};
     case Op::Div:
       return {use.index == 0, use.index == 0 && isMild(1 / scalarOf(other).value_or(-1))};
+    case Op::Gemm:
+      return {use.index == 2, use.index == 2 && isMild(node.floatAttribute("beta", 1))};
     case Op::Equal:
       return {false, std::abs(scalarOf(other).value_or(1)) >= kSmallestFill || scalarOf(other) == 0 ||
                          node.input(use.index)->constant.has_value()};
