@@ -30,15 +30,17 @@ COLUMNS: dict[str, tuple[Callable[[Row], float | None], Callable[[float], str], 
 METHOD = f"""\
 ## Method
 
-- Models come from Hugging Face by name, as published or through optimum's exporter. YOLOv8n is built from ultralytics'
-  configuration, with random weights. `bench/zoo.py` names each, with its input sizes.
-- `bench/tools.py` has each command line. ONNX Runtime's optimizer is told the model type, the heads and the hidden size.
+- Models come from Hugging Face by name, as published or through optimum's exporter. YOLOv8n is built from
+  ultralytics' configuration, with random weights. `bench/zoo.py` names each, with its input sizes.
+- `bench/tools.py` has each command line. ONNX Runtime's optimizer is told the model type, heads and hidden size.
 - Seconds and peak memory are those of the whole process, Python's start included, with a warm page cache and no fsync.
   Runs under 2 s are the median of three, longer ones are run once, and the limit is {TIME_LIMIT} s.
 - Nodes include subgraphs, functions and `Constant` nodes. MB includes data files.
-- Results are "same" if every output is within 0.1% of its largest magnitude, on one seeded batch of 1, with ONNX Runtime's
-  optimisations off. Load time and latency are at its default settings: one load, and the median of a second of runs.
-- The synthetic model is a stack of `MatMul` nodes in a sparse file. It is too large for the peers and for ONNX Runtime here.
+- Results are "same" if every output is within 0.1% of its largest magnitude, on one seeded batch of 1, with ONNX
+  Runtime's optimisations off. Load time and latency are at its default settings: one load, and the median of a second
+  of runs.
+- The synthetic model is a stack of `MatMul` nodes in a sparse file. It is larger than the machine's memory, so it is
+  neither run nor given to the peers.
 """
 
 
@@ -165,8 +167,8 @@ def write(results: Results, folder: Path) -> None:
         "Geometric means over the models on which a tool's results are the same, as a share of the original's:\n",
         summary(results),
         "## Where a peer wins\n",
-        "ONNX Runtime's optimizer is set against `--target onnxruntime`, and the others against the default target. Listed is\n"
-        "a lead of any node, of 0.5% in bytes, of 20% in load time, or of 10% in the other columns.\n",
+        "ONNX Runtime's optimizer is set against `--target onnxruntime`, the others against the default target.\n"
+        "Listed is a lead of any node, of 0.5% in bytes, of 20% in load time, or of 10% in the other columns.\n",
         "".join(losses(results)) or "Nowhere.\n",
         "## Each model\n",
         *(f"### {name}\n\n{model_table(rows)}" for name, rows in results.items()),

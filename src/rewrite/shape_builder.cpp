@@ -184,8 +184,8 @@ ShapeBuilder::Maybe ShapeBuilder::fromSource(const Source& source, const Request
   const auto places = placesIn(source.shape, request.elements);
   if (!places) return std::nullopt;
   const Request whole{source.shape};
-  const Plan read{built_.contains(whole) ? 0 : kNodeCost + source.penalty,
-                  [this, tensor = source.tensor] { return patch_.add(Op::Shape, {tensor}); }};
+  Plan read{built_.contains(whole) ? 0 : kNodeCost + source.penalty,
+            [this, tensor = source.tensor] { return patch_.add(Op::Shape, {tensor}); }};
   if (request == whole) return read;
   Maybe best = joined({remembered(whole, read)}, [this, request, places](const Values& in) {
     return build::gather(patch_, in[0], Tensor::list(*places).reshaped(dimsOf(request)));
@@ -234,11 +234,12 @@ ShapeBuilder::Maybe ShapeBuilder::fromParts(const Shape& elements) {
   std::vector<Prefix> cheapest(elements.size() + 1);
   cheapest[0].cost = 0;
   for (size_t end = 1; end <= elements.size(); ++end) {
-    for (size_t start = end; start-- > 0 && end - start <= kLongestRun && end - start < elements.size();) {
+    for (size_t length = 1; length <= std::min({end, kLongestRun, elements.size() - 1}); ++length) {
+      const size_t start = end - length;
       const Request run{
           Shape(elements.begin() + static_cast<ptrdiff_t>(start), elements.begin() + static_cast<ptrdiff_t>(end))};
       const bool isFree = constants(run.elements) || built_.contains(run);
-      Maybe part = isFree || end - start == 1 ? search(run) : fromSources(run);
+      Maybe part = isFree || length == 1 ? search(run) : fromSources(run);
       if (!part || cheapest[start].cost == INT32_MAX) continue;
       const int cost = cheapest[start].cost + part->cost;
       if (cost > cheapest[end].cost || (cost == cheapest[end].cost && !isFree))

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "fusion/attention/block.hpp"
 #include "infer/operands.hpp"
@@ -180,10 +181,10 @@ bool traceWeights(Value* weights, Spelling& spelling) {
 bool fillsAbsorb(const std::vector<Step>& steps) {
   constexpr double kAbsorbing = -1e30;
   double later = 1;
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    later *= step->factor;
-    if (step->condition == nullptr) continue;
-    const double fill = scalarOf(step->term).value_or(0);
+  for (const Step& step : std::views::reverse(steps)) {
+    later *= step.factor;
+    if (step.condition == nullptr) continue;
+    const double fill = scalarOf(step.term).value_or(0);
     if (!(fill <= kAbsorbing && fill * later <= kAbsorbing)) return false;
   }
   return true;
