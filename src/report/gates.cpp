@@ -134,7 +134,7 @@ class Judge {
   void forbidOps() {
     std::vector<std::string> found;
     for (const auto& [op, count] : model_.ops) {
-      if (std::ranges::any_of(gates_.forbiddenOps, [&](const auto& name) { return lowerCase(name) == lowerCase(op); }))
+      if (std::ranges::count(gates_.forbiddenOps, lowerCase(op), lowerCase) > 0)
         found.push_back(fmt::format("{} {} node{}", count, printable(op), count == 1 ? "" : "s"));
     }
     enter("forbid-op", found.empty(), "it has " + (found.empty() ? "no forbidden operator" : listOf(found, ", ")));
