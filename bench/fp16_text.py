@@ -137,7 +137,11 @@ def main() -> None:
     same = 0
     for single, half in zip(generate(arguments.folder, ids), halves, strict=True):
         same += single == half
-        print(f"same: {tokenizer.decode(half)!r}" if single == half else f"DIFFERS: {tokenizer.decode_batch([single, half])}")
+        print(
+            f"same: {tokenizer.decode(half)!r}"
+            if single == half
+            else f"DIFFERS: {tokenizer.decode_batch([single, half])}"
+        )
     print(f"{arguments.model}: the same text on {same} of {len(PROMPTS)} prompts, at {size:.3f} of the bytes")
 
 

@@ -17,10 +17,9 @@ void addPrecisionFlags(Flags& flags, Arguments& arguments) {
               [&](const std::string& name) { options.type = parsePrecision(name); });
   flags.toggle("--keep-io-types", "With --dtype, leave the types of inputs and outputs as they are",
                options.keepIoTypes);
-  flags.list(
-      "--keep-fp32", "NAME ...", "With --dtype fp16, operator types or node names that stay fp32",
-      [](const std::string& word) { return !word.ends_with(".onnx"); },
-      [&](const std::string& name) { options.keepFp32.push_back(name); });
+  flags.names("--keep-fp32", "NAME ...", "With --dtype fp16, operator types or node names that stay fp32",
+
+              [&](const std::string& name) { options.keepFp32.push_back(name); });
 }
 
 void requireConsistent(const PrecisionOptions& options) {

@@ -55,6 +55,11 @@ class PrecisionStage {
 
   void findExemptions(Model& model) {
     exemptions_.allPorts = options_.precision.keepIoTypes;
+    for (const auto* endpoints : {&options_.edits.inputs, &options_.edits.outputs}) {
+      for (const Endpoint& endpoint : *endpoints) {
+        if (!endpoint.type.empty()) exemptions_.ports.insert(endpoint.name);
+      }
+    }
     for (const std::string& name : options_.precision.keepFp32) {
       const std::vector<uint32_t> nodes = findNodes(name, model, report_.before.path);
       if (nodes.empty()) report_.warnings.push_back("--keep-fp32: no node has the type or name " + quote(name));
@@ -68,7 +73,7 @@ class PrecisionStage {
     const std::unique_ptr<Model> model = import();
     Outcome outcome = ranges_ ? precision::convertToHalf(*model, *ranges_, exemptions)
                               : precision::convertToSingle(*model, exemptions);
-    Converted result{exportModel(*model, true), std::move(outcome)};
+    Converted result{exportModel(*model, options_.inferShapes), std::move(outcome)};
     stopwatch_.lap("convert");
     return result;
   }
