@@ -24,9 +24,13 @@ Value* narrowSource(const Node& node, Patch& patch) {
   return onlyAddsOnes ? node.input(0) : nullptr;
 }
 
-bool sameMatrices(const Value& a, const Value& b, const Prover& prover) {
+/// MatMul broadcasts only its batch axes, and ONNX Runtime's does not broadcast 1 to 0.
+bool differsOnlyInBatch(const Value& wide, const Value& narrow, const Prover& prover) {
   const auto isMatrices = [](const Value& value) { return value.shape() != nullptr && value.shape()->size() >= 2; };
-  return isMatrices(a) && isMatrices(b) && prover.equal(std::span(*a.shape()).last(2), std::span(*b.shape()).last(2));
+  if (!isMatrices(wide) || !isMatrices(narrow)) return false;
+  const std::span<const Dim> dims(*wide.shape());
+  return prover.equal(dims.last(2), std::span(*narrow.shape()).last(2)) &&
+         std::ranges::all_of(dims.first(dims.size() - 2), [&](const Dim& dim) { return prover.atLeast(dim, 1); });
 }
 
 /// Follows a narrow value down through elementwise readers, until each path ends in one whose result keeps its shape.
@@ -49,7 +53,7 @@ class Narrowing {
     for (const Use& use : wide.uses()) {
       const Op op = use.node->op;
       const bool broadcastsIt = isElementwise(op) || (op == Op::Expand && use.index == 0) ||
-                                (op == Op::MatMul && sameMatrices(wide, *narrow, patch_.prover()));
+                                (op == Op::MatMul && differsOnlyInBatch(wide, *narrow, patch_.prover()));
       if (!broadcastsIt) return false;
       readers_.emplace(std::pair(use.node->position, use.node->id), use.node);
     }

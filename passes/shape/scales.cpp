@@ -125,19 +125,22 @@ bool endsGelu(const Node& scale) {
 
 bool isStep(const Node& node) {
   constexpr std::array kSteps{Op::Floor, Op::Ceil, Op::Round, Op::Sign, Op::Mod, Op::Range, Op::Resize, Op::Upsample};
-  return std::ranges::count(kSteps, node.op) > 0 || (isElementwise(node.op) && !isFloat(node.output()->type()));
+  return std::ranges::count(kSteps, node.op) > 0 || isQuantize(node.op) ||
+         (isElementwise(node.op) && !isFloat(node.output()->type()));
 }
 
 /// Whether the last bit of a value can decide something: `floor(x / 3 * 6)` is not always `floor(x * 2)`.
 bool feedsStep(const Value& value) {
-  constexpr std::array kCarriers{Op::Concat, Op::Slice, Op::Gather, Op::Split, Op::Clip, Op::CumSum};
+  // No model can rely on the last bit of what these give.
+  constexpr std::array kEnds{
+      Op::MatMul,           Op::Gemm,      Op::Einsum, Op::Conv, Op::ConvTranspose, Op::Softmax, Op::LayerNormalization,
+      Op::RMSNormalization, Op::Attention, Op::Shape};
   constexpr size_t kMostValues = 32;
   std::vector<const Value*> reached{&value};
   for (size_t i = 0; i < reached.size() && i < kMostValues; ++i) {
     for (const auto& [reader, index] : reached[i]->uses()) {
       if (isStep(*reader)) return true;
-      if (!isElementwise(reader->op) && !onlyLaysOut(reader->op) && std::ranges::count(kCarriers, reader->op) == 0)
-        continue;
+      if (std::ranges::count(kEnds, reader->op) > 0 || reader->domain == kMicrosoft) continue;
       std::ranges::copy_if(reader->outputs, std::back_inserter(reached),
                            [](const Value* output) { return output != nullptr; });
     }

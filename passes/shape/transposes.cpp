@@ -23,8 +23,13 @@ bool worksAlongOneAxis(const Node& node) {
   return node.version >= 13 && axis && *axis + 1 < node.input(0)->shape()->size();
 }
 
+/// Treats each row along the last axis alike, wherever it stands.
+bool worksOnRows(const Node& node) {
+  return node.op == Op::MatMul && node.input(1)->constant && node.input(1)->fact.hasRank(2);
+}
+
 bool ignoresLayout(const Node& node) {
-  return isElementwise(node.op) || node.op == Op::Clip || worksAlongOneAxis(node);
+  return worksOnRows(node) || isElementwise(node.op) || node.op == Op::Clip || worksAlongOneAxis(node);
 }
 
 /// Computes values transposed, by moving the Transpose up through the nodes that make them.
@@ -39,6 +44,10 @@ class Lifter {
   }
 
   Value* throughProducer(const Node& node) {
+    if (worksOnRows(node)) {
+      Value* rows = keepsRows() ? transposed(node.input(0)) : nullptr;
+      return rows != nullptr ? patch_.addLike(node, {rows, node.input(1)}).output() : nullptr;
+    }
     Values inputs;
     for (Value* input : node.inputs()) {
       inputs.push_back(input != nullptr ? transposed(input) : nullptr);
@@ -52,10 +61,13 @@ class Lifter {
   bool metTranspose() const { return metTranspose_; }
 
  private:
+  bool keepsRows() const { return !permutation_.empty() && permutation_.back() + 1 == std::ssize(permutation_); }
+
   Value* transposedAnew(Value* value) {
     const Shape* shape = value->shape();
     if (shape == nullptr || shape->size() > permutation_.size()) return nullptr;
     if (std::ranges::all_of(*shape, [](const Dim& dim) { return dim == 1; })) return value;
+    if (shape->size() == 1 && keepsRows()) return value;
     if (value->constant) return transposedConstant(*value);
     if (shape->size() < permutation_.size()) return nullptr;
     const Node* node = value->producer;
@@ -65,8 +77,8 @@ class Lifter {
       for (int64_t& axis : both) axis = (*first)[static_cast<size_t>(axis)];
       return build::transpose(patch_, node->input(0), both);
     }
-    const bool goesOn = node != nullptr && ignoresLayout(*node) && node->graph == &patch_.prover().scope() &&
-                        isBehindTranspose(*node, 0) && --fuel_ >= 0;
+    const bool goesOn = node != nullptr && ignoresLayout(*node) && (keepsRows() || !worksOnRows(*node)) &&
+                        node->graph == &patch_.prover().scope() && isBehindTranspose(*node, 0) && --fuel_ >= 0;
     return goesOn ? throughProducer(*node) : build::transpose(patch_, value, permutation_);
   }
 

@@ -131,7 +131,7 @@ void Learner::record(const Dim& atom, const Dim& value) {
 }
 
 void Learner::meet(const Dim& a, const Dim& b) {
-  if (lessons_ == nullptr || a == b || a.terms().empty() || b.terms().empty()) return;
+  if (lessons_ == nullptr || a == b || (a.terms().empty() && b.terms().empty())) return;
   const Dim left = resolve(a);
   const Dim right = resolve(b);
   for (const Dim& x : operandsOf(left, Kind::Broadcast)) {

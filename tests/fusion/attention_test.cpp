@@ -155,6 +155,20 @@ TEST(FuseAttention, PacksOneProjectionThatIsCutInThree) {
   expectRewrite(unbound.text(), {"Attention"}, kRuntime, kTrials);
 }
 
+TEST(FuseAttention, PacksProjectionsThatPutTheLengthFirst) {
+  const auto heads = [](const char* name) {
+    return fmt::format("{0}r = Reshape({0}3, cut)  {0} = Transpose<perm=[1,2,0,3]>({0}r)", name);
+  };
+  const Block block{
+      .project =
+          "first = Transpose<perm=[1,0,2]>(x)  q3 = MatMul(first, Wq)  k3 = MatMul(first, Wk)  v3 = MatMul(first, Wv)",
+      .query = heads("q"),
+      .key = heads("k"),
+      .value = heads("v"),
+      .mask = kMasks[1]};
+  expectRewrite(block.text(), {"Attention"}, kRuntime, kTrials);
+}
+
 TEST(FuseAttention, KeepsAProjectionThatIsNeededElsewhere) {
   EXPECT_EQ(expectFused({.outputs = ", float[B,S,8] q3"}, kRuntime).count("MultiHeadAttention"), 1U);
 }
@@ -241,6 +255,40 @@ TEST(FuseAttention, RepeatsGroupedHeadsBesideABiasForEachHead) {
   block.inputs += ", float[1,4,S,T] slopes";
   block.mask = "masked = Add(scores, slopes)";
   EXPECT_EQ(expectFused(block, kOpset23).count("Gather"), 2U);
+}
+
+TEST(FuseAttention, TakesKeysThatAreReshapedToTheQueriesBatch) {
+  const Block block{
+      .inputs = ", float[B,T,8] memory",
+      .project =
+          R"(q3 = MatMul(x, Wq)  k3 = MatMul(memory, Wk)  v3 = MatMul(memory, Wv)  length = Shape<start=1, end=2>(memory)
+                                  theirs = Concat<axis=0>(b, length, rest, c4))",
+      .query = kQueries[1],
+      .key = "kr = Reshape(k3, theirs)  k = Transpose<perm=[0,2,1,3]>(kr)",
+      .value = "vr = Reshape(v3, theirs)  v = Transpose<perm=[0,2,1,3]>(vr)",
+      .mask = kMasks[1]};
+  expectFused(block, kRuntime);
+}
+
+TEST(FuseAttention, StaysRightWhereKeysOrValuesEnlargeTheResult) {
+  const Block larger{
+      .inputs = ", float[C,2,T,4] k, float[C,2,T,4] v",
+      .key = "",
+      .value = "",
+      .mask = kMasks[1],
+      .context = R"(c = MatMul(p, v)  t = Transpose<perm=[0,2,1,3]>(c)  width = Constant<value_ints=[8]>()
+                                   target = Concat<axis=0>(b, rest, width)  y = Reshape(t, target))"};
+  expectFused(larger, kRuntime,
+              {.sizes = {{{"B", 1}, {"C", 3}, {"S", 1}, {"T", 2}}, {{"B", 2}, {"C", 2}, {"S", 3}, {"T", 2}}}});
+  expectNotFused({.inputs = ", float[3,1,2,S,4] v",
+                  .value = "",
+                  .mask = kMasks[1],
+                  .context = "c = MatMul(p, v)  first = ReduceMax<axes=[0], keepdims=0>(c)  t = "
+                             "Transpose<perm=[0,2,1,3]>(first)  y = Reshape(t, join)"});
+}
+
+TEST(FuseAttention, DeclinesHeadsThatMayBeEmpty) {
+  expectNotFused({.inputs = ", float[B,2,S,D] q, float[B,2,S,D] k", .query = "", .key = "", .mask = kMasks[1]});
 }
 
 TEST(FuseAttention, TakesAMaskForEachWindow) {

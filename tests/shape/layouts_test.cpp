@@ -91,6 +91,16 @@ TEST(CancelTransposes, AcrossSoftmaxAndConcatWithTheirAxesMoved) {
                 {"Concat", "Softmax"});
 }
 
+TEST(CancelTransposes, AcrossALinearLayerOnlyIfTheLastAxisStays) {
+  const auto with = [](const std::string& permutation) {
+    return atOpset(14, "g (float[A,4,4] x, float[4,4] W, float[4] C) => (float[A,4,4] y) { t = Transpose<perm=[" +
+                           permutation + "]>(x)  m = MatMul(t, W)  a = Add(m, C)  y = Transpose<perm=[" + permutation +
+                           "]>(a) }");
+  };
+  expectRewrite(with("1,0,2"), {"MatMul", "Add"});
+  expectUnchanged(with("0,2,1"));
+}
+
 TEST(CancelTransposes, NotAcrossASoftmaxThatFlattens) {
   expectUnchanged(atOpset(11, R"(g (float[2,3,4] x) => (float[2,3,4] y)
       { t = Transpose<perm=[1,0,2]>(x)  s = Softmax<axis=1>(t)  y = Transpose<perm=[1,0,2]>(s) })"));
@@ -127,6 +137,12 @@ TEST(LeaveToBroadcasting, DropsLeadingOnesButNoOthers) {
       {"Add"});
   expectUnchanged(
       atOpset(11, "g (float[A,A] x, float[A] z) => (float[A,A] y) { u = Unsqueeze<axes=[1]>(z)  y = Add(x, u) }"));
+}
+
+TEST(LeaveToBroadcasting, KeepsAnExpandToABatchThatMayBeEmptyBeforeAMatMul) {
+  expectDeclined(atOpset(15, R"(g (float[B,4,5] x, float[1,3,4] z) => (float[B,3,5] y) <int64[2] ones = {1,1}>
+      { b = Shape<end=1>(x)  s = Concat<axis=0>(b, ones)  e = Expand(z, s)  y = MatMul(e, x) })"),
+                 "leave-to-broadcasting");
 }
 
 TEST(LeaveToBroadcasting, KeepsAnExpandOfTheAxisThatAMatMulSums) {

@@ -53,8 +53,8 @@ TEST(AbsorbScale, DeclinesToStoreASharedWeightTwice) {
 
 TEST(AbsorbScale, KeepsTheRoundingBeforeAStep) {
   // 1 / 41 * 41 is just below 1 in float32.
-  expectUnchanged(atOpset(17, R"(g (int64[N] n) => (int64[N] y) <float c = {41}>
-      { f = Cast<to=1>(n)  d = Div(f, c)  m = Mul(d, c)  y = Cast<to=7>(m) })"),
+  expectUnchanged(atOpset(17, R"(g (int64[N] n) => (int64[M] y) <float c = {41}, int64[1] once = {2}>
+      { f = Cast<to=1>(n)  d = Div(f, c)  m = Mul(d, c)  s = Concat<axis=0>(m, m)  t = Tile(s, once)  y = Cast<to=7>(t) })"),
                   {}, {.sizes = {{{"N", 500}}}, .integerLimit = 200});
 }
 

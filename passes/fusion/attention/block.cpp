@@ -34,7 +34,9 @@ bool isReshapedTo(const Dim& batch, const Value* value, const Prover& prover) {
 void assumeBatchOfQuery(const Spelling& spelling, Learner& prover) {
   const Shape query = shapeOf(spelling.query, prover);
   const Shape result = resultShape(spelling, prover);
-  const bool mayBeEnlarged = query.size() == 4 && result.size() == 4 && !query[0].isConstant() &&
+  const auto sharesBatch = [&](const Factor& factor) { return shapeOf(factor, prover).front() == query.front(); };
+  const bool mayBeEnlarged = sharesBatch(spelling.key) && sharesBatch(spelling.value) && query.size() == 4 &&
+                             result.size() == 4 && !query[0].isConstant() &&
                              operandsOf(result[0], Atom::Kind::Broadcast).size() > 1 &&
                              prover.broadcastsInto(std::span(query).first(1), std::span(result).first(1));
   if (mayBeEnlarged && isReshapedTo(query[0], spelling.context, prover)) prover.assumeEqual(result[0], query[0]);
@@ -60,8 +62,8 @@ class Reader {
   Reader(Block& block, const Prover& prover) : block_(block), prover_(prover) {
     const auto isPlain = [&](const Shape& frame) { return frame.size() == 4 && prover.equal(frame[1], block.heads); };
     const auto reshapes = [](const Node* node) { return onlyReshapes(node->op); };
-    broadcasts_ =
-        std::ranges::all_of(block.spelling.frames, isPlain) && std::ranges::none_of(block.spelling.nodes, reshapes);
+    broadcasts_ = std::ranges::all_of(block.spelling.frames, isPlain) && isPlain(resultShape(block.spelling, prover)) &&
+                  std::ranges::none_of(block.spelling.nodes, reshapes);
   }
 
   /// Whether every node between the products sees the same scores, at most with a batch that is still 1.
@@ -133,6 +135,10 @@ std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover) {
   const DataType type = spelling.query.value->type();
   if (!hasFusedKernels(type) || spelling.context->type() != type)
     return Verdict::decline("the fused operator is only for float32 and float16");
+  if (!prover.atLeast(shapeOf(spelling.query, prover).back(), 1) ||
+      !prover.atLeast(shapeOf(spelling.value, prover).back(), 1)) {
+    return Verdict::decline("its heads may be empty");
+  }
   assumeBatchOfQuery(spelling, prover);
   for (const Factor* factor : {&spelling.query, &spelling.key}) {
     for (const Dim& dim : *factor->value->shape()) prover.assumeAtLeast(dim, 1);

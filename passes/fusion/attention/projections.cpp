@@ -4,6 +4,7 @@
 #include "fusion/operands.hpp"
 #include "ir/recipes.hpp"
 #include "ir/view.hpp"
+#include "rewrite/builders.hpp"
 #include "rewrite/layouts.hpp"
 
 // Rules that take the nodes around a com.microsoft MultiHeadAttention into it.
@@ -63,18 +64,21 @@ struct Projection {
   Node* product;
   std::optional<Tensor> bias;
   Ints columns;
+  /// `x` is [length, batch, width].
+  bool isLengthFirst;
 };
 
 /// The columns that the last axis of a map takes once its heads are merged, if the other two only count rows.
-std::optional<Ints> columnsOf(const Layout& layout, const Prover& prover) {
+std::optional<Ints> columnsOf(const Layout& layout, bool isLengthFirst, const Prover& prover) {
   const AxisMap whole(prover.resolve(*layout.source->shape()));
+  const size_t batchAxis = isLengthFirst ? 1 : 0;
   std::optional<AxisMap> map = layout.map;
   if (const Shape split = map->shape(); split.size() == 4) {
     map = map->transposed({0, 2, 1, 3}).reshaped({split[0], split[2], split[1] * split[3]});
   }
   if (!map || map->axes().size() != 3) return std::nullopt;
   const auto& axes = map->axes();
-  if (whole.axes().size() != 3 || axes[0] != whole.axes()[0] || axes[1] != whole.axes()[1] ||
+  if (whole.axes().size() != 3 || axes[0] != whole.axes()[batchAxis] || axes[1] != whole.axes()[1 - batchAxis] ||
       !layout.map.offset().isConstant())
     return std::nullopt;
   View view{layout.map.offset().offset()};
@@ -94,9 +98,13 @@ std::optional<Projection> projectionOf(Value* input, const Prover& prover) {
   const auto biased = asBiased(*layouts.back().source);
   Node* product = (biased ? biased->value : layouts.back().source)->producedBy(Op::MatMul);
   if (product == nullptr || !product->input(1)->constant || !product->input(1)->fact.hasRank(2)) return std::nullopt;
-  auto columns = columnsOf(layouts.back(), prover);
-  if (!columns) return std::nullopt;
-  return Projection{product, biased ? std::optional(biased->bias) : std::nullopt, std::move(*columns)};
+  for (const bool isLengthFirst : {false, true}) {
+    auto columns = columnsOf(layouts.back(), isLengthFirst, prover);
+    if (columns)
+      return Projection{product, biased ? std::optional(biased->bias) : std::nullopt, std::move(*columns),
+                        isLengthFirst};
+  }
+  return std::nullopt;
 }
 
 Tensor pick(const Tensor& tensor, const Ints& columns) {
@@ -130,7 +138,8 @@ Verdict takeWeights(Node& node, Patch& patch) {
   std::vector<Projection> projections;
   for (size_t i = 0; i < 3; ++i) {
     auto projection = projectionOf(node.input(i), patch.prover());
-    if (!projection || (i > 0 && projection->product->input(0) != projections[0].product->input(0)))
+    if (!projection || (i > 0 && (projection->product->input(0) != projections[0].product->input(0) ||
+                                  projection->isLengthFirst != projections[0].isLengthFirst)))
       return Verdict::noMatch();
     if (!onlyProjects(*projection->product->input(1)))
       return Verdict::decline("a weight is shared, and would be stored twice");
@@ -142,7 +151,7 @@ Verdict takeWeights(Node& node, Patch& patch) {
   std::vector<Tensor> biases;
   Ints widths;
   Ints allColumns;
-  for (const auto& [product, bias, columns] : projections) {
+  for (const auto& [product, bias, columns, isLengthFirst] : projections) {
     widths.push_back(std::ssize(columns));
     weights.push_back(pick(*product->input(1)->constant, columns));
     biases.push_back(bias ? pick(*bias, columns) : filled(first.type(), {widths.back()}, 0));
@@ -151,8 +160,9 @@ Verdict takeWeights(Node& node, Patch& patch) {
   const bool isOneWeight = std::ssize(allColumns) == widths[0] + widths[1] + widths[2];
   Attributes attributes = node.attributes;
   if (widths[2] != widths[0]) attributes.push_back({"qkv_hidden_sizes", widths});
+  Value* x = projections[0].product->input(0);
   const Values inputs{
-      projections[0].product->input(0),
+      projections[0].isLengthFirst ? build::transpose(patch, x, {1, 0, 2}) : x,
       patch.constant(isOneWeight ? pick(*first.constant, allColumns) : concatenated(weights, 1), first.name + "_qkv"),
       patch.constant(concatenated(biases, 0), first.name + "_qkv_bias"),
       nullptr,
