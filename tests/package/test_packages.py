@@ -94,7 +94,8 @@ def test_another_project_finds_and_calls_the_library(tarball, needs_runtime, tmp
     succeed("cmake", "--build", build)
 
     command = build / "consumer", needs_runtime, tmp_path / "out.onnx"
-    assert succeed(*command).stdout == f"{onnxslim_cpp.__version__}: 2 -> 1\n"
+    (tmp_path / "libonnxruntime.so.1").write_text("not a library")
+    assert succeed(*command, LD_LIBRARY_PATH=str(tmp_path)).stdout == f"{onnxslim_cpp.__version__}: 2 -> 1\n"
     assert_folded(tmp_path / "out.onnx")
     assert tarball / "lib/onnxslim/libonnxruntime.so.1" in loaded_libraries(*command)
 
