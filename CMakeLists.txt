@@ -55,7 +55,6 @@ add_layer(onnxslim src/pipeline USES slim_convert slim_cleanup slim_fold slim_sh
   slim_report)
 
 target_include_directories(slim_runtime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-target_compile_definitions(slim_runtime PRIVATE ONNXSLIM_RUNTIME_PATH="${ONNXRUNTIME_LIBRARY}")
 target_compile_definitions(onnxslim PRIVATE ONNXSLIM_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)

@@ -17,7 +17,7 @@ import tools
 import zoo
 
 ORIGINAL, COPY = "original", "cp"
-TIME_LIMIT = 300
+TIME_LIMIT = 120
 TOLERANCE = 1e-3
 REPEAT_BELOW_SECONDS, REPEATS = 2.0, 3
 

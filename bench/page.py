@@ -33,6 +33,7 @@ METHOD = f"""\
 - Models come from Hugging Face by name, as published or through optimum's exporter. YOLOv8n is built from
   ultralytics' configuration, with random weights. `bench/zoo.py` names each, with its input sizes.
 - `bench/tools.py` has each command line. ONNX Runtime's optimizer is told the model type, heads and hidden size.
+  It imports PyTorch, which counts in its time and memory.
 - Seconds and peak memory are those of the whole process, Python's start included, with a warm page cache and no fsync.
   Runs under 2 s are the median of three, longer ones are run once, and the limit is {TIME_LIMIT} s.
 - Nodes include subgraphs, functions and `Constant` nodes. MB includes data files.

@@ -33,8 +33,9 @@ def commands(source: Path, target: Path, transformer: tuple[str, int, int] | Non
     }
     if transformer:
         kind, heads, width = transformer
+        with_torch = str(Path(sys.prefix).with_name("exporters") / "bin/python")  # which this one imports
         tools[RUNTIME_OPTIMIZER] = [
-            *(sys.executable, "-m", "onnxruntime.transformers.optimizer", "--input", paths[0], "--output", paths[1]),
+            *(with_torch, "-m", "onnxruntime.transformers.optimizer", "--input", paths[0], "--output", paths[1]),
             *("--model_type", kind, "--num_heads", str(heads), "--hidden_size", str(width)),
             *(["--use_external_data_format"] if large else []),
         ]

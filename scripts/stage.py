@@ -1,7 +1,6 @@
 """Builds and installs into a new folder, with the licences of all that is bundled: stage.py FOLDER [COMPONENT]"""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -21,9 +20,7 @@ def toolchain() -> Path:
 
 
 def install(prefix: Path, folder: Path, component: str | None) -> None:
-    binutils = [str(path) for path in prefix.glob("*-conda-linux-gnu/bin")]  # for a machine that has none
-    environment = {**os.environ, "PATH": os.pathsep.join([os.environ["PATH"], *binutils])}
-    subprocess.run([ROOT / "scripts/build"], env=environment, check=True)
+    subprocess.run([ROOT / "scripts/build"], check=True)
     command = [str(prefix / "bin/cmake"), "--install", str(ROOT / "build"), "--strip", "--prefix", str(folder)]
     only = ["--component", component] if component else []
     subprocess.run(command + only, stdout=subprocess.DEVNULL, check=True)

@@ -24,5 +24,5 @@ endforeach()
 # It packs what is in build/, so other build folders have nothing to add.
 if(PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build")
   add_test(NAME Packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run)
-  set_tests_properties(Packages PROPERTIES COST 100) # the longest, so it starts first
+  set_tests_properties(Packages PROPERTIES RUN_SERIAL TRUE) # it may link the program again while others run it
 endif()

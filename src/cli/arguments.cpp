@@ -34,7 +34,7 @@ void requireCompatible(const Uses& uses) {
     if (has(uses, first) && !has(uses, second)) throw UsageError(std::string(first) + " needs " + second);
   }
   for (const auto& [name, section] : uses) {
-    const bool suitsCompare = section == "CHECKING" || name == "--quiet" || name == "--verbose";
+    const bool suitsCompare = section == "CHECKING" || name == "--dtype" || name == "--quiet" || name == "--verbose";
     if (has(uses, "--compare") && !suitsCompare) throw UsageError("--compare excludes " + name);
   }
 }
