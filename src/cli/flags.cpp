@@ -103,6 +103,7 @@ std::vector<std::string> Flags::normalize(std::vector<std::string> words) const 
       if (!takesValue) throw UsageError(name + " takes no value");
       normal.push_back(word->substr(equals + 1));
     } else if (takesValue) {
+      // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): && orders the two
       if (++word == words.end() || word->starts_with("--")) throw UsageError(name + " needs " + open->placeholder);
       normal.push_back(*word);
     }

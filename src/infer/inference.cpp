@@ -112,6 +112,7 @@ bool Inference::update(Node& node) {
 
 void Inference::propose(Node& node) { adopt(node, derive(node, nullptr), nullptr); }
 
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): one of the steps of a run
 Inference::Facts Inference::derive(Node& node, size_t* lessons) {
   InferContext context{node, Learner(*node.graph, lessons), Facts(std::max<size_t>(node.outputs.size(), 1))};
   if (node.op == Op::Foreign) {

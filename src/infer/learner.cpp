@@ -105,6 +105,7 @@ void Learner::assumeEqual(const Dim& a, const Dim& b) {
 /// Solves `difference = 0` for the newest symbol, or for a choice among operands that something lighter can replace.
 bool Learner::substitute(const Dim& difference) {
   const uint32_t newest = symbolsOf({difference}).rbegin()->first;
+  // NOLINTNEXTLINE(readability-use-anyofallof): the loop records what it finds
   for (const Term& term : difference.terms()) {
     if (term.factors.size() != 1 || std::abs(term.coefficient) != 1) continue;
     const Atom& atom = *term.factors[0];

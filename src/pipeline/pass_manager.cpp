@@ -18,12 +18,13 @@ constexpr bool kDebugBuild = true;
 }  // namespace
 
 PassManager::PassManager(Model& model, const Settings& settings, Stopwatch& stopwatch, Rewriter::Gate gate)
-    : verifies(kDebugBuild),
-      model_(model),
+    : model_(model),
       stopwatch_(stopwatch),
       inference_(model),
       rewriter_(model, inference_, settings, std::move(gate)),
-      deadNodes_(eraseDead(model)) {}  // first, so that nothing is learnt from a node that need not run
+      deadNodes_(eraseDead(model)) {  // first, so that nothing is learnt from a node that need not run
+  verifies = kDebugBuild;
+}
 
 std::optional<std::string> PassManager::raiseOpset(int opset) {
   infer();

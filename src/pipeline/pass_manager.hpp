@@ -21,7 +21,7 @@ class PassManager {
   void fillIn(Report& report) const;
 
   /// Checks the graph's invariants after each pass; on in debug builds.
-  bool verifies;
+  bool verifies = false;
 
  private:
   void infer();

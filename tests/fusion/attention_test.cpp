@@ -68,8 +68,8 @@ const std::vector<std::string> kScores{
     R"(flat = Concat<axis=0>(rest, s, c4)  back = Concat<axis=0>(b, c2, s, s)  qf = Reshape(q, flat)  kf = Reshape(k, flat)
        kt = Transpose<perm=[0,2,1]>(kf)  raw = MatMul(qf, kt)  scaled = Mul(raw, half)  scores = Reshape(scaled, back))",
     R"(raw = Einsum<equation="bnsd,bntd->bnst">(q, k)  scores = Mul(half, raw))",
-    "qx = Transpose<perm=[0,1,3,2]>(q)  raw = MatMul(k, qx)  swapped = Transpose<perm=[0,1,3,2]>(raw)  scores = "
-    "Mul(swapped, half)"};
+    R"(qx = Transpose<perm=[0,1,3,2]>(q)  raw = MatMul(k, qx)  swapped = Transpose<perm=[0,1,3,2]>(raw)
+       scores = Mul(swapped, half))"};
 
 const std::vector<std::string> kMasks{
     Block().mask,

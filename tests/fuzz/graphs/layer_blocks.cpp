@@ -130,6 +130,8 @@ Flow layerNorm(Builder& b, const Flow& input) {
 
 Flow groupNorm(Builder& b, const Flow& input) {
   if (input.rank() != 4 || !hasNarrowAxis(input, 1) || input.shape[1].number % 2 != 0) return input;
+  const Size area = input.shape[2] * input.shape[3];
+  if (area.isDynamic || area.number == 0) return input;  // ONNX Runtime's InstanceNormalization crashes on an empty one
   const Flow x = b.unary("Tanh", input);
   const std::string grouped = b.node("Reshape", {x.name, b.ints({0, 2, -1})});
   const std::string scale = b.chance(15) ? b.weight({2}) : b.filled({2}, 1);
