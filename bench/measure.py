@@ -17,7 +17,7 @@ import tools
 import zoo
 
 ORIGINAL, COPY = "original", "cp"
-TIME_LIMIT = 120
+TIME_LIMIT, SYNTHETIC_TIME_LIMIT = 60, 600
 TOLERANCE = 1e-3
 REPEAT_BELOW_SECONDS, REPEATS = 2.0, 3
 
@@ -42,26 +42,26 @@ class Row:
     latency: float | None = None
 
 
-def run_once(words: list[str], folder: Path) -> tuple[float, int] | str:
+def run_once(words: list[str], folder: Path, limit: int) -> tuple[float, int] | str:
     """Seconds and peak bytes of a command that writes into `folder`, which is emptied first. Or why there are none."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     meter = folder.with_name("meter")
     os.sync()
     start = time.perf_counter()
-    command = [sys.executable, "-ISc", METER, str(meter), "timeout", str(TIME_LIMIT), *words]
+    command = [sys.executable, "-ISc", METER, str(meter), "timeout", str(limit), *words]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=folder, check=True)
     seconds = time.perf_counter() - start
     status, kibibytes = map(int, meter.read_text().split())
     if status != 0:
-        return f"over {TIME_LIMIT} s" if seconds >= TIME_LIMIT else "fails"
+        return f"over {limit} s" if seconds >= limit else "fails"
     return seconds, kibibytes * 1024
 
 
-def timed(tool: str, words: list[str], folder: Path) -> Row:
+def timed(tool: str, words: list[str], folder: Path, limit: int = TIME_LIMIT) -> Row:
     runs: list[tuple[float, int]] = []
     while not runs or (len(runs) < REPEATS and runs[0][0] < REPEAT_BELOW_SECONDS):
-        run = run_once(words, folder)
+        run = run_once(words, folder, limit)
         if isinstance(run, str):
             return Row(tool, results=run)
         runs.append(run)
@@ -108,7 +108,7 @@ def agree(expected_file: Path, actual_file: Path) -> bool:
 def copy_of(source: Path, folder: Path) -> Row:
     files = [str(path) for path in source.parent.glob(source.name + "*")]
     words = ["cp", "--reflink=never", "--sparse=never", *files, str(folder)]
-    return timed(COPY, words, folder)
+    return timed(COPY, words, folder, SYNTHETIC_TIME_LIMIT)
 
 
 def measure_model(model: zoo.Model, source: Path, scratch: Path) -> list[Row]:
@@ -136,7 +136,9 @@ def measure_synthetic(gigabytes: int, scratch: Path) -> list[Row]:
     original = Row(ORIGINAL)
     count(original, source)
     copy = copy_of(source, target.parent)
-    ours = timed(tools.PORTABLE, tools.commands(source, target, None, True)[tools.PORTABLE], target.parent)
+    ours = timed(
+        tools.PORTABLE, tools.commands(source, target, None, True)[tools.PORTABLE], target.parent, SYNTHETIC_TIME_LIMIT
+    )
     count(ours, target)
     shutil.rmtree(target.parent)
     return [original, copy, ours]

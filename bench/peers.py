@@ -10,6 +10,8 @@ import measure
 import page
 import zoo
 
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
@@ -29,10 +31,13 @@ def main() -> None:
         for model, source in sources:
             results[model.name] = measure.measure_model(model, source, Path(scratch))
             print(f"{model.name}\n{page.model_table(results[model.name])}", flush=True)
+            if options.only:
+                continue
+            page.write(results, DOCS)  # at once, so that a run that is cut short loses nothing
         if options.only:
             return
         results[page.SYNTHETIC] = measure.measure_synthetic(options.synthetic_gb, Path(scratch))
-    page.write(results, Path(__file__).resolve().parent.parent / "docs")
+    page.write(results, DOCS)
     print(page.summary(results))
 
 

@@ -5,6 +5,10 @@
 namespace onnxslim {
 namespace {
 
+bool quantizesDynamically(const Node& node) {
+  return node.op == Op::MsDynamicQuantizeMatMul || (node.op == Op::Standard && node.type == "DynamicQuantizeLinear");
+}
+
 bool isPhaseOfSpectrum(const Node& node) {
   constexpr size_t kMostNodes = 24;
   std::vector<const Node*> above{&node};
@@ -19,10 +23,11 @@ bool isPhaseOfSpectrum(const Node& node) {
 
 }  // namespace
 
-std::unordered_set<const Node*> fragileNodes(const Graph& graph) {
+std::unordered_set<const Node*> fragileNodes(const Graph& graph, bool beforeQuantizing) {
   std::vector<const Node*> pending;
-  std::ranges::copy_if(graph.nodes(), std::back_inserter(pending),
-                       [](const Node* node) { return node->isAttached() && isPhaseOfSpectrum(*node); });
+  std::ranges::copy_if(graph.nodes(), std::back_inserter(pending), [&](const Node* node) {
+    return node->isAttached() && (isPhaseOfSpectrum(*node) || (beforeQuantizing && quantizesDynamically(*node)));
+  });
   std::unordered_set<const Node*> fragile;
   while (!pending.empty()) {
     const Node& node = *pending.back();

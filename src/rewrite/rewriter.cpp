@@ -30,7 +30,7 @@ size_t Rewriter::sweep(const Rules& rules) {
   if (!isFirst && std::exchange(last->second, now) == now) return 0;  // the rules have seen this very graph
   std::erase_if(ledger_.misses,
                 [&](const auto& miss) { return std::ranges::count(rules, miss.first.second, &Rule::name) > 0; });
-  fragile_ = fragileNodes(*model_.graph);
+  fragile_ = fragileNodes(*model_.graph, !settings_.microsoftOps);
   RuleIndex index;
   for (const Rule& rule : rules) {
     for (size_t op = 0; op < kOpCount; ++op) {
@@ -70,7 +70,7 @@ bool Rewriter::tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklis
   Verdict verdict = rule.apply(node, patch);
   std::optional<Ledger::Miss> miss;
   if ((verdict.rewrites || verdict.lacking) && rule.changesRounding && isFragile(node)) {
-    miss = {&node, "it feeds the phase of a spectrum, which would magnify the change in rounding"};
+    miss = {&node, "a later quantization, or the phase of a spectrum, would magnify the change in rounding"};
   } else if (verdict.rewrites) {
     miss = findObjection(patch);
   } else if (!verdict.reason.empty()) {

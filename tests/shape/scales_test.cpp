@@ -58,6 +58,11 @@ TEST(AbsorbScale, KeepsTheRoundingBeforeAStep) {
                   {}, {.sizes = {{{"N", 500}}}, .integerLimit = 200});
 }
 
+TEST(AbsorbScale, KeepsTheRoundingBeforeADynamicQuantization) {
+  expectUnchanged(model("m = MatMul(x, W)  d = Div(m, three)  p = Softmax(d)  q, y, zero = DynamicQuantizeLinear(p)"),
+                  {}, {.allowEmpty = false});
+}
+
 TEST(AbsorbScale, LeavesGeluAsRuntimesKnowIt) {
   expectDeclined(
       model(
