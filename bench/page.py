@@ -11,6 +11,7 @@ from pathlib import Path
 
 import tools
 from measure import COPY, ORIGINAL, TIME_LIMIT, Row
+from zoo import MODELS
 
 Results = dict[str, list[Row]]
 
@@ -163,7 +164,8 @@ def write(results: Results, folder: Path) -> None:
     sections = [
         "# Benchmarks\n",
         "`bench/run` fetches the models and the newest peers, measures everything in one run, and writes this page.\n"
-        f"This run had {os.cpu_count()} cores and {memory:.0f} GiB, and {versions}.\n",
+        f"This run had {os.cpu_count()} cores and {memory:.0f} GiB, and {versions}.\n"
+        f"It covers {len(results)} of the {len(MODELS) + 1} models, the synthetic one counted.\n",
         "![Nodes, time and memory of each tool](benchmarks.svg)\n",
         "Geometric means over the models on which a tool's results are the same, as a share of the original's:\n",
         summary(results),
