@@ -4,6 +4,7 @@
 
 #include "io/file_layout.hpp"
 #include "io/pending_file.hpp"
+#include "io/write_rope.hpp"
 #include "ir/text.hpp"
 
 namespace onnxslim {
@@ -126,16 +127,7 @@ class Writer {
   }
 
   void fill(const PendingFile& file, const Rope& rope) {
-    const auto bytes = std::as_bytes(std::span(rope.bytes));
-    size_t position = 0;
-    uint64_t inserted = 0;
-    for (const Rope::Insert& insert : rope.inserts) {
-      file.write(position + inserted, bytes.subspan(position, insert.position - position));
-      position = insert.position;
-      copy(*insert.source, file, position + inserted);
-      inserted += insert.source->size();
-    }
-    file.write(position + inserted, bytes.subspan(position));
+    writeRope(file, rope, [&](const ByteSource& source, uint64_t start) { copy(source, file, start); });
     finish(file);
   }
 

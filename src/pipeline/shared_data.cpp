@@ -4,6 +4,7 @@
 
 #include "io/file_layout.hpp"
 #include "io/pending_file.hpp"
+#include "io/write_rope.hpp"
 #include "ir/text.hpp"
 #include "pipeline/folder_listing.hpp"
 
@@ -21,18 +22,12 @@ std::optional<fs::path> fileAtRisk(const FileSet& spared, const ModelFiles& inpu
 }
 
 void fill(const PendingFile& file, const Rope& rope, const WriteOptions& options) {
-  const auto bytes = std::as_bytes(std::span(rope.bytes));
-  size_t position = 0;
-  uint64_t inserted = 0;
-  for (const Rope::Insert& insert : rope.inserts) {
-    file.write(position + inserted, bytes.subspan(position, insert.position - position));
-    position = insert.position;
-    insert.source->stream(
-        [&](uint64_t offset, std::span<const std::byte> piece) { file.write(position + inserted + offset, piece); });
-    inserted += insert.source->size();
-    if (options.onProgress) options.onProgress(inserted, rope.insertedBytes);
-  }
-  file.write(position + inserted, bytes.subspan(position));
+  uint64_t done = 0;
+  writeRope(file, rope, [&](const ByteSource& source, uint64_t start) {
+    source.stream([&](uint64_t offset, std::span<const std::byte> piece) { file.write(start + offset, piece); });
+    done += source.size();
+    if (options.onProgress) options.onProgress(done, rope.insertedBytes);
+  });
 }
 
 }  // namespace
