@@ -46,12 +46,14 @@ void Node::unlink(size_t index) {
 
 void Node::attach() {
   if (std::exchange(attached_, true)) return;
+  Graph::noteChange(graph);
   useSlots_.resize(inputs_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) link(i);
 }
 
 void Node::detach() {
   if (!std::exchange(attached_, false)) return;
+  Graph::noteChange(graph);
   for (size_t i = 0; i < inputs_.size(); ++i) unlink(i);
 }
 
@@ -63,6 +65,7 @@ void Node::setInputs(Values inputs) {
 }
 
 void Node::setInput(size_t index, Value* value) {
+  if (attached_) Graph::noteChange(graph);
   if (attached_) unlink(index);
   inputs_[index] = value;
   if (attached_) link(index);
@@ -138,7 +141,13 @@ bool Graph::isWithin(const Graph& ancestor) const {
   return false;
 }
 
+void Graph::noteChange(Graph* graph) {
+  for (; graph != nullptr; graph = graph->parent()) graph->isSorted_ = false;
+}
+
 void Graph::add(Node& node) {
+  noteChange(node.graph);
+  noteChange(this);
   node.graph = this;
   for (Value* output : node.outputs) {
     if (output != nullptr) output->graph = this;
@@ -148,6 +157,7 @@ void Graph::add(Node& node) {
 }
 
 const std::vector<Node*>& Graph::sort() {
+  if (isSorted_) return nodes_;
   std::erase_if(nodes_, [this](const Node* node) { return !node->isAttached() || node->graph != this; });
   std::ranges::stable_sort(nodes_, {}, &Node::position);
   for (uint32_t i = 0; i < nodes_.size(); ++i) nodes_[i]->position = i;
@@ -180,6 +190,7 @@ const std::vector<Node*>& Graph::sort() {
   nodes_ = std::move(sorted);
   for (uint32_t i = 0; i < nodes_.size(); ++i) nodes_[i]->position = i;
   sink->position = static_cast<uint32_t>(nodes_.size());
+  isSorted_ = true;
   return nodes_;
 }
 

@@ -154,13 +154,18 @@ class Graph {
 
   /// Takes the node in and attaches it.
   void add(Node& node);
-  /// Puts the nodes in an order that can run and drops erased ones. Throws on a cycle.
+  /// Puts the nodes in an order that can run and drops erased ones. Free if nothing has changed. Throws on a cycle.
   const std::vector<Node*>& sort();
   /// As of the last sort, with later additions at the end. Erased nodes may be among them.
   const std::vector<Node*>& nodes() const { return nodes_; }
 
  private:
+  friend class Node;
+  /// The graphs around it count as changed too, since their order depends on what it captures.
+  static void noteChange(Graph* graph);
+
   std::vector<Node*> nodes_;
+  bool isSorted_ = false;
 };
 
 /// Whether the node's subgraphs are known to be ordinary nested code, which may be rewritten.

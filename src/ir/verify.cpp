@@ -28,6 +28,16 @@ void verifyNode(const Node& node, const Graph& graph) {
   for (const Graph* nested : node.subgraphs()) require(nested->owner == &node, node, "holds another node's graph");
 }
 
+void verifyOrder(const Node& node) {
+  require(node.isAttached(), node, "is erased but still listed");
+  for (const Values& values : {node.inputs(), node.captures()}) {
+    for (const Value* value : values) {
+      if (value == nullptr || value->producer == nullptr || value->graph != node.graph) continue;
+      require(value->producer->position < node.position, node, "comes before a node that it reads");
+    }
+  }
+}
+
 }  // namespace
 
 void verify(Model& model) {
@@ -38,7 +48,7 @@ void verify(Model& model) {
     verifyNode(*graph.sink, graph);
     require(graph.outputs().size() == graph.outputPorts.size(), *graph.sink, "does not match the ports");
     try {
-      graph.sort();
+      for (const Node* node : graph.sort()) verifyOrder(*node);
     } catch (const Error& cycle) {
       throw std::logic_error(cycle.what());
     }
