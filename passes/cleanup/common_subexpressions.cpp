@@ -92,7 +92,9 @@ uint64_t hashOf(const Node& node) {
 Rule mergeCommonSubexpressions() {
   // Entries may be outdated, so each is compared in full before it is used.
   auto seen = std::make_shared<std::unordered_multimap<uint64_t, Node*>>();
-  return {"merge-common-subexpression", {}, [seen](Node& node, Patch& patch) {
+  return {"merge-common-subexpression",
+          {},
+          [seen](Node& node, Patch& patch) {
             // Quantized runtimes want one Quantize or Dequantize for each reader.
             if (!isDeterministic(node) || isQuantize(node.op) || isDequantize(node.op)) return Verdict::noMatch();
             if (node.op == Op::Identity && node.output()->isGraphOutput()) return Verdict::noMatch();
@@ -110,7 +112,8 @@ Rule mergeCommonSubexpressions() {
             }
             seen->emplace(hash, &node);
             return Verdict::noMatch();
-          }};
+          },
+          Rule::Group::Subexpressions};
 }
 
 }  // namespace onnxslim

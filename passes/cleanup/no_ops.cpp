@@ -123,6 +123,13 @@ bool onlyNamesAnOutput(const Node& node) {
          (input.producer == nullptr || input.graph != node.graph || input.isGraphOutput());
 }
 
+Verdict removeRepeat(Node& node, Patch& patch) {
+  const Node* inner = node.input(0)->producedBy(node.op);
+  if (inner == nullptr) return Verdict::noMatch();
+  const bool undoes = node.op == Op::Not || node.op == Op::Neg;  // the others do nothing the second time
+  return replaceWith(node, undoes ? inner->input(0) : node.input(0), patch);
+}
+
 }  // namespace
 
 Rule removeNoOps() {
@@ -143,16 +150,13 @@ Rule removeNoOps() {
               return Verdict::noMatch();
             Value* passed = passedValue(node, patch.prover());
             return passed != nullptr ? replaceWith(node, passed, patch) : Verdict::noMatch();
-          }};
+          },
+          Rule::Group::Removal};
 }
 
 Rule removeRepeats() {
-  return {"remove-repeat", {Op::Not, Op::Neg, Op::Relu, Op::Abs, Op::Floor, Op::Ceil}, [](Node& node, Patch& patch) {
-            const Node* inner = node.input(0)->producedBy(node.op);
-            if (inner == nullptr) return Verdict::noMatch();
-            const bool undoes = node.op == Op::Not || node.op == Op::Neg;  // the others do nothing the second time
-            return replaceWith(node, undoes ? inner->input(0) : node.input(0), patch);
-          }};
+  return {
+      "remove-repeat", {Op::Not, Op::Neg, Op::Relu, Op::Abs, Op::Floor, Op::Ceil}, removeRepeat, Rule::Group::Removal};
 }
 
 }  // namespace onnxslim

@@ -118,7 +118,9 @@ class TransposeIndex {
 
 /// A rule that replaces each constant input for which `twinOf` finds another.
 Rule tieInputs(std::string_view name, std::function<Value*(Value&, Model&)> twinOf) {
-  return {name, {}, [twinOf = std::move(twinOf)](Node& node, Patch& patch) {
+  return {name,
+          {},
+          [twinOf = std::move(twinOf)](Node& node, Patch& patch) {
             Verdict verdict;
             for (Value* input : node.inputs()) {
               Value* twin = isTieable(input) ? twinOf(*input, patch.model()) : nullptr;
@@ -127,7 +129,8 @@ Rule tieInputs(std::string_view name, std::function<Value*(Value&, Model&)> twin
               verdict = Verdict::rewrite();
             }
             return verdict;
-          }};
+          },
+          Rule::Group::Tying};
 }
 
 }  // namespace
@@ -159,7 +162,8 @@ Rule tieTransposedWeights() {
             Values inputs = node.inputs();
             inputs[1] = build::transpose(patch, original, {1, 0});
             return replaceWith(node, patch.addLike(node, inputs).output(), patch);
-          }};
+          },
+          Rule::Group::Tying};
 }
 
 }  // namespace onnxslim

@@ -114,24 +114,24 @@ class Folder {
       std::make_shared<std::unordered_map<const Node*, Verdict>>();
 };
 
+Verdict foldKnownValue(Node& node, Patch& patch) {
+  Verdict verdict;
+  for (Value* output : node.outputs) {
+    const auto elements = isRead(output) ? output->fact.constantElements() : std::nullopt;
+    const auto dims = elements ? output->fact.staticDims() : std::nullopt;
+    if (!dims) continue;
+    const Tensor known = Tensor::ofIntegers(output->type(), *dims, *elements);
+    if (known.byteSize() > patch.settings().sizeThreshold.value_or(UINT64_MAX)) continue;
+    patch.replace(output, patch.constant(known));
+    verdict = Verdict::rewrite();
+  }
+  return verdict;
+}
+
 }  // namespace
 
-Rule foldConstants() { return {"fold-constant", {}, Folder()}; }
+Rule foldConstants() { return {"fold-constant", {}, Folder(), Rule::Group::Folding}; }
 
-Rule foldKnownValues() {
-  return {"fold-known-value", {}, [](Node& node, Patch& patch) {
-            Verdict verdict;
-            for (Value* output : node.outputs) {
-              const auto elements = isRead(output) ? output->fact.constantElements() : std::nullopt;
-              const auto dims = elements ? output->fact.staticDims() : std::nullopt;
-              if (!dims) continue;
-              const Tensor known = Tensor::ofIntegers(output->type(), *dims, *elements);
-              if (known.byteSize() > patch.settings().sizeThreshold.value_or(UINT64_MAX)) continue;
-              patch.replace(output, patch.constant(known));
-              verdict = Verdict::rewrite();
-            }
-            return verdict;
-          }};
-}
+Rule foldKnownValues() { return shapeBased({"fold-known-value", {}, foldKnownValue, Rule::Group::Folding}); }
 
 }  // namespace onnxslim

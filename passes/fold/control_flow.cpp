@@ -96,29 +96,30 @@ Verdict readSequence(Node& node, Patch& patch) {
   return items->empty() ? Verdict::noMatch() : replaceWith(node, build::concat(patch, *items, axis), patch);
 }
 
-}  // namespace
-
-Rule inlineConstantIf() {
-  return {"inline-if", {Op::If}, [](Node& node, Patch& patch) {
-            const auto condition = node.input(0)->fact.constantElements();
-            if (!condition || condition->size() != 1) return Verdict::noMatch();
-            Graph& branch = *node.subgraph(condition->front() != 0 ? "then_branch" : "else_branch");
-            if (branch.outputs().size() != node.outputs.size() || !branch.inputs.empty()) return Verdict::noMatch();
-            if (holdsPinnedValues(branch))
-              return Verdict::decline("its branch holds values that are referred to by name");
-            for (size_t i = 0; i < node.outputs.size(); ++i) {
-              // The If may wrap a branch's result as an optional.
-              if (branch.outputPorts[i].declared.kind == Fact::Kind::Other)
-                return Verdict::decline("it returns an optional");
-              if (node.outputs[i] != nullptr) patch.replace(node.outputs[i], branch.outputs()[i]);
-            }
-            patch.hoist(branch);
-            return Verdict::rewrite();
-          }};
+Verdict inlineIf(Node& node, Patch& patch) {
+  const auto condition = node.input(0)->fact.constantElements();
+  if (!condition || condition->size() != 1) return Verdict::noMatch();
+  Graph& branch = *node.subgraph(condition->front() != 0 ? "then_branch" : "else_branch");
+  if (branch.outputs().size() != node.outputs.size() || !branch.inputs.empty()) return Verdict::noMatch();
+  if (holdsPinnedValues(branch)) return Verdict::decline("its branch holds values that are referred to by name");
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    // The If may wrap a branch's result as an optional.
+    if (branch.outputPorts[i].declared.kind == Fact::Kind::Other) return Verdict::decline("it returns an optional");
+    if (node.outputs[i] != nullptr) patch.replace(node.outputs[i], branch.outputs()[i]);
+  }
+  patch.hoist(branch);
+  return Verdict::rewrite();
 }
 
+}  // namespace
+
+Rule inlineConstantIf() { return {"inline-if", {Op::If}, inlineIf, Rule::Group::Folding}; }
+
 Rule foldSequences() {
-  return {"fold-sequence", {Op::SequenceAt, Op::SequenceLength, Op::ConcatFromSequence}, readSequence};
+  return {"fold-sequence",
+          {Op::SequenceAt, Op::SequenceLength, Op::ConcatFromSequence},
+          readSequence,
+          Rule::Group::Folding};
 }
 
 }  // namespace onnxslim

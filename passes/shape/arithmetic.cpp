@@ -115,30 +115,33 @@ class Collapse {
   std::vector<bool> isNeeded_;
 };
 
+Verdict makeTargetConstant(Node& node, Patch& patch) {
+  const auto target = node.input(1)->constant ? std::nullopt : leanTargetOf(node, patch.prover());
+  const auto numbers = target ? constants(*target) : std::nullopt;
+  if (!numbers) return Verdict::noMatch();
+  return replaceWith(node, patch.addLike(node, {node.input(0), patch.list(*numbers)}, {{"allowzero"}}).output(), patch);
+}
+
+Verdict dropIdleAllowZero(Node& node, Patch& patch) {
+  const auto target = allowsZero(node) && !node.input(1)->constant ? elementsOf(node.input(1)) : std::nullopt;
+  const auto isNotZero = [&](const Dim& dim) { return patch.prover().differs(dim, 0); };
+  if (!target || !std::ranges::all_of(*target, isNotZero)) return Verdict::noMatch();
+  return replaceWith(node, patch.addLike(node, node.inputs(), {{"allowzero"}}).output(), patch);
+}
+
 }  // namespace
 
 Rule makeTargetsConstant() {
-  return {"constant-target", {Op::Reshape, Op::Expand}, [](Node& node, Patch& patch) {
-            const auto target = node.input(1)->constant ? std::nullopt : leanTargetOf(node, patch.prover());
-            const auto numbers = target ? constants(*target) : std::nullopt;
-            if (!numbers) return Verdict::noMatch();
-            return replaceWith(
-                node, patch.addLike(node, {node.input(0), patch.list(*numbers)}, {{"allowzero"}}).output(), patch);
-          }};
+  return shapeBased({"constant-target", {Op::Reshape, Op::Expand}, makeTargetConstant, Rule::Group::Folding});
 }
 
-Rule dropAllowZero() {
-  return {"drop-allowzero", {Op::Reshape}, [](Node& node, Patch& patch) {
-            const auto target = allowsZero(node) && !node.input(1)->constant ? elementsOf(node.input(1)) : std::nullopt;
-            const auto isNotZero = [&](const Dim& dim) { return patch.prover().differs(dim, 0); };
-            if (!target || !std::ranges::all_of(*target, isNotZero)) return Verdict::noMatch();
-            return replaceWith(node, patch.addLike(node, node.inputs(), {{"allowzero"}}).output(), patch);
-          }};
-}
+Rule dropAllowZero() { return shapeBased({"drop-allowzero", {Op::Reshape}, dropIdleAllowZero}); }
 
 Rule collapseShapeArithmetic() {
-  return {
-      "collapse-shape-arithmetic", {Op::Return}, [](Node& /*sink*/, Patch& patch) { return Collapse(patch).run(); }};
+  return shapeBased({"collapse-shape-arithmetic",
+                     {Op::Return},
+                     [](Node& /*sink*/, Patch& patch) { return Collapse(patch).run(); },
+                     Rule::Group::Folding});
 }
 
 }  // namespace onnxslim

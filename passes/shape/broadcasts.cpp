@@ -82,16 +82,17 @@ class Narrowing {
   std::unordered_set<const Node*> visited_;
 };
 
+Verdict narrowReaders(Node& node, Patch& patch) {
+  Value* narrow = narrowSource(node, patch);
+  const bool gains = narrow != nullptr && Narrowing(patch).run(*node.output(), narrow) && patch.gain() > 0;
+  return gains ? Verdict::rewrite() : Verdict::noMatch();
+}
+
 }  // namespace
 
 Rule leaveToBroadcasting() {
-  return {"leave-to-broadcasting",
-          {Op::Expand, Op::ConstantOfShape, Op::Unsqueeze, Op::Reshape},
-          [](Node& node, Patch& patch) {
-            Value* narrow = narrowSource(node, patch);
-            const bool gains = narrow != nullptr && Narrowing(patch).run(*node.output(), narrow) && patch.gain() > 0;
-            return gains ? Verdict::rewrite() : Verdict::noMatch();
-          }};
+  return shapeBased(
+      {"leave-to-broadcasting", {Op::Expand, Op::ConstantOfShape, Op::Unsqueeze, Op::Reshape}, narrowReaders});
 }
 
 }  // namespace onnxslim

@@ -125,6 +125,8 @@ Verdict removeGrid(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule removeIndexGrids() { return {"remove-index-grid", {Op::Gather, Op::GatherND, Op::ScatterND}, removeGrid}; }
+Rule removeIndexGrids() {
+  return shapeBased({"remove-index-grid", {Op::Gather, Op::GatherND, Op::ScatterND}, removeGrid});
+}
 
 }  // namespace onnxslim

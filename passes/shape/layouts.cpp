@@ -87,7 +87,7 @@ Verdict shorten(Node& node, Patch& patch) {
 }  // namespace
 
 Rule shortenLayouts() {
-  return {"shorten-layout", {Op::Reshape, Op::Flatten, Op::Squeeze, Op::Unsqueeze, Op::Transpose}, shorten};
+  return shapeBased({"shorten-layout", {Op::Reshape, Op::Flatten, Op::Squeeze, Op::Unsqueeze, Op::Transpose}, shorten});
 }
 
 }  // namespace onnxslim

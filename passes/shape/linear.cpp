@@ -73,6 +73,6 @@ Verdict unflatten(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule unflattenLinear() { return inexact({"unflatten-linear", {Op::Reshape, Op::Unsqueeze}, unflatten}); }
+Rule unflattenLinear() { return inexact(shapeBased({"unflatten-linear", {Op::Reshape, Op::Unsqueeze}, unflatten})); }
 
 }  // namespace onnxslim

@@ -158,7 +158,7 @@ Verdict flattenConcat(Node& node, Patch& patch) {
 }  // namespace
 
 Rule mergeSlices() { return {"merge-slices", {Op::Slice}, mergeSlice}; }
-Rule mergeIntoSplit() { return {"merge-into-split", {Op::Slice, Op::Gather}, mergeSiblings}; }
+Rule mergeIntoSplit() { return shapeBased({"merge-into-split", {Op::Slice, Op::Gather}, mergeSiblings}); }
 Rule flattenConcats() { return {"flatten-concat", {Op::Concat}, flattenConcat}; }
 
 }  // namespace onnxslim

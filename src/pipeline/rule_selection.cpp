@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <set>
 
 #include "ir/nearest_names.hpp"
@@ -12,19 +11,6 @@ namespace onnxslim {
 namespace {
 
 using Pair = std::pair<std::string_view, std::string_view>;
-
-/// The group of the rules whose names start like this. All others are graph_fusion.
-constexpr auto kGroups = std::to_array<Pair>({
-    {"fold-", "constant_folding"},
-    {"inline-if", "constant_folding"},
-    {"constant-target", "constant_folding"},
-    {"collapse-shape-arithmetic", "constant_folding"},
-    {"remove-no-op", "dead_node_elimination"},
-    {"remove-repeat", "dead_node_elimination"},
-    {"merge-common-subexpression", "subexpression_elimination"},
-    {"share-constant", "weight_tying"},
-    {"tie-", "weight_tying"},
-});
 
 /// onnxslim's patterns, and each rule that does such a pattern's work.
 constexpr auto kAliases = std::to_array<Pair>({
@@ -54,16 +40,26 @@ constexpr auto kAliases = std::to_array<Pair>({
     {"FusionReduce", "shorten-layout"},
 });
 
-/// These write inferred sizes into the graph, or remove the nodes that would compute them.
-constexpr auto kShapeRules = std::to_array<std::string_view>(
-    {"fold-known-value", "constant-target", "drop-allowzero", "collapse-shape-arithmetic", "shorten-layout",
-     "leave-to-broadcasting", "unflatten-linear", "remove-index-grid", "merge-into-split"});
+std::string nameOf(Rule::Group group) {
+  switch (group) {
+    case Rule::Group::Folding:
+      return "constant_folding";
+    case Rule::Group::Removal:
+      return "dead_node_elimination";
+    case Rule::Group::Subexpressions:
+      return "subexpression_elimination";
+    case Rule::Group::Tying:
+      return "weight_tying";
+    case Rule::Group::Fusion:
+      break;
+  }
+  return "graph_fusion";
+}
 
-RuleInfo describe(std::string_view rule) {
-  const auto* group = std::ranges::find_if(kGroups, [&](const Pair& entry) { return rule.starts_with(entry.first); });
-  RuleInfo info{std::string(rule), std::string(group != kGroups.end() ? group->second : "graph_fusion")};
+RuleInfo describe(const Rule& rule) {
+  RuleInfo info{std::string(rule.name), nameOf(rule.group)};
   for (const auto& [alias, target] : kAliases) {
-    if (target == rule) info.aliases.emplace_back(alias);
+    if (target == rule.name) info.aliases.emplace_back(alias);
   }
   return info;
 }
@@ -74,16 +70,6 @@ std::string withDashes(std::string_view name) {
   return dashed;
 }
 
-/// All folds of a process share one bounded arena of ONNX Runtime's. One that found it filled by another thread
-/// would be skipped, and the result would depend on timing.
-void takeTurns(Rule& rule) {
-  static std::mutex turn;
-  rule.apply = [apply = std::move(rule.apply)](Node& node, Patch& patch) {
-    const std::scoped_lock lock(turn);
-    return apply(node, patch);
-  };
-}
-
 }  // namespace
 
 std::vector<RuleInfo> listRules() {
@@ -91,7 +77,7 @@ std::vector<RuleInfo> listRules() {
   for (const Phase& phase : makePhases()) {
     for (const Pass& pass : phase) {
       for (const Rule& rule : pass.rules) {
-        if (std::ranges::count(rules, rule.name, &RuleInfo::name) == 0) rules.push_back(describe(rule.name));
+        if (std::ranges::count(rules, rule.name, &RuleInfo::name) == 0) rules.push_back(describe(rule));
       }
     }
   }
@@ -117,16 +103,12 @@ std::vector<Phase> selectPhases(const Options& options) {
   for (const std::string& name : options.skip) {
     for (std::string& rule : rulesNamed(name)) skipped.insert(std::move(rule));
   }
-  if (!options.inferShapes) {
-    for (const std::string_view rule : kShapeRules) skipped.emplace(rule);
-  }
   std::vector<Phase> phases = makePhases();
   for (Phase& phase : phases) {
     for (Pass& pass : phase) {
-      std::erase_if(pass.rules, [&](const Rule& rule) { return skipped.contains(rule.name); });
-      for (Rule& rule : pass.rules) {
-        if (rule.name == "fold-constant") takeTurns(rule);
-      }
+      std::erase_if(pass.rules, [&](const Rule& rule) {
+        return skipped.contains(rule.name) || (rule.restsOnShapes && !options.inferShapes);
+      });
     }
   }
   return phases;

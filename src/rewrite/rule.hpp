@@ -24,16 +24,27 @@ struct Verdict {
 
 /// Reads the graph around a node and describes a change in the patch. It never changes the graph itself.
 struct Rule {
+  /// What the user can skip as one.
+  enum class Group : uint8_t { Fusion, Folding, Removal, Subexpressions, Tying };
+
   std::string_view name;
   /// The operators to try it on; empty for all. A rule for `Op::Return` sees each graph once, after its nodes.
   std::vector<Op> roots;
   std::function<Verdict(Node&, Patch&)> apply;
+  Group group = Group::Fusion;
   bool changesRounding = false;
+  bool restsOnShapes = false;
 };
 
 /// Marks a rule whose result is the same only up to rounding.
 inline Rule inexact(Rule rule) {
   rule.changesRounding = true;
+  return rule;
+}
+
+/// Marks a rule that writes inferred sizes into the graph, or removes the nodes that would compute them.
+inline Rule shapeBased(Rule rule) {
+  rule.restsOnShapes = true;
   return rule;
 }
 

@@ -4,6 +4,7 @@
 #include <onnxruntime_c_api.h>
 
 #include <array>
+#include <mutex>
 
 #include "ir/spill.hpp"
 #include "ir/text.hpp"
@@ -142,30 +143,32 @@ void collectTensors(OrtValue* value, bool spills, std::vector<Tensor>& tensors) 
 
 }  // namespace
 
-Session::Session(OrtSession* session, bool spills) : session_(session, api().ReleaseSession), spills_(spills) {}
-
 Session Session::ofBytes(const std::string& encoded) {
+  // These sessions share one bounded arena. If one could find it filled by another thread, results would vary by
+  // timing.
+  static std::recursive_mutex arena;
+  const auto turn = std::make_shared<std::scoped_lock<std::recursive_mutex>>(arena);
   OrtEnv* shared = environment();
   const auto options = plainOptions();
   check(api().SetIntraOpNumThreads(options.get(), 1));
   check(api().AddSessionConfigEntry(options.get(), "session.use_env_allocators", "1"));
   OrtSession* session = nullptr;
   check(api().CreateSessionFromArray(shared, encoded.data(), encoded.size(), options.get(), &session));
-  return {session, true};
+  return {{session, [turn](OrtSession* ended) { api().ReleaseSession(ended); }}, true};
 }
 
 Session Session::ofModel(std::span<const std::byte> encoded) {
   OrtEnv* shared = environment();
   OrtSession* session = nullptr;
   check(api().CreateSessionFromArray(shared, encoded.data(), encoded.size(), wholeModelOptions().get(), &session));
-  return {session, false};
+  return {{session, api().ReleaseSession}, false};
 }
 
 Session Session::ofFile(const std::filesystem::path& path) {
   OrtEnv* shared = environment();
   OrtSession* session = nullptr;
   check(api().CreateSession(shared, path.c_str(), wholeModelOptions().get(), &session));
-  return {session, false};
+  return {{session, api().ReleaseSession}, false};
 }
 
 std::vector<std::string> Session::inputNames() const {

@@ -29,7 +29,7 @@ struct NamedTensor {
 class Session {
  public:
   /// A small encoded model. It gets one thread, so that its results are the same bits every time, and a run that
-  /// needs more than a few hundred megabytes fails.
+  /// needs more than a few hundred megabytes fails. Other threads' small sessions wait until it is gone.
   static Session ofBytes(const std::string& encoded);
   /// These two load a whole model, with no limit on memory.
   static Session ofModel(std::span<const std::byte> encoded);
@@ -47,7 +47,7 @@ class Session {
   bool givesTensor(size_t index) const;
 
  private:
-  Session(OrtSession* session, bool spills);
+  Session(std::shared_ptr<OrtSession> session, bool spills) : session_(std::move(session)), spills_(spills) {}
 
   std::shared_ptr<OrtSession> session_;
   /// Whether large results go to a scratch file.
