@@ -87,33 +87,70 @@ uint64_t hashOf(const Node& node) {
   return hash;
 }
 
+bool mayMerge(const Node& node) {
+  // Quantized runtimes want one Quantize or Dequantize for each reader.
+  if (!isDeterministic(node) || isQuantize(node.op) || isDequantize(node.op)) return false;
+  return node.op != Op::Identity || !node.output()->isGraphOutput();
+}
+
+bool canStandFor(const Node& other, const Node& node) {
+  return other.op == node.op && node.graph->isWithin(*other.graph) && Comparison().sameNodes(node, other);
+}
+
+/// Equal nodes read the same values, so a short list of uses holds them all. That spares a lookup in a large table.
+const Value* inputWithFewUses(const Node& node) {
+  constexpr size_t kFew = 8;
+  const auto found = std::ranges::find_if(node.inputs(), [](const Value* input) {
+    return input != nullptr && !input->constant && input->uses().size() <= kFew;
+  });
+  return found != node.inputs().end() ? *found : nullptr;
+}
+
+class Merger {
+ public:
+  Verdict operator()(Node& node, Patch& patch) const {
+    if (!mayMerge(node)) return Verdict::noMatch();
+    const Value* input = inputWithFewUses(node);
+    const Node* twin = input != nullptr ? twinAmong(input->uses(), node) : twinSeenBefore(node);
+    if (twin == nullptr) return Verdict::noMatch();
+    patch.replace(node, *twin);
+    return Verdict::rewrite();
+  }
+
+ private:
+  static const Node* twinAmong(const std::vector<Use>& uses, const Node& node) {
+    for (const Use& use : uses) {
+      const Node& other = *use.node;
+      const bool isEarlier =
+          other.graph != node.graph || std::pair(other.position, other.id) < std::pair(node.position, node.id);
+      if (isEarlier && canStandFor(other, node) && mayMerge(other)) return &other;
+    }
+    return nullptr;
+  }
+
+  const Node* twinSeenBefore(const Node& node) const {
+    const uint64_t hash = hashOf(node);
+    for (auto [entry, end] = seen_->equal_range(hash); entry != end;) {
+      const Node& other = *entry->second;
+      if (!other.isAttached() || &other == &node) {
+        entry = seen_->erase(entry);
+      } else if (canStandFor(other, node)) {
+        return &other;
+      } else {
+        ++entry;
+      }
+    }
+    seen_->emplace(hash, &node);
+    return nullptr;
+  }
+
+  using Table = std::unordered_multimap<uint64_t, const Node*>;
+  /// Entries may be outdated, so each is compared in full before it is used.
+  std::shared_ptr<Table> seen_ = std::make_shared<Table>();
+};
+
 }  // namespace
 
-Rule mergeCommonSubexpressions() {
-  // Entries may be outdated, so each is compared in full before it is used.
-  auto seen = std::make_shared<std::unordered_multimap<uint64_t, Node*>>();
-  return {"merge-common-subexpression",
-          {},
-          [seen](Node& node, Patch& patch) {
-            // Quantized runtimes want one Quantize or Dequantize for each reader.
-            if (!isDeterministic(node) || isQuantize(node.op) || isDequantize(node.op)) return Verdict::noMatch();
-            if (node.op == Op::Identity && node.output()->isGraphOutput()) return Verdict::noMatch();
-            const uint64_t hash = hashOf(node);
-            for (auto [entry, end] = seen->equal_range(hash); entry != end;) {
-              const Node& other = *entry->second;
-              if (!other.isAttached() || &other == &node) {
-                entry = seen->erase(entry);
-              } else if (node.graph->isWithin(*other.graph) && Comparison().sameNodes(node, other)) {
-                patch.replace(node, other);
-                return Verdict::rewrite();
-              } else {
-                ++entry;
-              }
-            }
-            seen->emplace(hash, &node);
-            return Verdict::noMatch();
-          },
-          Rule::Group::Subexpressions};
-}
+Rule mergeCommonSubexpressions() { return {"merge-common-subexpression", {}, Merger(), Rule::Group::Subexpressions}; }
 
 }  // namespace onnxslim

@@ -80,6 +80,7 @@ bool GraphTreeEncoder::canCarryPortName(const Value& value, const Graph& graph) 
 /// Returns the names of the outputs. Those of the root are the interface; those of a subgraph may change.
 std::vector<std::string> GraphTreeEncoder::nameValues(Graph& graph, NameScope& scope) {
   const bool isRoot = &graph == &root_;
+  scope.expect(graph.nodes().size() + constants_[&graph].size());
   const auto claim = [&](const std::string& wish, bool exactly) {
     if (exactly) scope.reserve(wish);
     return exactly ? wish : scope.claim(wish.empty() ? "t" : wish);

@@ -30,6 +30,11 @@ class GraphTreeEncoder {
   void encode(onnx::GraphProto& proto);
 
  private:
+  /// Values are visited in about the order of their ids, and so is the table then.
+  struct ById {
+    size_t operator()(const Value* value) const { return value->id; }
+  };
+
   void placeConstants(Graph& graph);
   void encode(Graph& graph, onnx::GraphProto& proto, const NameScope& outer);
   std::vector<std::string> nameValues(Graph& graph, NameScope& scope);
@@ -46,7 +51,8 @@ class GraphTreeEncoder {
   NameScope pinnedNames_;
   std::unordered_map<const Value*, const Graph*> homes_;
   std::unordered_map<const Graph*, std::vector<const Value*>> constants_;
-  std::unordered_map<const Value*, std::string> names_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<const Value*, std::string, ById> names_{&memory_};
 };
 
 }  // namespace onnxslim

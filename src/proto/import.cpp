@@ -3,6 +3,7 @@
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
+#include <memory_resource>
 #include <set>
 
 #include "ir/text.hpp"
@@ -49,10 +50,12 @@ struct Scope {
   bool keepsConstantNodes = false;
   /// An unknown operator may match the values in its graphs by name.
   bool pinsNames = false;
-  std::unordered_map<std::string, Value*> values;
+  /// Keeps the table in one place, so that it stays in the processor's cache on a long graph.
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<std::string_view, Value*> values{&memory};
 
-  void define(const std::string& name, Value& value) {
-    if (!values.emplace(name, &value).second) throw Error("the name " + quote(name) + " is defined twice");
+  void define(Value& value) {
+    if (!values.emplace(value.name, &value).second) throw Error("the name " + quote(value.name) + " is defined twice");
     value.pinned |= pinsNames;
   }
 
@@ -91,7 +94,8 @@ class Importer {
     for (onnx::FunctionProto& body : *proto.mutable_functions()) decodeFunction(body, *function++);
     markDeterministicFunctions();
     model_.graph = &model_.newGraph();
-    decodeGraph(*proto.mutable_graph(), {*model_.graph, nullptr, model_.opsets});
+    Scope scope{*model_.graph, nullptr, model_.opsets};
+    decodeGraph(*proto.mutable_graph(), scope);
     proto.clear_ir_version();
     proto.clear_opset_import();
     proto.clear_graph();
@@ -131,7 +135,7 @@ class Importer {
     function.extras = proto.SerializeAsString();
   }
 
-  void decodeGraph(onnx::GraphProto& proto, Scope scope) {
+  void decodeGraph(onnx::GraphProto& proto, Scope& scope) {
     decodeInputsAndWeights(proto, scope);
     for (const onnx::ValueInfoProto& output : proto.output()) scope.graph.outputPorts.push_back(decodePort(output));
     decodeNodes(*proto.mutable_node(), scope);
@@ -177,7 +181,7 @@ class Importer {
     for (onnx::TensorProto& weight : *proto.mutable_initializer()) {
       if (overridable.contains(weight.name())) continue;
       Value& constant = model_.newConstant(weightOf(weight), weight.name());
-      scope.define(constant.name, constant);
+      scope.define(constant);
       constant.tensorExtras = takeTensorExtras(weight);
     }
     for (const onnx::SparseTensorProto& sparse : proto.sparse_initializer()) {
@@ -189,7 +193,7 @@ class Importer {
       value.graph = &scope.graph;
       value.pinned = true;
       scope.graph.opaqueValues.push_back(&value);
-      scope.define(value.name, value);
+      scope.define(value);
     }
   }
 
@@ -202,7 +206,7 @@ class Importer {
   void addInput(Port port, Scope& scope) {
     Value& value = model_.newValue(port.name);
     value.graph = &scope.graph;
-    if (!port.name.empty()) scope.define(port.name, value);
+    if (!port.name.empty()) scope.define(value);
     scope.graph.inputs.push_back(&value);
     scope.graph.inputPorts.push_back(std::move(port));
   }
@@ -232,7 +236,7 @@ class Importer {
         if (name.empty()) {
           node.outputs.push_back(nullptr);
         } else {
-          scope.define(name, model_.addOutput(node, name));
+          scope.define(model_.addOutput(node, name));
         }
       }
       nodes.emplace_back(&node, &proto);
@@ -271,7 +275,7 @@ class Importer {
     }
     auto tensor = constantValue(node);
     node.attributes.clear();
-    if (tensor) scope.define(proto.output(0), model_.newConstant(std::move(*tensor), proto.output(0)));
+    if (tensor) scope.define(model_.newConstant(std::move(*tensor), proto.output(0)));
     return tensor.has_value();
   }
 
@@ -284,7 +288,8 @@ class Importer {
       Graph& graph = model_.newGraph();
       graph.owner = &node;
       const bool pins = scope.pinsNames || !hasPlainSubgraphs(node);
-      decodeGraph(nested, {graph, &scope, scope.opsets, scope.keepsConstantNodes || pins, pins});
+      Scope inner{graph, &scope, scope.opsets, scope.keepsConstantNodes || pins, pins};
+      decodeGraph(nested, inner);
       return &graph;
     };
     for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {

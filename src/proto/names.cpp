@@ -2,7 +2,12 @@
 
 namespace onnxslim {
 
-bool NameScope::isTaken(const std::string& name) const {
+void NameScope::reserve(std::string_view name) {
+  char* kept = static_cast<char*>(memory_.allocate(name.size() + 1, 1));
+  taken_.emplace(kept, name.copy(kept, name.size()));
+}
+
+bool NameScope::isTaken(std::string_view name) const {
   return taken_.contains(name) || (outer_ != nullptr && outer_->isTaken(name));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory_resource>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -13,15 +14,18 @@ class NameScope {
  public:
   explicit NameScope(const NameScope* outer = nullptr) : outer_(outer) {}
 
-  void reserve(const std::string& name) { taken_.insert(name); }
+  void reserve(std::string_view name);
+  void expect(size_t count) { taken_.reserve(count); }
   /// `wish`, or `wish` with a number after it.
   std::string claim(const std::string& wish);
 
  private:
-  bool isTaken(const std::string& name) const;
+  bool isTaken(std::string_view name) const;
 
   const NameScope* outer_;
-  std::unordered_set<std::string> taken_;
+  /// Keeps the names in one place, so that they stay in the processor's cache on a long graph.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_set<std::string_view> taken_{&memory_};
   std::unordered_map<std::string, size_t> lastNumbers_;
 };
 

@@ -30,7 +30,7 @@ size_t Rewriter::sweep(const Rules& rules) {
   if (!isFirst && std::exchange(last->second, now) == now) return 0;  // the rules have seen this very graph
   std::erase_if(ledger_.misses,
                 [&](const auto& miss) { return std::ranges::count(rules, miss.first.second, &Rule::name) > 0; });
-  fragile_ = fragileNodes(*model_.graph, !settings_.microsoftOps);
+  fragile_.reset();
   RuleIndex index;
   for (const Rule& rule : rules) {
     for (size_t op = 0; op < kOpCount; ++op) {
@@ -101,8 +101,9 @@ std::optional<Ledger::Miss> Rewriter::findObjection(const Patch& patch) {
   return std::nullopt;
 }
 
-bool Rewriter::isFragile(const Node& node) const {
-  return node.graph->owner != nullptr ? isFragile(*node.graph->owner) : fragile_.contains(&node);
+bool Rewriter::isFragile(const Node& node) {
+  if (!fragile_) fragile_ = fragileNodes(*model_.graph, !settings_.microsoftOps);
+  return node.graph->owner != nullptr ? isFragile(*node.graph->owner) : fragile_->contains(&node);
 }
 
 void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
@@ -133,7 +134,7 @@ void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
       if (output != nullptr && output->name.empty()) output->name = stem.substr(0, 64) + "_" + node->type;
     }
     if (node->domain == kMicrosoft) model_.opsets.try_emplace(node->domain, 1);
-    if (fragile_.contains(&root)) fragile_.insert(node);
+    if (fragile_ && fragile_->contains(&root)) fragile_->insert(node);
     node->position = root.position;
     root.graph->add(*node);
     markStale(*node);

@@ -40,7 +40,7 @@ class Rewriter {
   size_t sweep(Graph& graph, const RuleIndex& index);
   bool tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklist);
   static std::optional<Ledger::Miss> findObjection(const Patch& patch);
-  bool isFragile(const Node& node) const;
+  bool isFragile(const Node& node);
   void commit(Patch& patch, std::vector<Node*>& worklist);
   void refresh(Node& node);
   void markStale(const Node& node);
@@ -50,7 +50,8 @@ class Rewriter {
   Settings settings_;
   Gate gate_;
   Ledger ledger_;
-  std::unordered_set<const Node*> fragile_;
+  /// Found when a sweep first asks.
+  std::optional<std::unordered_set<const Node*>> fragile_;
   size_t commits_ = 0;
   /// For each list of rules: the commits and the runs of inference so far when its last sweep began.
   std::map<std::vector<std::string_view>, std::pair<size_t, size_t>> lastSweeps_;
