@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +20,9 @@ import tools
 import zoo
 
 ORIGINAL, COPY = "original", "cp"
-TIME_LIMIT, SYNTHETIC_TIME_LIMIT = 60, 600
+BROKEN = "does not run"
+TIME_LIMIT = 240
+LEAST_TURNS, MOST_TURNS, TURNS_SECONDS = 3, 5, 40
 TOLERANCE = 1e-3
 REPEAT_BELOW_SECONDS, REPEATS = 2.0, 3
 
@@ -42,26 +47,32 @@ class Row:
     latency: float | None = None
 
 
-def run_once(words: list[str], folder: Path, limit: int) -> tuple[float, int] | str:
+def failure_of(code: int, seconds: float) -> str:
+    if seconds >= TIME_LIMIT:
+        return f"over {TIME_LIMIT} s"
+    return "out of memory" if code in (-signal.SIGKILL, 128 + signal.SIGKILL) else "fails"
+
+
+def run_once(words: list[str], folder: Path) -> tuple[float, int] | str:
     """Seconds and peak bytes of a command that writes into `folder`, which is emptied first. Or why there are none."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     meter = folder.with_name("meter")
     os.sync()
     start = time.perf_counter()
-    command = [sys.executable, "-ISc", METER, str(meter), "timeout", str(limit), *words]
+    command = [sys.executable, "-ISc", METER, str(meter), "timeout", str(TIME_LIMIT), *words]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=folder, check=True)
     seconds = time.perf_counter() - start
     status, kibibytes = map(int, meter.read_text().split())
     if status != 0:
-        return f"over {limit} s" if seconds >= limit else "fails"
+        return failure_of(os.waitstatus_to_exitcode(status), seconds)
     return seconds, kibibytes * 1024
 
 
-def timed(tool: str, words: list[str], folder: Path, limit: int = TIME_LIMIT) -> Row:
+def timed(tool: str, words: list[str], folder: Path) -> Row:
     runs: list[tuple[float, int]] = []
     while not runs or (len(runs) < REPEATS and runs[0][0] < REPEAT_BELOW_SECONDS):
-        run = run_once(words, folder, limit)
+        run = run_once(words, folder)
         if isinstance(run, str):
             return Row(tool, results=run)
         runs.append(run)
@@ -76,23 +87,33 @@ def count(row: Row, model: Path) -> None:
         row.nodes, row.size = entry["nodes"], entry["bytes"]
 
 
-def probe(row: Row, model: Path, scratch: Path) -> None:
-    outputs = scratch / ("expected.npz" if row.tool == ORIGINAL else "actual.npz")
-    words = [
-        sys.executable,
-        str(Path(__file__).with_name("probe.py")),
-        str(model),
-        str(scratch / "inputs.npz"),
-        str(outputs),
-    ]
-    done = subprocess.run(words, capture_output=True, check=False)
-    if done.returncode != 0:
-        row.results = "does not run"
-        return
-    figures = json.loads(done.stdout.splitlines()[-1])
-    row.load, row.latency = figures["load"], figures["latency"]
-    if row.tool != ORIGINAL:
-        row.results = "same" if agree(scratch / "expected.npz", outputs) else "differ"
+def probe(*paths: Path) -> bytes | None:
+    done = subprocess.run(
+        [sys.executable, Path(__file__).with_name("probe.py"), *paths], capture_output=True, check=False
+    )
+    return done.stdout if done.returncode == 0 else None
+
+
+def compare(model: Path, scratch: Path) -> str:
+    if probe(model, scratch / "inputs.npz", scratch / "actual.npz") is None:
+        return BROKEN
+    return "same" if agree(scratch / "expected.npz", scratch / "actual.npz") else "differ"
+
+
+def time_in_runtime(models: list[tuple[Row, Path]], scratch: Path) -> None:
+    """The models take turns and each keeps its best, so that a slow spell of the machine favours none."""
+    start = time.perf_counter()
+    for done in range(MOST_TURNS):
+        if done >= LEAST_TURNS and time.perf_counter() - start > TURNS_SECONDS:
+            return
+        for row, model in models:
+            printed = probe(model, scratch / "inputs.npz")
+            if printed is None:
+                row.results = BROKEN
+                continue
+            figures = json.loads(printed.splitlines()[-1])
+            row.load = min(figures["load"], row.load or math.inf)
+            row.latency = min(figures["latency"], row.latency or math.inf)
 
 
 def agree(expected_file: Path, actual_file: Path) -> bool:
@@ -108,37 +129,38 @@ def agree(expected_file: Path, actual_file: Path) -> bool:
 def copy_of(source: Path, folder: Path) -> Row:
     files = [str(path) for path in source.parent.glob(source.name + "*")]
     words = ["cp", "--reflink=never", "--sparse=never", *files, str(folder)]
-    return timed(COPY, words, folder, SYNTHETIC_TIME_LIMIT)
+    return timed(COPY, words, folder)
 
 
 def measure_model(model: zoo.Model, source: Path, scratch: Path) -> list[Row]:
     np.savez(scratch / "inputs.npz", **zoo.inputs_for(model, source))
     original = Row(ORIGINAL)
     count(original, source)
-    probe(original, source, scratch)  # which also warms the page cache
-    if original.latency is None or original.size is None:
+    if probe(source, scratch / "inputs.npz", scratch / "expected.npz") is None:  # which also warms the page cache
         raise SystemExit(f"{model.name} itself does not run")
-    target = scratch / "out" / "slim.onnx"
-    rows = [original, copy_of(source, target.parent)]
-    for tool, words in tools.commands(source, target, model.transformer, original.size >= 2**31).items():
-        row = timed(tool, words, target.parent)
-        if row.seconds is not None:
-            count(row, target)
-            probe(row, target, scratch)
-        rows.append(row)
-    shutil.rmtree(target.parent)
+    with tempfile.TemporaryDirectory(dir=scratch) as outputs:
+        rows = [original, copy_of(source, Path(outputs) / "copy")]
+        runnable = [(original, source)]
+        for tool, words in tools.commands(source, model.transformer, (original.size or 0) >= 2**31).items():
+            target = Path(outputs) / str(len(rows)) / tools.TARGET
+            row = timed(tool, words, target.parent)
+            rows.append(row)
+            if row.seconds is not None:
+                count(row, target)
+                row.results = compare(target, scratch)
+                runnable += [(row, target)] if row.results != BROKEN else []
+        os.sync()
+        time_in_runtime(runnable, scratch)
     return rows
 
 
 def measure_synthetic(gigabytes: int, scratch: Path) -> list[Row]:
     source = zoo.write_synthetic(scratch, gigabytes)
-    target = scratch / "out" / "slim.onnx"
+    target = scratch / "out" / tools.TARGET
     original = Row(ORIGINAL)
     count(original, source)
     copy = copy_of(source, target.parent)
-    ours = timed(
-        tools.PORTABLE, tools.commands(source, target, None, True)[tools.PORTABLE], target.parent, SYNTHETIC_TIME_LIMIT
-    )
+    ours = timed(tools.PORTABLE, tools.commands(source, None, True)[tools.PORTABLE], target.parent)
     count(ours, target)
     shutil.rmtree(target.parent)
     return [original, copy, ours]

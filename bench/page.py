@@ -9,14 +9,13 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
+import scaling
 import tools
 from measure import COPY, ORIGINAL, TIME_LIMIT, Row
-from zoo import MODELS
 
 Results = dict[str, list[Row]]
 
 OUR_TOOLS = (tools.PORTABLE, tools.FUSED)
-SYNTHETIC = "Synthetic"
 
 # Each column, how it is printed, and by what share a peer must be better for that to be more than noise.
 COLUMNS: dict[str, tuple[Callable[[Row], float | None], Callable[[float], str], float]] = {
@@ -39,10 +38,12 @@ METHOD = f"""\
   Runs under 2 s are the median of three, longer ones are run once, and the limit is {TIME_LIMIT} s.
 - Nodes include subgraphs, functions and `Constant` nodes. MB includes data files.
 - Results are "same" if every output is within 0.1% of its largest magnitude, on one seeded batch of 1, with ONNX
-  Runtime's optimisations off. Load time and latency are at its default settings: one load, and the median of a second
-  of runs.
+  Runtime's optimisations off.
+- Load time and latency are at its default settings. The outputs take three to five turns, each one load and the median
+  of half a second of runs, and each keeps its best.
 - The synthetic model is a stack of `MatMul` nodes in a sparse file. It is larger than the machine's memory, so it is
   neither run nor given to the peers.
+- `bench/scaling.py` builds the long graphs. Their times are medians of {scaling.ROUNDS} runs.
 """
 
 
@@ -73,6 +74,19 @@ def model_table(rows: list[Row]) -> str:
         for row in rows
     ]
     return table(["", *COLUMNS, "x cp", "Results"], lines)
+
+
+def growth_table(growth: list[scaling.Growth]) -> str:
+    lines = [
+        [
+            entry.graph,
+            *(f"{seconds:.2f}" for seconds in entry.seconds),
+            f"{entry.seconds[-1] / entry.seconds[0]:.1f}",
+            f"{entry.peak / 2**20:.0f}",
+        ]
+        for entry in growth
+    ]
+    return table(["", *(f"Seconds, {size:,} nodes" for size in scaling.SIZES), "Ratio", "Peak MiB"], lines)
 
 
 def ratios(results: Results, tool: str, column: str, base: str) -> list[float]:
@@ -158,14 +172,13 @@ def chart(results: Results) -> str:
     )
 
 
-def write(results: Results, folder: Path) -> None:
+def write(results: Results, synthetic: list[Row], growth: list[scaling.Growth], folder: Path) -> None:
     versions = ", ".join(f"{package} {version(package)}" for package in tools.PACKAGES)
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     sections = [
         "# Benchmarks\n",
         "`bench/run` fetches the models and the newest peers, measures everything in one run, and writes this page.\n"
-        f"This run had {os.cpu_count()} cores and {memory:.0f} GiB, and {versions}.\n"
-        f"It covers {len(results)} of the {len(MODELS) + 1} models, the synthetic one counted.\n",
+        f"This run had {os.cpu_count()} cores and {memory:.0f} GiB, and {versions}.\n",
         "![Nodes, time and memory of each tool](benchmarks.svg)\n",
         "Geometric means over the models on which a tool's results are the same, as a share of the original's:\n",
         summary(results),
@@ -173,6 +186,11 @@ def write(results: Results, folder: Path) -> None:
         "ONNX Runtime's optimizer is set against `--target onnxruntime`, the others against the default target.\n"
         "Listed is a lead of any node, of 0.5% in bytes, of 20% in load time, or of 10% in the other columns.\n",
         "".join(losses(results)) or "Nowhere.\n",
+        "## Heavy and long graphs\n",
+        "Memory does not grow with the weights, as a synthetic model shows:\n",
+        model_table(synthetic),
+        "Time and memory grow with the nodes:\n",
+        growth_table(growth),
         "## Each model\n",
         *(f"### {name}\n\n{model_table(rows)}" for name, rows in results.items()),
         METHOD,

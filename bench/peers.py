@@ -8,6 +8,7 @@ from pathlib import Path
 
 import measure
 import page
+import scaling
 import zoo
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -27,17 +28,16 @@ def main() -> None:
     if options.fetch:
         return
     results: page.Results = {}
-    with tempfile.TemporaryDirectory(dir=work) as scratch:
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        scratch = Path(folder)
         for model, source in sources:
-            results[model.name] = measure.measure_model(model, source, Path(scratch))
+            results[model.name] = measure.measure_model(model, source, scratch)
             print(f"{model.name}\n{page.model_table(results[model.name])}", flush=True)
-            if options.only:
-                continue
-            page.write(results, DOCS)  # at once, so that a run that is cut short loses nothing
         if options.only:
             return
-        results[page.SYNTHETIC] = measure.measure_synthetic(options.synthetic_gb, Path(scratch))
-    page.write(results, DOCS)
+        growth = scaling.measure_growth(scratch)
+        synthetic = measure.measure_synthetic(options.synthetic_gb, scratch)
+    page.write(results, synthetic, growth, DOCS)
     print(page.summary(results))
 
 

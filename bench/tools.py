@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 OURS = Path(__file__).resolve().parent.parent / "build/onnxslim-cpp"
+TARGET = "slim.onnx"
 PORTABLE = "onnxslim-cpp"
 FUSED = "onnxslim-cpp --target onnxruntime"
 RUNTIME_OPTIMIZER = "ONNX Runtime optimizer"
@@ -19,9 +20,9 @@ onnx_ir.save(model, sys.argv[2], external_data=sys.argv[3] or None)
 """
 
 
-def commands(source: Path, target: Path, transformer: tuple[str, int, int] | None, large: bool) -> dict[str, list[str]]:
-    """`large` models need external data. ONNX Runtime's optimizer is only for transformers."""
-    paths = [str(source), str(target)]
+def commands(source: Path, transformer: tuple[str, int, int] | None, large: bool) -> dict[str, list[str]]:
+    """Each writes TARGET in the working folder. `large` models need external data."""
+    paths = [str(source), TARGET]
     scripts = Path(sys.executable).parent
     external = ["--save-as-external-data"] if large else []
     tools = {
@@ -29,9 +30,9 @@ def commands(source: Path, target: Path, transformer: tuple[str, int, int] | Non
         FUSED: [str(OURS), *paths, "--target", "onnxruntime"],
         "onnxslim": [str(scripts / "onnxslim"), *paths, *external],
         "onnxsim": [str(scripts / "onnxsim"), *paths, *external],
-        "onnxscript": [sys.executable, "-c", ONNXSCRIPT, *paths, target.name + ".data" if large else ""],
+        "onnxscript": [sys.executable, "-c", ONNXSCRIPT, *paths, TARGET + ".data" if large else ""],
     }
-    if transformer:
+    if transformer:  # ONNX Runtime's optimizer is for nothing else
         kind, heads, width = transformer
         with_torch = str(Path(sys.prefix).with_name("exporters") / "bin/python")  # which this one imports
         tools[RUNTIME_OPTIMIZER] = [
