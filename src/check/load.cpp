@@ -13,19 +13,10 @@ namespace onnxslim {
 namespace {
 
 Bytes flatten(const Rope& rope) {
-  const auto framing = std::as_bytes(std::span(rope.bytes));
   Bytes bytes(rope.size());
-  auto next = bytes.begin();
-  size_t position = 0;
-  for (const Rope::Insert& insert : rope.inserts) {
-    next = std::ranges::copy(framing.subspan(position, insert.position - position), next).out;
-    position = insert.position;
-    insert.source->stream([&](uint64_t offset, std::span<const std::byte> piece) {
-      std::ranges::copy(piece, next + static_cast<ptrdiff_t>(offset));
-    });
-    next += static_cast<ptrdiff_t>(insert.source->size());
-  }
-  std::ranges::copy(framing.subspan(position), next);
+  rope.stream([&](uint64_t offset, std::span<const std::byte> piece) {
+    std::ranges::copy(piece, bytes.begin() + static_cast<ptrdiff_t>(offset));
+  });
   return bytes;
 }
 
@@ -40,7 +31,9 @@ class StagedFile {
   }
 
   const std::filesystem::path& path() const { return name_.path(); }
-  void write(uint64_t offset, std::span<const std::byte> bytes) const { descriptor_.writeAt(offset, bytes, label_); }
+  ByteSink sink() const {
+    return [this](uint64_t offset, std::span<const std::byte> piece) { descriptor_.writeAt(offset, piece, label_); };
+  }
 
  private:
   TemporaryName name_;
@@ -57,11 +50,8 @@ Session loadThroughFiles(const LayoutPlanner& planner) {
   const StagedFile model(folder);
   FileLayout layout = planner.plan(Externalize::Initializers, data.path().filename());
   if (layout.model.size() > INT32_MAX / 2) layout = planner.plan(Externalize::AttributesToo, data.path().filename());
-  for (const FileLayout::Placement& placement : layout.data) {
-    placement.source->stream(
-        [&](uint64_t offset, std::span<const std::byte> piece) { data.write(placement.offset + offset, piece); });
-  }
-  model.write(0, flatten(layout.model));
+  layout.streamData(data.sink());
+  layout.model.stream(model.sink());
   return Session::ofFile(model.path());
 }
 

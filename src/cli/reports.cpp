@@ -7,6 +7,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "io/paths.hpp"
 #include "ir/file.hpp"
 #include "ir/text.hpp"
 
@@ -24,12 +25,6 @@ bool isHtml(const std::string& path) {
 std::string parseDestination(const std::string& path) {
   if (path.empty()) throw UsageError("the path is empty");
   return path == "/dev/stdout" ? "-" : path;
-}
-
-bool isSamePlace(const fs::path& a, const fs::path& b) {
-  std::error_code error;
-  const auto real = [&](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path, error), error); };
-  return !a.empty() && !b.empty() && real(a) == real(b) && !error;
 }
 
 /// Models and weights hold zero bytes from their start on, and reports only if they were saved as UTF-16.
@@ -51,7 +46,7 @@ void requireWritable(const std::string& path, const Arguments& arguments) {
   std::error_code error;
   if (fs::is_directory(path, error)) throw Error("cannot write " + quote(path) + ": it is a folder");
   const fs::path folder = fs::absolute(path, error).parent_path();
-  const bool isYetToBeMade = arguments.paths.size() == 2 && isSamePlace(folder / "", fs::path(arguments.paths[1]) / "");
+  const bool isYetToBeMade = arguments.paths.size() == 2 && isSamePlace(folder, arguments.paths[1]);
   if (!isYetToBeMade && ::access(fs::exists(path, error) ? path.c_str() : folder.c_str(), W_OK) != 0)
     throwErrno("cannot write " + quote(path));
 }

@@ -24,10 +24,9 @@ int parseOpset(const std::string& text) {
 }
 
 unsigned parseJobs(const std::string& text) {
-  constexpr uint64_t kMost = 64;  // each holds a few files open
   const uint64_t jobs = parseCount(text);
   if (jobs == 0) throw UsageError("it must be at least 1");
-  return static_cast<unsigned>(std::min(jobs, kMost));
+  return static_cast<unsigned>(std::min<uint64_t>(jobs, UINT32_MAX));
 }
 
 /// What the flags ask for besides the table.

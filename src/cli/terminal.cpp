@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "io/pending_file.hpp"
 #include "onnxslim/onnxslim.hpp"
 
 namespace onnxslim::cli {
@@ -48,7 +49,7 @@ void ProgressBar::update(uint64_t done, uint64_t total) {
 }
 
 void installSignalHandlers() {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+  for (const int signal : kEndingSignals) {
     if (std::signal(signal, cleanUpAndDie) == SIG_IGN) std::ignore = std::signal(signal, SIG_IGN);  // as under nohup
   }
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, with a message

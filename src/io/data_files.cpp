@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/paths.hpp"
 #include "io/wire.hpp"
 #include "ir/text.hpp"
 
@@ -14,17 +15,6 @@ bool isLfsPointer(const InputFile& file) {
   std::string start(std::min<uint64_t>(file.size(), kStart.size()), '\0');
   file.read(0, std::as_writable_bytes(std::span(start)));
   return start == kStart;
-}
-
-fs::path realFolderOf(const fs::path& file) {
-  std::error_code error;
-  fs::path folder = fs::canonical(file.has_parent_path() ? file.parent_path() : ".", error);
-  if (error) throw Error("cannot reach the folder of " + quote(file.native()) + ": " + error.message());
-  return folder;
-}
-
-bool liesUnder(const fs::path& file, const fs::path& folder) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
 DataFiles::DataFiles(const fs::path& model) : folder_(realFolderOf(model)) {

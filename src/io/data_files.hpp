@@ -41,9 +41,4 @@ class DataFiles {
 /// Whether a clone left this note in place of the file's content.
 bool isLfsPointer(const InputFile& file);
 
-/// The folder that holds `file`, with no symlinks left. `file` itself need not exist.
-std::filesystem::path realFolderOf(const std::filesystem::path& file);
-
-bool liesUnder(const std::filesystem::path& file, const std::filesystem::path& folder);
-
 }  // namespace onnxslim

@@ -2,7 +2,6 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <set>
 #include <unordered_map>
 
 namespace onnxslim {
@@ -19,6 +18,19 @@ void addEntry(onnx::TensorProto& stub, const char* key, const std::string& value
 }
 
 }  // namespace
+
+uint64_t FileLayout::bytes() const {
+  uint64_t total = model.size() + dataBytes;
+  for (const InputFile* file : keptFiles) total += file->size();
+  return total;
+}
+
+void FileLayout::streamData(const ByteSink& sink) const {
+  for (const Placement& placement : data) {
+    placement.source->stream(
+        [&](uint64_t offset, std::span<const std::byte> piece) { sink(placement.offset + offset, piece); });
+  }
+}
 
 LayoutPlanner::LayoutPlanner(const Skeleton& skeleton) : skeleton_(skeleton) {
   Bytes bytes(skeleton.proto().ByteSizeLong());
@@ -74,6 +86,7 @@ FileLayout LayoutPlanner::planAround(const std::vector<DataFile>& kept) const {
     const auto location = range != nullptr ? locations.find(&range->file()) : locations.end();
     if (location == locations.end()) return std::nullopt;
     if (counted.emplace(&range->file(), range->start()).second) layout.keptBytes += range->size();
+    layout.keptFiles.insert(&range->file());
     return Reference{*location->second, range->start()};
   });
   return layout;

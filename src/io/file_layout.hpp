@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "io/reader.hpp"
 #include "io/wire.hpp"
 
@@ -20,6 +22,12 @@ struct FileLayout {
   uint64_t dataBytes = 0;
   /// How much of the files to keep is still referred to.
   uint64_t keptBytes = 0;
+  std::set<const InputFile*> keptFiles;
+
+  /// On disk, with each kept file in full.
+  uint64_t bytes() const;
+  /// Gives the content of the new data file, without the gaps between its tensors.
+  void streamData(const ByteSink& sink) const;
 };
 
 /// Lays out a skeleton's encoding any number of times, without reading its weights.

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <cerrno>
 
@@ -116,7 +115,7 @@ void PendingFile::publish() {
 SignalPause::SignalPause() {
   sigset_t paused;
   sigemptyset(&paused);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&paused, signal);
+  for (const int signal : kEndingSignals) sigaddset(&paused, signal);
   pthread_sigmask(SIG_BLOCK, &paused, &previous_);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <csignal>
 #include <filesystem>
 #include <string>
@@ -53,7 +54,10 @@ class PendingFile {
   FileDescriptor descriptor_;
 };
 
-/// Holds back Ctrl-C and its kin while several files change together.
+/// Ctrl-C and its kin.
+constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+
+/// Holds back those signals while several files change together.
 class SignalPause {
  public:
   SignalPause();

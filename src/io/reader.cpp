@@ -37,6 +37,15 @@ uint64_t ModelFiles::bytes() const {
   return total;
 }
 
+PathSet ModelFiles::dataEntries() const {
+  PathSet entries;
+  for (const DataFile& entry : data) {
+    entries.insert(entry.file->path());
+    entries.merge(entriesBehind(model->path().parent_path() / entry.location));
+  }
+  return entries;
+}
+
 LoadedModel readModel(const std::filesystem::path& path) {
   const std::string label = quote(path.native());
   const auto file = std::make_shared<const InputFile>(path, label, true);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/data_files.hpp"
+#include "io/paths.hpp"
 #include "proto/skeleton.hpp"
 
 namespace onnxslim {
@@ -11,6 +12,8 @@ struct ModelFiles {
   std::vector<DataFile> data;
 
   uint64_t bytes() const;
+  /// The data files, and the symlinks through which the model reads them.
+  PathSet dataEntries() const;
 };
 
 struct LoadedModel {

@@ -145,6 +145,20 @@ void Rope::addField(uint64_t number, SourcePtr content) {
   inserts.push_back({bytes.size(), std::move(content)});
 }
 
+void Rope::stream(const ByteSink& sink) const {
+  const auto own = std::as_bytes(std::span(bytes));
+  size_t position = 0;
+  uint64_t inserted = 0;
+  for (const Insert& insert : inserts) {
+    sink(position + inserted, own.subspan(position, insert.position - position));
+    position = insert.position;
+    insert.source->stream(
+        [&](uint64_t offset, std::span<const std::byte> piece) { sink(position + inserted + offset, piece); });
+    inserted += insert.source->size();
+  }
+  sink(position + inserted, own.subspan(position));
+}
+
 Rope mapTensors(const ByteSource& model, const TensorMapper& map) {
   WireReader reader(model);
   return mapMessage(reader, {.end = model.size()}, Message::Model, 0, map);

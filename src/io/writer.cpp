@@ -4,7 +4,6 @@
 
 #include "io/file_layout.hpp"
 #include "io/pending_file.hpp"
-#include "io/write_rope.hpp"
 #include "ir/text.hpp"
 
 namespace onnxslim {
@@ -15,31 +14,29 @@ namespace fs = std::filesystem;
 /// Protobuf parses less than 2 GiB, and keeps a few bytes of that to itself.
 constexpr uint64_t kLargestModelFile = INT32_MAX - 1024;
 
-/// The folder entry that a path names: its last part is not followed.
-fs::path entryOf(const fs::path& path) { return realFolderOf(path) / path.filename(); }
+/// A model with all its external tensors in one new file.
+struct FreshLayout {
+  std::string dataName;
+  Externalize externalize;
+  FileLayout files;
+};
 
-bool entryExists(const fs::path& path) {
-  std::error_code error;
-  return fs::exists(fs::symlink_status(path, error));
+std::string usualDataName(const fs::path& model, const ModelFiles& input) {
+  const bool likeOptimum =
+      std::ranges::any_of(input.data, [](const DataFile& data) { return data.location.ends_with("_data"); });
+  return model.filename().native() + (likeOptimum ? "_data" : ".data");
 }
 
-/// Whether replacing `entry` changes what `path` leads to.
-bool leadsThrough(fs::path path, const fs::path& entry) {
-  constexpr int kMostLinks = 40;
-  std::error_code error;
-  for (int links = 0; links < kMostLinks && entryExists(path); ++links) {
-    if (entryOf(path) == entry) return true;
-    if (!fs::is_symlink(path, error)) break;
-    path = realFolderOf(path) / fs::read_symlink(path, error);
+/// Moves no more tensors out of the model than it has to.
+FreshLayout planFresh(const LayoutPlanner& planner, const ModelFiles& input, const std::string& dataName,
+                      const WriteOptions& options) {
+  using enum Externalize;
+  for (const Externalize externalize : {Nothing, Initializers, AttributesToo}) {
+    if (externalize == Nothing && (options.forceExternalData || !input.data.empty())) continue;
+    FileLayout files = planner.plan(externalize, dataName);
+    if (files.model.size() <= kLargestModelFile) return {dataName, externalize, std::move(files)};
   }
-  return false;
-}
-
-bool holdsInputData(const fs::path& entry, const ModelFiles& input) {
-  const fs::path folder = realFolderOf(input.model->path());
-  return std::ranges::any_of(input.data, [&](const DataFile& data) {
-    return data.file->path() == entry || leadsThrough(folder / data.location, entry);
-  });
+  throw Error("the result of " + quote(input.model->path().native()) + " passes 2 GB even with a data file");
 }
 
 void requireReplaceable(const fs::path& path) {
@@ -60,48 +57,44 @@ class Writer {
         output_(std::move(output)),
         folder_(realFolderOf(output_)),
         options_(options),
-        inPlace_(leadsThrough(input.model->path(), entryOf(output_))) {}
+        inPlace_(entriesBehind(input.model->path()).contains(entryOf(output_))) {}
 
   WriteResult run() {
-    if (const auto layout = layoutAroundOldData()) {
-      publishAlone(layout->model);
-      return {layout->model.size() + input_.bytes() - input_.model->size()};
+    if (inPlace_ && !input_.data.empty()) {
+      if (const FileLayout around = planAroundOldData(); isWorthKeeping(around)) return publishAlone(around);
     }
-    const std::string dataName = chooseDataName();
-    Externalize externalize =
-        options_.forceExternalData || !input_.data.empty() ? Externalize::Initializers : Externalize::Nothing;
-    FileLayout layout = planner_.plan(externalize, dataName);
-    while (layout.model.size() > kLargestModelFile) {
-      if (externalize == Externalize::AttributesToo)
-        throw Error("cannot write " + quote(output_.native()) + ": it would pass 2 GB");
-      externalize = externalize == Externalize::Nothing ? Externalize::Initializers : Externalize::AttributesToo;
-      layout = planner_.plan(externalize, dataName);
+    const FreshLayout fresh = planFresh(planner_, input_, chooseDataName(), options_);
+    if (fresh.files.data.empty()) return publishAlone(fresh.files);
+    const fs::path dataPath = output_.parent_path() / fresh.dataName;
+    requireSpare(dataPath);
+    const std::string conflict = findConflict(dataPath);
+    if (conflict.empty()) return publishWithData(fresh, dataPath);
+    if (!inPlace_) throw Error("cannot write " + quote(output_.native()) + ": " + conflict + "; choose another name");
+    const FileLayout around = planAroundOldData();
+    if (around.model.size() > kLargestModelFile || (options_.forceExternalData && around.keptBytes == 0)) {
+      throw Error("cannot slim " + quote(output_.native()) + " in place: it needs a new data file, and " + conflict +
+                  "; write it to another folder");
     }
-    if (layout.data.empty()) {
-      publishAlone(layout.model);
-    } else {
-      publishWithData(layout, externalize, dataName);
-    }
-    WriteResult result{layout.model.size() + layout.dataBytes};
-    for (const DataFile& data : input_.data) {
-      if (inPlace_ && (layout.data.empty() || data.location != dataName)) result.orphans.push_back(data.location);
-    }
-    return result;
+    return publishAlone(around);
   }
 
  private:
+  FileLayout planAroundOldData() const {
+    std::vector<DataFile> kept = input_.data;
+    // A link out of the folder is no longer allowed once the model is no link.
+    std::erase_if(kept, [&](const DataFile& data) {
+      return !liesUnder(data.file->path(), folder_) || realPath(folder_ / data.location) != data.file->path();
+    });
+    return planner_.planAround(kept);
+  }
+
   /// In place, copying gigabytes to drop a few bytes is not worth it.
-  std::optional<FileLayout> layoutAroundOldData() const {
+  bool isWorthKeeping(const FileLayout& around) const {
     constexpr double kSlack = 0.05;
-    const auto staysReachable = [&](const DataFile& data) {
-      return liesUnder(data.file->path(), folder_) && entryExists(folder_ / data.location);
-    };
-    if (!inPlace_ || input_.data.empty() || !std::ranges::all_of(input_.data, staysReachable)) return std::nullopt;
-    FileLayout layout = planner_.planAround(input_.data);
     const auto dataBytes = static_cast<double>(input_.bytes() - input_.model->size());
-    const bool isWorthKeeping = static_cast<double>(layout.keptBytes) >= (1 - kSlack) * dataBytes &&
-                                static_cast<double>(layout.model.insertedBytes) <= kSlack * dataBytes;
-    return isWorthKeeping && layout.model.size() <= kLargestModelFile ? std::optional(std::move(layout)) : std::nullopt;
+    return static_cast<double>(around.keptBytes) >= (1 - kSlack) * dataBytes &&
+           static_cast<double>(around.model.insertedBytes) <= kSlack * dataBytes &&
+           around.model.size() <= kLargestModelFile;
   }
 
   std::string chooseDataName() const {
@@ -109,17 +102,48 @@ class Writer {
         liesUnder(entryOf(folder_ / input_.data[0].location), folder_)) {
       return input_.data[0].location;
     }
-    const bool likeOptimum =
-        std::ranges::any_of(input_.data, [](const DataFile& data) { return data.location.ends_with("_data"); });
-    return output_.filename().native() + (likeOptimum ? "_data" : ".data");
+    return usualDataName(output_, input_);
   }
 
-  void copy(const ByteSource& source, const PendingFile& file, uint64_t start) {
-    source.stream([&](uint64_t offset, std::span<const std::byte> piece) {
-      file.write(start + offset, piece);
+  void requireSpare(const fs::path& dataPath) const {
+    requireReplaceable(dataPath);
+    const fs::path entry = entryOf(dataPath);
+    if (!inPlace_ && (input_.dataEntries().contains(entry) || entriesBehind(input_.model->path()).contains(entry)))
+      throw Error("cannot write " + quote(dataPath.native()) + ": the input model needs that file");
+  }
+
+  fs::path otherReaderOf(const fs::path& entry) const {
+    return options_.otherReaderOf && entryExists(entry) ? options_.otherReaderOf(entry) : fs::path();
+  }
+
+  /// Why no data file may be written, or nothing. In place, one beside shared data would double the weights.
+  std::string findConflict(const fs::path& dataPath) const {
+    PathSet entries{entryOf(dataPath)};
+    for (const DataFile& data : input_.data) {
+      if (inPlace_ && liesUnder(data.file->path(), folder_)) entries.insert(data.file->path());
+    }
+    for (const fs::path& entry : entries) {
+      if (const fs::path reader = otherReaderOf(entry); !reader.empty())
+        return "another model reads " + quote(entry.filename().native()) + ", namely " + quote(reader.native());
+    }
+    return {};
+  }
+
+  WriteResult resultOf(const FileLayout& layout, const std::string& newData) const {
+    WriteResult result{layout.bytes()};
+    for (const DataFile& data : input_.data) {
+      const bool isUsed = data.location == newData || layout.keptFiles.contains(data.file.get());
+      if (inPlace_ && !isUsed && otherReaderOf(data.file->path()).empty()) result.orphans.push_back(data.location);
+    }
+    return result;
+  }
+
+  ByteSink sinkInto(const PendingFile& file) {
+    return [this, &file](uint64_t offset, std::span<const std::byte> piece) {
+      file.write(offset, piece);
       doneBytes_ += piece.size();
       if (options_.onProgress) options_.onProgress(doneBytes_, std::max(doneBytes_, totalBytes_));
-    });
+    };
   }
 
   void finish(const PendingFile& file) const {
@@ -127,7 +151,7 @@ class Writer {
   }
 
   void fill(const PendingFile& file, const Rope& rope) {
-    writeRope(file, rope, [&](const ByteSource& source, uint64_t start) { copy(source, file, start); });
+    rope.stream(sinkInto(file));
     finish(file);
   }
 
@@ -141,29 +165,36 @@ class Writer {
     if (inPlace_) syncFolder(folder_);
   }
 
-  void publishAlone(const Rope& rope) {
-    totalBytes_ = rope.insertedBytes;
-    PendingFile model(output_, rope.size());
-    fill(model, rope);
+  WriteResult publishAlone(const FileLayout& layout) {
+    WriteResult result = resultOf(layout, {});
+    totalBytes_ = layout.model.size();
+    PendingFile model(output_, layout.model.size());
+    fill(model, layout.model);
     requireInputUnchanged();
     const SignalPause pause;
     publish(model);
+    return result;
   }
 
-  void publishWithData(const FileLayout& layout, Externalize externalize, const std::string& dataName) {
-    const fs::path dataPath = output_.parent_path() / dataName;
-    requireReplaceable(dataPath);
-    if (!inPlace_ &&
-        (holdsInputData(entryOf(dataPath), input_) || leadsThrough(input_.model->path(), entryOf(dataPath)))) {
-      throw Error("cannot write " + quote(dataPath.native()) + ": the input model needs that file");
-    }
-    totalBytes_ = layout.model.insertedBytes + layout.dataBytes;
+  WriteResult publishWithData(const FreshLayout& fresh, const fs::path& dataPath) {
+    const FileLayout& layout = fresh.files;
+    WriteResult result = resultOf(layout, fresh.dataName);
+    totalBytes_ = layout.model.size();
+    for (const FileLayout::Placement& placement : layout.data) totalBytes_ += placement.source->size();
     PendingFile data(dataPath, layout.dataBytes);
     PendingFile model(output_, layout.model.size());
-    for (const FileLayout::Placement& placement : layout.data) copy(*placement.source, data, placement.offset);
+    layout.streamData(sinkInto(data));
     finish(data);
     fill(model, layout.model);
-    if (entryExists(output_) && entryExists(dataPath)) return replacePair(model, data, externalize, dataName);
+    if (entryExists(output_) && entryExists(dataPath)) {
+      replacePair(model, data, fresh);
+    } else {
+      publishPair(model, data, dataPath);
+    }
+    return result;
+  }
+
+  void publishPair(PendingFile& model, PendingFile& data, const fs::path& dataPath) const {
     requireInputUnchanged();
     const SignalPause pause;
     const bool isNewData = !entryExists(dataPath);
@@ -179,10 +210,10 @@ class Writer {
 
   /// Two files cannot change in one step. So an interim model, which reads the new data under a hidden name, holds
   /// the path while the data file is replaced.
-  void replacePair(PendingFile& model, PendingFile& data, Externalize externalize, const std::string& dataName) {
-    const fs::path subfolder = fs::path(dataName).parent_path();
+  void replacePair(PendingFile& model, PendingFile& data, const FreshLayout& fresh) {
+    const fs::path subfolder = fs::path(fresh.dataName).parent_path();
     TemporaryName hidden(folder_ / subfolder, "onnxslim-data");
-    const Rope interimRope = planner_.plan(externalize, subfolder / hidden.path().filename()).model;
+    const Rope interimRope = planner_.plan(fresh.externalize, subfolder / hidden.path().filename()).model;
     PendingFile interim(output_, interimRope.size());
     fill(interim, interimRope);
     requireInputUnchanged();
@@ -210,7 +241,7 @@ class Writer {
 
 void requireWritable(const fs::path& output, const ModelFiles& input) {
   requireReplaceable(output);
-  if (holdsInputData(entryOf(output), input)) {
+  if (input.dataEntries().contains(realFolderOf(output) / output.filename())) {
     throw Error("cannot write " + quote(output.native()) + ": it holds the input model's weights");
   }
 }
@@ -219,6 +250,10 @@ WriteResult writeModel(const Skeleton& skeleton, const ModelFiles& input, const 
                        const WriteOptions& options) {
   requireWritable(output, input);
   return Writer(skeleton, input, output, options).run();
+}
+
+uint64_t measureModel(const Skeleton& skeleton, const ModelFiles& input, const WriteOptions& options) {
+  return planFresh(LayoutPlanner(skeleton), input, usualDataName(input.model->path(), input), options).files.bytes();
 }
 
 }  // namespace onnxslim

@@ -9,12 +9,16 @@ namespace onnxslim {
 struct WriteOptions {
   bool forceExternalData = false;
   std::function<void(uint64_t doneBytes, uint64_t totalBytes)> onProgress;
+  /// Names another model that reads its data through this folder entry, or gives an empty path. Such an entry is
+  /// never replaced: in place the result goes on reading its old data and holds the new weights itself, and any other
+  /// write fails. It is called only if an entry is at stake, so it may be slow.
+  std::function<std::filesystem::path(const std::filesystem::path& entry)> otherReaderOf;
 };
 
 struct WriteResult {
   /// On disk, data files included.
   uint64_t bytes = 0;
-  /// Data files of a replaced input that nothing refers to any more.
+  /// Data files of a replaced input that no model reads any more.
   std::vector<std::string> orphans;
 };
 
@@ -24,5 +28,8 @@ void requireWritable(const std::filesystem::path& output, const ModelFiles& inpu
 /// Streams the model to `output`, which at every moment holds either what it held before or the whole result.
 WriteResult writeModel(const Skeleton& skeleton, const ModelFiles& input, const std::filesystem::path& output,
                        const WriteOptions& options);
+
+/// The bytes that `writeModel` would write under the input's name in another folder.
+uint64_t measureModel(const Skeleton& skeleton, const ModelFiles& input, const WriteOptions& options);
 
 }  // namespace onnxslim

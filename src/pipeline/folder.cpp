@@ -31,7 +31,7 @@ void makeFolder(const fs::path& folder) {
 
 /// Follows a symlink, and replaces the destination in one step.
 void copyFile(const fs::path& from, const fs::path& to) {
-  if (replaces(to, from)) return;
+  if (isSamePlace(to, from)) return;
   const auto source = std::make_shared<const InputFile>(from, quote(from.native()), true);
   PendingFile copy(to, source->size());
   FileRange(source, 0, source->size()).stream([&](uint64_t offset, std::span<const std::byte> piece) {
@@ -48,7 +48,7 @@ class FolderRun {
       : input_(std::move(input)),
         output_(std::move(output)),
         options_(options),
-        inPlace_(output_ && replaces(*output_, input_)),
+        inPlace_(output_ && isSamePlace(*output_, input_)),
         listing_(listFolder(input_, output_.value_or(fs::path()))) {}
 
   Outcome run(unsigned threads) {
@@ -56,12 +56,13 @@ class FolderRun {
     for (const fs::path& model : listing_.models) jobs_.push_back({model});
     workers_.run(jobs_.size(), threads, [&](size_t i) { jobs_[i].survey = surveyModel(input_ / jobs_[i].name); });
     std::erase_if(jobs_, [&](const Job& job) { return inPlace_ && isLinkToAnother(input_ / job.name); });
-    for (const Job& job : jobs_) {
-      for (const fs::path& file : job.survey.data) ++readers_[file];
-    }
-    std::erase_if(jobs_, [&](const Job& job) { return readers_.contains(realPath(input_ / job.name)); });  // only data
+    for (const Job& job : jobs_) readers_.add(input_ / job.name, job.survey.data);
+    std::erase_if(jobs_, [&](const Job& job) { return readers_.isRead(realPath(input_ / job.name)); });  // only data
     requireNamesUsed();
-    if (copies()) makeFolders();
+    if (copies()) {
+      makeFolders();
+      findBystanders();
+    }
     workers_.run(jobs_.size(), threads, [&](size_t i) { runJob(jobs_[i]); });
 
     outcome_.failures = listing_.unreadable;
@@ -118,7 +119,7 @@ class FolderRun {
   void makeFolders() const {
     std::vector<fs::path> folders = listing_.folders;
     folders.insert(folders.begin(), fs::path());
-    FileSet sources;
+    PathSet sources;
     for (const fs::path& folder : folders) sources.insert(realPath(input_ / folder));
     for (const fs::path& folder : folders) {
       if (sources.contains(realPath(*output_ / folder)))
@@ -128,12 +129,11 @@ class FolderRun {
     for (const fs::path& folder : listing_.folders) makeFolder(*output_ / folder);
   }
 
-  FileSet dataOfOthers(const Job& job) const {
-    FileSet files;
-    for (const auto& [file, count] : readers_) {
-      if (count > job.survey.data.count(file)) files.insert(file);
-    }
-    return files;
+  void findBystanders() {
+    PathSet results;
+    for (const Job& job : jobs_) results.insert(entryOf(*output_ / job.name));
+    bystanders_.addFolder(*output_, results);
+    for (const fs::path& folder : listing_.folders) bystanders_.addFolder(*output_ / folder, results);
   }
 
   void runJob(Job& job) {
@@ -151,8 +151,10 @@ class FolderRun {
           writing.allowSignals();
           if (options.onProgress) options.onProgress(done, total);
         };
-        return writeSparing(replaces(*destination, source) ? dataOfOthers(job) : FileSet(), result, files, *destination,
-                            {options.saveAsExternalData, onProgress});
+        const auto otherReaderOf = [&](const fs::path& entry) {
+          return bystanders_.isRead(entry) ? bystanders_.readerOf(entry) : readers_.readerOf(entry, source);
+        };
+        return writeModel(result, files, *destination, {options.saveAsExternalData, onProgress, otherReaderOf});
       });
       job.report->before.name = job.report->after.name = job.name;
     } catch (const std::exception& fault) {
@@ -167,13 +169,17 @@ class FolderRun {
     }
     for (const fs::path& name : listing_.otherFiles) {
       const fs::path source = input_ / name;
-      if (readers_.contains(realPath(source))) continue;
+      if (readers_.isRead(realPath(source))) continue;
       if (const auto owner = reserved.find(name); owner != reserved.end()) {
         if (!owner->second->failure)
           outcome_.warnings.push_back(quote(source.native()) + " is not copied: it is a data file that no model reads");
         continue;
       }
       try {
+        if (const fs::path reader = bystanders_.readerOf(entryOf(*output_ / name)); !reader.empty()) {
+          throw Error("cannot copy " + quote(source.native()) + ": it would replace the data of " +
+                      quote(reader.native()));
+        }
         copyFile(source, *output_ / name);
       } catch (const std::exception& fault) {
         outcome_.failures.push_back(failureOf(fault, "copy", source));
@@ -182,8 +188,8 @@ class FolderRun {
   }
 
   void warnOfSharedData() {
-    for (const auto& [file, count] : readers_) {
-      if (count < 2 || !output_) continue;
+    if (!output_) return;
+    for (const auto& [file, count] : readers_.sharedFiles()) {
       outcome_.warnings.push_back(
           std::to_string(count) + " models read " + quote(file.native()) +
           (inPlace_ ? ", so it is left as it is" : "; each result has its own copy of the weights"));
@@ -196,8 +202,9 @@ class FolderRun {
   bool inPlace_;
   FolderListing listing_;
   std::vector<Job> jobs_;
-  /// How many models read each data file.
-  std::map<fs::path, size_t> readers_;
+  DataReaders readers_;
+  /// Models that lie in the output folder already, and stay.
+  DataReaders bystanders_;
   Workers workers_;
   Outcome outcome_;
 };

@@ -12,15 +12,14 @@ namespace {
 namespace fs = std::filesystem;
 
 void addEntries(const fs::path& root, const fs::path& below, const fs::path& except, FolderListing& listing) {
-  std::set<fs::path> entries;
   std::error_code error;
-  for (fs::directory_iterator entry(root / below, error); !error && entry != fs::end(entry); entry.increment(error))
-    entries.insert(below / entry->path().filename());
+  const PathSet entries = listEntries(root / below, error);
   if (error) {
     listing.unreadable.push_back(
         {Failure::Kind::Input, root / below, "cannot list " + quote((root / below).native()) + ": " + error.message()});
   }
-  for (const fs::path& entry : entries) {
+  for (const fs::path& path : entries) {
+    const fs::path entry = below / path.filename();
     if (entry.filename() == ".git") continue;
     if (!fs::is_directory(root / entry, error)) {
       (isModelName(entry) ? listing.models : listing.otherFiles).push_back(entry);
@@ -34,6 +33,13 @@ void addEntries(const fs::path& root, const fs::path& below, const fs::path& exc
 }
 
 }  // namespace
+
+PathSet listEntries(const fs::path& folder, std::error_code& error) {
+  PathSet entries;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry); entry.increment(error))
+    entries.insert(entry->path());
+  return entries;
+}
 
 FolderListing listFolder(const fs::path& folder, const fs::path& except) {
   FolderListing listing;
@@ -54,7 +60,7 @@ Survey surveyModel(const fs::path& model) {
   Survey survey;
   try {
     const LoadedModel loaded = readModel(model);
-    for (const DataFile& data : loaded.files.data) survey.data.insert(data.file->path());
+    survey.data = loaded.files.dataEntries();
     for (const PortSummary& input : summarize(loaded.skeleton).inputs) {
       survey.inputNames.insert(input.name);
       for (const PortSummary::Axis& axis : input.shape.value_or(std::vector<PortSummary::Axis>())) {
@@ -76,14 +82,6 @@ bool isModelName(const fs::path& path) {
 
 std::vector<fs::path> usualDataNames(const fs::path& model) {
   return {model.native() + ".data", model.native() + "_data"};
-}
-
-fs::path realPath(const fs::path& path) {
-  std::error_code error;
-  const fs::path absolute = fs::absolute(path, error);
-  fs::path real = fs::weakly_canonical(absolute, error);
-  if (error) real = absolute.lexically_normal();
-  return real.has_filename() ? real : real.parent_path();
 }
 
 }  // namespace onnxslim

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "io/paths.hpp"
 #include "onnxslim/report.hpp"
 
 namespace onnxslim {
@@ -16,13 +17,16 @@ struct FolderListing {
   std::vector<Failure> unreadable;
 };
 
+/// What lies in the folder itself, as far as it can be listed.
+PathSet listEntries(const std::filesystem::path& folder, std::error_code& error);
+
 /// Leaves out the subfolder `except`. Throws Error if there is no model.
 FolderListing listFolder(const std::filesystem::path& folder, const std::filesystem::path& except = {});
 
 /// What a model needs and takes. It is empty for a file that cannot be read.
 struct Survey {
-  /// With no symlinks left.
-  std::set<std::filesystem::path> data;
+  /// Its data files, and the symlinks through which it reads them.
+  PathSet data;
   std::set<std::string> inputNames;
   std::set<std::string> dimNames;
 };
@@ -32,7 +36,5 @@ Survey surveyModel(const std::filesystem::path& model);
 bool isModelName(const std::filesystem::path& path);
 /// The names that the writer gives a new data file.
 std::vector<std::filesystem::path> usualDataNames(const std::filesystem::path& model);
-/// Absolute, with no symlinks left as far as it exists.
-std::filesystem::path realPath(const std::filesystem::path& path);
 
 }  // namespace onnxslim

@@ -1,24 +1,30 @@
 #pragma once
 
-#include <set>
+#include <map>
+#include <vector>
 
-#include "io/writer.hpp"
+#include "io/reader.hpp"
 
-// Several models may read one data file. Slimming one of them in place must leave that file as it is.
 namespace onnxslim {
 
-/// Paths with no symlinks left.
-using FileSet = std::set<std::filesystem::path>;
+/// Which models read which data files. Several may read one, and writing one of them must not break the others.
+class DataReaders {
+ public:
+  void add(const std::filesystem::path& model, const PathSet& dataEntries);
+  /// Adds the models that lie in the folder itself, but for those that are about to be replaced, and links to them.
+  void addFolder(const std::filesystem::path& folder, const PathSet& replacedEntries);
 
-/// Whether both paths lead to one place. Two hard links to a file are two places.
-bool replaces(const std::filesystem::path& output, const std::filesystem::path& input);
+  bool isRead(const std::filesystem::path& entry) const { return byEntry_.contains(entry); }
+  /// Empty if no model but `except` reads it.
+  std::filesystem::path readerOf(const std::filesystem::path& entry, const std::filesystem::path& except = {}) const;
+  /// The files that several models read, and how many do.
+  std::map<std::filesystem::path, size_t> sharedFiles() const;
 
-/// The data files of the other models in this model's folder, and in the folders of its data.
-FileSet dataOfNeighbours(const std::filesystem::path& model, const ModelFiles& files);
+ private:
+  std::map<std::filesystem::path, std::vector<std::filesystem::path>> byEntry_;
+};
 
-/// As `writeModel`. But if that might replace one of `spared`, it writes no data file: the result goes on reading
-/// its old ones, and holds the weights that are new.
-WriteResult writeSparing(const FileSet& spared, const Skeleton& result, const ModelFiles& input,
-                         const std::filesystem::path& output, const WriteOptions& options);
+/// The other models in the output's folder, and in its subfolders where the input has data.
+DataReaders neighboursOf(const std::filesystem::path& output, const ModelFiles& input);
 
 }  // namespace onnxslim

@@ -2,7 +2,6 @@
 
 #include "check/load.hpp"
 #include "convert/edits.hpp"
-#include "io/file_layout.hpp"
 #include "io/pending_file.hpp"
 #include "ir/text.hpp"
 #include "pipeline/checked.hpp"
@@ -75,16 +74,6 @@ std::optional<CostOptions> costOptionsAfter(std::optional<CostOptions> cost, con
   return cost;
 }
 
-/// The size that the result would have under the input's name.
-WriteResult measure(const Skeleton& result, const ModelFiles& input, const Options& options) {
-  const LayoutPlanner planner(result);
-  const std::string dataName = input.model->path().filename().native() + ".data";
-  const bool isExternal = options.saveAsExternalData || !input.data.empty();
-  FileLayout layout = planner.plan(isExternal ? Externalize::Initializers : Externalize::Nothing, dataName);
-  if (layout.model.size() > INT32_MAX) layout = planner.plan(Externalize::AttributesToo, dataName);
-  return {layout.model.size() + layout.dataBytes};
-}
-
 }  // namespace
 
 Report slimWith(const fs::path& input, const std::optional<fs::path>& output, const Options& options,
@@ -108,7 +97,8 @@ Report slimWith(const fs::path& input, const std::optional<fs::path>& output, co
   report.after.path = output.value_or(fs::path());
   if (options.cost) stopwatch.lap("analyze");
 
-  const WriteResult written = output ? store(result, loaded.files) : measure(result, loaded.files, options);
+  const WriteResult written = output ? store(result, loaded.files)
+                                     : WriteResult{measureModel(result, loaded.files, {options.saveAsExternalData})};
   report.after.bytes = written.bytes;
   if (!written.orphans.empty()) {
     report.notes.push_back("The model no longer uses " + quote(written.orphans.front()) +
@@ -120,9 +110,12 @@ Report slimWith(const fs::path& input, const std::optional<fs::path>& output, co
 
 Report slim(const fs::path& input, const fs::path& output, const Options& options) {
   return slimWith(input, output, options, [&](const Skeleton& result, const ModelFiles& files) {
-    const WriteOptions how{options.saveAsExternalData, options.onProgress};
-    const bool mayReplaceData = replaces(output, input) && (!files.data.empty() || options.saveAsExternalData);
-    return writeSparing(mayReplaceData ? dataOfNeighbours(output, files) : FileSet(), result, files, output, how);
+    std::optional<DataReaders> neighbours;
+    const auto otherReaderOf = [&](const fs::path& entry) {
+      if (!neighbours) neighbours = neighboursOf(output, files);
+      return neighbours->readerOf(entry);
+    };
+    return writeModel(result, files, output, {options.saveAsExternalData, options.onProgress, otherReaderOf});
   });
 }
 

@@ -5,7 +5,6 @@
 
 namespace onnxslim {
 
-/// Stores a result, or only measures it.
 using Store = std::function<WriteResult(const Skeleton& result, const ModelFiles& input)>;
 
 /// All of a run but the writing, which is up to `store`. Without an output, nothing is stored.

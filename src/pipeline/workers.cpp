@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <future>
 #include <vector>
@@ -12,8 +11,6 @@
 
 namespace onnxslim {
 namespace {
-
-constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
 /// Those that this process may use, which in a container are fewer than the machine has.
 unsigned coreCount() {
@@ -28,7 +25,8 @@ void Workers::run(size_t count, unsigned threads, const std::function<void(size_
   const auto work = [&] {
     for (size_t index = next++; index < count; index = next++) task(index);
   };
-  const size_t wanted = std::min<size_t>(count, threads > 0 ? threads : coreCount());
+  constexpr size_t kMostThreads = 64;  // each holds a few files open
+  const size_t wanted = std::min({count, kMostThreads, size_t{threads > 0 ? threads : coreCount()}});
   if (wanted < 2) return work();
 
   sigset_t callers;
@@ -54,7 +52,7 @@ void Workers::deliverSignals(const sigset_t& callers) {
   const auto isDue = [&](int signal) {
     return sigismember(&signals, signal) == 1 && sigismember(&callers, signal) == 0;
   };
-  if (std::ranges::none_of(kSignals, isDue)) return;
+  if (std::ranges::none_of(kEndingSignals, isDue)) return;
   const std::scoped_lock queue(turnstile_);
   const std::scoped_lock alone(writers_);
   ::pthread_sigmask(SIG_SETMASK, &callers, &signals);

@@ -130,6 +130,35 @@ TEST_F(Folders, NewDataDoesNotReplaceThatOfARenamedModel) {
   expectSameResults("in");
 }
 
+TEST_F(Folders, ANewResultSparesTheDataOfAnEarlierOneThatWasRenamed) {
+  putExternal("in/a.onnx", kLayer, "weights.bin");
+  putExternal("out/kept.onnx", kScaled, "a.onnx.data");
+  const std::string data = read("out/a.onnx.data");
+  for (const char* line : {"in/a.onnx out/a.onnx", "in out"}) {
+    EXPECT_TRUE(fails(line, 1, "another model reads 'a.onnx.data'"));
+    EXPECT_TRUE(says("kept.onnx"));
+    EXPECT_TRUE(read("out/a.onnx.data") == data && !exists("out/a.onnx"));
+  }
+}
+
+TEST_F(Folders, ACopySparesTheDataOfAModelInTheOutput) {
+  put("in/a.onnx", kLayer);
+  writeFile(folder / "in/weights.bin", "for another framework");
+  putExternal("out/kept.onnx", kScaled, "weights.bin");
+  const std::string data = read("out/weights.bin");
+  EXPECT_TRUE(fails("in out", 1, "it would replace the data of 'out/kept.onnx'"));
+  EXPECT_TRUE(read("out/weights.bin") == data);
+}
+
+TEST_F(Folders, ResultsReplaceEarlierModelsThatShareData) {
+  putSharing("a.onnx.data");
+  for (const std::string copy : {"cp -r in out", "cp -rs \"$PWD/in\" out"}) {
+    EXPECT_EQ(shell("rm -rf out; " + copy + "; \"$SLIM\" in out"), 0) << printed;
+    expectSameResults("out");
+    expectSameResults("in");
+  }
+}
+
 TEST_F(Folders, InPlaceALinkFollowsItsModel) {
   putExternal("in/a.onnx", kScaled, "a.onnx.data");
   fs::create_symlink("a.onnx", folder / "in/b.onnx");

@@ -101,6 +101,22 @@ TEST_F(Replacing, KeepsAndNamesDataFilesThatAreNoLongerUsed) {
   EXPECT_TRUE(mentions(report.notes[0], "no longer uses 'A'"));
 }
 
+TEST_F(Replacing, ASmallDataFileThatIsLeftBehindIsNamedAndNotCounted) {
+  auto model = twoLayers();
+  for (auto& tensor : *model.mutable_graph()->mutable_initializer()) moveOut(tensor, folder.path(), tensor.name());
+  save(model, path);
+  const Report report = slim(path, path);
+  EXPECT_EQ(filesUnder(folder.path()), (Names{"a.onnx", "A", "B", "C"}));
+  EXPECT_EQ(report.after.bytes, inspect(path).bytes);
+  EXPECT_EQ(report.notes, std::vector<std::string>{"The model no longer uses 'C'."});
+}
+
+TEST_F(Replacing, ADryRunMeasuresWhatAnotherFolderWouldGet) {
+  const TempDir out;
+  saveExternal(twoLayersOneDead(), path, "weights_data");
+  EXPECT_EQ(dryRun(path).after.bytes, slim(path, out / "a.onnx").after.bytes);
+}
+
 TEST_F(Replacing, AKillOrFailureAtAnyRenameLeavesAWorkingModel) {
   for (const bool kills : {true, false}) {
     int step = 0;
