@@ -49,10 +49,14 @@ const Port& portNamed(const std::string& name, const std::vector<Port>& ports) {
   if (const auto port = std::ranges::find(ports, name, &Port::name); port != ports.end()) return *port;
   constexpr size_t kMostNamed = 8;
   std::vector<std::string> names;
-  for (size_t i = 0; i < std::min(ports.size(), kMostNamed); ++i) names.push_back(quote(ports[i].name));
+  for (const Port& port : ports) {
+    if (!port.fallback) names.push_back(quote(port.name));  // old models list every weight
+  }
+  const bool hasMore = names.size() > kMostNamed;
+  if (hasMore) names.resize(kMostNamed);
   throw Misfit(fmt::format("the model has no input {}; it has {}{}", quote(name),
                            names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")),
-                           ports.size() > kMostNamed ? " and more" : ""));
+                           hasMore ? " and more" : ""));
 }
 
 void requireShape(const Port& port, const Ints& dims) {
@@ -94,6 +98,7 @@ size_t endOfName(const std::string& spec, const std::vector<Port>& ports) {
 void read(const std::string& spec, const std::vector<Port>& ports, GivenInputs& given) {
   const auto add = [&](const std::string& name, const Ints& dims, const Tensor* array) {
     const Port& port = portNamed(name, ports);
+    if (port.declared.kind != Fact::Kind::Tensor) throw Misfit(quote(name) + " is not declared as a tensor");
     requireShape(port, dims);
     GivenInput input{dims, array != nullptr ? std::optional(converted(*array, port)) : std::nullopt};
     if (!given.emplace(name, std::move(input)).second) throw Misfit(quote(name) + " is given twice");

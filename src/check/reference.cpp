@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_set>
 
 #include "check/load.hpp"
@@ -25,6 +26,13 @@ Outputs runOn(const Session& session, InputSet inputs, const std::vector<std::st
   return session.run(inputs, outputs);
 }
 
+/// Whether inputs have defaults and none of them is given. As constants they then tell more about the other inputs.
+bool keepsAllDefaults(const std::vector<Port>& ports, const GivenInputs& given) {
+  const auto hasDefault = [](const Port& port) { return port.fallback.has_value(); };
+  const auto isOverridden = [&](const Port& port) { return hasDefault(port) && given.contains(port.name); };
+  return std::ranges::any_of(ports, hasDefault) && std::ranges::none_of(ports, isOverridden);
+}
+
 void adapt(Tensor& tensor, DataType type) {
   const auto isHalfOrSingle = [](DataType each) { return each == DataType::Float16 || each == DataType::Float; };
   if (tensor.type() != type && isHalfOrSingle(tensor.type()) && isHalfOrSingle(type)) tensor = converted(tensor, type);
@@ -36,11 +44,12 @@ Reference::Reference(Skeleton original, const std::filesystem::path& file, Check
     : original_(std::move(original)),
       options_(std::move(options)),
       comparison_(comparison),
-      model_(importModel(deepCopy(original_), false).model) {
+      model_(importModel(deepCopy(original_), true).model) {
+  const GivenInputs given = readGivenInputs(options_.inputs, model_->graph->inputPorts);
+  if (keepsAllDefaults(model_->graph->inputPorts, given)) model_ = importModel(deepCopy(original_), false).model;
   Inference(*model_).run();
   lineages_ = traceLineage(*model_);
   for (const Port& port : model_->graph->outputPorts) outputNames_.push_back(port.name);
-  const GivenInputs given = readGivenInputs(options_.inputs, model_->graph->inputPorts);
   const Values& outputs = model_->graph->outputs();
   if (std::ranges::all_of(outputs, [&](const Value* output) { return lineages_[output->id].isRandom; })) {
     throw CheckFailure(outputs.empty() ? "it has no outputs" : "every output depends on a random operator");
@@ -62,6 +71,11 @@ Reference::Reference(Skeleton original, const std::filesystem::path& file, Check
 
 void Reference::requireComparable() const {
   if (samples_.kept.empty()) {
+    for (const Port& port : model_->graph->inputPorts) {
+      if (port.declared.kind == Fact::Kind::Tensor || port.fallback) continue;
+      throw CheckFailure("only tensors can be fed, and it does not run without its input " + quote(port.name) +
+                         ". ONNX Runtime said: " + samples_.refusal);
+    }
     throw CheckFailure("it ran on none of the inputs tried; --model-check-inputs gives others. ONNX Runtime said: " +
                        samples_.refusal);
   }
@@ -131,8 +145,10 @@ CheckReport Reference::judge(const Skeleton& candidate, const std::filesystem::p
   for (size_t i = 0; i < findings.outputs.size(); ++i) {
     const Difference& difference = findings.outputs[i];
     const Status status = difference.complaint.empty() ? Status::Matches : Status::Differs;
-    report.outputs.push_back(
-        {outputNames_[i], lineageOf(i).isRandom ? Status::Random : status, difference.absolute, difference.relative});
+    OutputCheck& output = report.outputs.emplace_back(outputNames_[i], lineageOf(i).isRandom ? Status::Random : status,
+                                                      difference.absolute, difference.relative);
+    // An error of 0 would vouch for numbers that nobody saw.
+    if (output.status == Status::Matches && difference.compared == 0) output.absoluteError = output.relativeError = NAN;
   }
   return report;
 }

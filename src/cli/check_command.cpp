@@ -1,8 +1,9 @@
 #include <iostream>
 
-#include "cli/arguments.hpp"
+#include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
 #include "ir/text.hpp"
+#include "report/phrases.hpp"
 
 namespace onnxslim::cli {
 namespace {
@@ -21,12 +22,10 @@ ExitCode runCompare(const Arguments& arguments) {
   options.emulatesFp16 = arguments.options.precision.type == Precision::Fp16;
   const CheckReport report = compare(paths[0], paths[1], options);
   if (!arguments.quiet) std::cout << formatCheck(report, wantsColour(), arguments.verbose) << std::flush;
+  for (const std::string& warning : blindSpotsOf(report)) complain("warning: " + warning);
   if (report.passed()) return ExitCode::Done;
-  std::cerr << "onnxslim-cpp: " << quote(paths[1]) << " differs from " << quote(paths[0]) << ": " << report.mismatch
-            << '\n';
-  if (!report.firstDifference.empty()) {
-    std::cerr << "onnxslim-cpp: the first shared tensor that differs: " << report.firstDifference << '\n';
-  }
+  complain(quote(paths[1]) + " differs from " + quote(paths[0]) + ": " + report.mismatch);
+  if (!report.firstDifference.empty()) complain("the first shared tensor that differs: " + report.firstDifference);
   return ExitCode::CheckFailed;
 }
 

@@ -1,9 +1,12 @@
 #include "pipeline/checked.hpp"
 
+#include <algorithm>
+
 #include "check/bisect.hpp"
 #include "io/reader.hpp"
 #include "ir/text.hpp"
 #include "pipeline/half/steps.hpp"
+#include "report/phrases.hpp"
 
 namespace onnxslim {
 namespace {
@@ -46,6 +49,7 @@ Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& 
   try {
     auto [result, check] = slimUntilPassing(attempt, judge);
     for (const LeftOutRewrite& fault : check.leftOut) report.warnings.push_back(describe(fault));
+    std::ranges::move(blindSpotsOf(check), std::back_inserter(report.warnings));
     report.check = std::move(check);
     return result;
   } catch (const CheckFailure& failure) {

@@ -1,10 +1,9 @@
 #include "pipeline/folder_listing.hpp"
 
-#include <algorithm>
-
 #include "io/reader.hpp"
 #include "ir/text.hpp"
 #include "onnxslim/onnxslim.hpp"
+#include "report/phrases.hpp"
 
 namespace onnxslim {
 namespace {
@@ -75,8 +74,7 @@ Survey surveyModel(const fs::path& model) {
 }
 
 bool isModelName(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string extension = lowerCase(path.extension());
   return extension == ".onnx" && !path.filename().native().starts_with("._");  // macOS keeps attributes in those
 }
 

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
-#include "onnxslim/check.hpp"
+#include <cmath>
+
+#include "report/phrases.hpp"
 #include "report/text_table.hpp"
 
 namespace onnxslim {
@@ -20,8 +22,8 @@ std::string outputsOf(const CheckReport& check, bool colour) {
                 {"Check", Style::Bold}});
   table.addRule();
   for (const OutputCheck& output : check.outputs) {
-    if (output.status == Status::Random) {
-      table.addRow({{output.name}, {}, {}, {"not comparable: random"}});
+    if (const bool isRandom = output.status == Status::Random; isRandom || std::isnan(output.absoluteError)) {
+      table.addRow({{output.name}, {}, {}, {isRandom ? "not comparable: random" : "not comparable: no numbers"}});
       continue;
     }
     const bool matches = output.status == Status::Matches;
@@ -40,11 +42,7 @@ std::string formatCheck(const CheckReport& check, bool colour, bool withInputs) 
   for (size_t i = 0; withInputs && i < check.inputSets.size(); ++i) {
     text += fmt::format("Input set {}: {}\n", i + 1, check.inputSets[i]);
   }
-  const size_t sets = check.inputSets.size();
-  text +=
-      fmt::format("The check {} on {} input set{}", check.passed() ? "passed" : "failed", sets, sets == 1 ? "" : "s");
-  if (check.droppedSets > 0) text += fmt::format("; the original could not run {} more", check.droppedSets);
-  return text + ".\n";
+  return text + verdictOf(check) + "\n";
 }
 
 }  // namespace onnxslim

@@ -10,6 +10,7 @@
 #include "proto/schema.hpp"
 #include "report/baseline.hpp"
 #include "report/changes.hpp"
+#include "report/phrases.hpp"
 #include "report/port_rows.hpp"
 
 namespace onnxslim {
@@ -17,10 +18,8 @@ namespace {
 
 using Ports = std::vector<PortSummary>;
 
-std::string lowerCase(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
+/// Of a list, so that a message stays one line.
+constexpr size_t kMostListed = 5;
 
 std::string plainNumber(uint64_t number) { return std::to_string(number); }
 
@@ -36,22 +35,14 @@ struct Figure {
   std::string (*spell)(uint64_t);
 };
 
-/// The first few, so that a message stays one line.
-std::string listOf(const std::vector<std::string>& items, const char* joint) {
-  constexpr size_t kMost = 5;
-  std::string text;
-  for (size_t i = 0; i < std::min(kMost, items.size()); ++i) text += (i > 0 ? joint : "") + items[i];
-  return items.size() > kMost ? fmt::format("{}{}and {} more", text, joint, items.size() - kMost) : text;
-}
-
 std::string grownOperators(const ModelSummary& base, const ModelSummary& model) {
   std::multimap<uint64_t, std::string, std::greater<>> grown;
   for (const auto& [op, counts] : operatorCounts(base, model)) {
     if (counts.second > counts.first) grown.emplace(counts.second - counts.first, op);
   }
   std::vector<std::string> items;
-  for (const auto& [growth, op] : grown) items.push_back(fmt::format("{} +{}", printable(op), growth));
-  return items.empty() ? "" : ": " + listOf(items, ", ");
+  for (const auto& [growth, op] : grown) items.push_back(fmt::format("{} +{}", op, growth));
+  return items.empty() ? "" : ": " + listOf(items, kMostListed);
 }
 
 /// Without what may differ between two exports of one interface: the names that tools number as they go.
@@ -121,7 +112,7 @@ class Judge {
     if (!macs.isNumber()) {
       return enter("max-macs", false,
                    "the MAC count depends on dims that have no size; give --dim NAME=SIZE for " +
-                       printable(listOf(model_.cost->freeDims, ", ")));
+                       listOf(model_.cost->freeDims, kMostListed));
     }
     limit("max-macs", {macs.partial ? "the known part of the MAC count" : "the MAC count", macs.value, plainNumber},
           *gates_.maxMacs);
@@ -135,9 +126,10 @@ class Judge {
     std::vector<std::string> found;
     for (const auto& [op, count] : model_.ops) {
       if (std::ranges::count(gates_.forbiddenOps, lowerCase(op), lowerCase) > 0)
-        found.push_back(fmt::format("{} {} node{}", count, printable(op), count == 1 ? "" : "s"));
+        found.push_back(countOf(count, op + " node"));
     }
-    enter("forbid-op", found.empty(), "it has " + (found.empty() ? "no forbidden operator" : listOf(found, ", ")));
+    enter("forbid-op", found.empty(),
+          "it has " + (found.empty() ? "no forbidden operator" : listOf(found, kMostListed)));
   }
 
   const ModelSummary* counterpart() const {
@@ -159,7 +151,8 @@ class Judge {
     std::vector<std::string> changes;
     comparePorts("input", comparable(base->inputs), comparable(model_.inputs), changes);
     comparePorts("output", comparable(base->outputs), comparable(model_.outputs), changes);
-    enter("baseline", changes.empty(), changes.empty() ? "the inputs and outputs are the same" : listOf(changes, "; "));
+    enter("baseline", changes.empty(),
+          changes.empty() ? "the inputs and outputs are the same" : listOf(changes, kMostListed, "; "));
   }
 
   void limitGrowth(const Figure& figure, uint64_t base, const std::string& detail) {

@@ -1,10 +1,9 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "ir/text.hpp"
 #include "report/changes.hpp"
 #include "report/cost/columns.hpp"
+#include "report/phrases.hpp"
 #include "report/port_rows.hpp"
 
 namespace onnxslim {
@@ -92,11 +91,7 @@ std::string sectionOf(const Report& run) {
     operators += row({code(op), std::to_string(old), std::to_string(now), difference(old, now)});
   }
   std::string text = "### " + code(run.after.name) + "\n\n" + totalsOf(run.before, run.after);
-  if (run.check) {
-    const size_t sets = run.check->inputSets.size();
-    text += fmt::format("The check {} on {} input set{}.\n\n", run.check->passed() ? "passed" : "failed", sets,
-                        sets == 1 ? "" : "s");
-  }
+  if (run.check) text += verdictOf(*run.check) + "\n\n";
   return text + bullets("**Warning:** ", run.warnings) + bullets("", run.notes) + folded("Operators", operators) +
          portsOf(run.after);
 }

@@ -40,6 +40,28 @@ TEST_F(CheckCommand, NamesRandomOutputsAndComparesTheRest) {
   EXPECT_EQ(run("a.onnx out.onnx --model-check"), 0);
   EXPECT_TRUE(says("not comparable"));
   EXPECT_TRUE(says("matches"));
+  EXPECT_TRUE(says("warning: the check compared no number of output 'y': it depends on a random operator"));
+}
+
+TEST_F(CheckCommand, DoesNotVouchForAnOutputThatStaysEmpty) {
+  write("a.onnx", R"(g (float[N] x) => (float[?] found, float[N] y) <float limit = {1000}> {
+      high = Greater(x, limit)  found = Compress(x, high)  y = Sin(x) })");
+  for (const char* line : {"--compare a.onnx a.onnx", "a.onnx out.onnx --model-check"}) {
+    EXPECT_EQ(run(line), 0);
+    EXPECT_TRUE(says("not comparable: no numbers"));
+    EXPECT_TRUE(says("warning: the check compared no number of output 'found'"));
+    EXPECT_FALSE(says("output 'y'"));
+  }
+}
+
+TEST_F(CheckCommand, AGivenArrayOverridesAnInitializerThatIsAnInput) {
+  write("a.onnx", "g (float[N] x, float k) => (float[N] y) <float k = {1}> { y = Mul(x, k) }");
+  write("b.onnx", "g (float[N] x, float k) => (float[N] y) <float k = {1}> { y = Div(x, k) }");
+  writeFile(folder / "k.npy", npyFile("<i1", "()", "\x02"));
+  EXPECT_EQ(run("--compare a.onnx b.onnx"), 0) << printed;
+  EXPECT_EQ(run("--compare a.onnx b.onnx --model-check-inputs k:k.npy"), 3);
+  EXPECT_TRUE(says("output 'y' has"));
+  EXPECT_EQ(run("a.onnx out.onnx --mutable-initializer --model-check-inputs k:k.npy"), 0) << printed;
 }
 
 TEST_F(CheckCommand, WritesNothingIfNothingCanBeChecked) {
@@ -47,6 +69,7 @@ TEST_F(CheckCommand, WritesNothingIfNothingCanBeChecked) {
       {"g (float[N] x) => (float[N] y) { y = RandomUniformLike(x) }", "random operator"},
       {"g (float[N] x) => (float[?] y) <int64[1] s = {1009}> { r = Unique(x)  y = Reshape(r, s) }", "ran on none"},
       {"g (float[N] x) => (float[N] y) { z = Sub(x, x)  y = Div(z, z) }", "not finite"},
+      {"g (seq(float[2]) s, int64 i) => (float[2] y) { y = SequenceAt(s, i) }", "without its input 's'"},
       {"g (float[N] x) => (float[N] y) { y = NoSuchOperator(x) }", "cannot load"},
   };
   for (const auto& [graph, reason] : cases) {

@@ -3,16 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <span>
 
-#include "ir/text.hpp"
-#include "onnxslim/error.hpp"
+#include "report/phrases.hpp"
 #include "report/text_table.hpp"
 
-namespace onnxslim {
-namespace cost {
+namespace onnxslim::cost {
 namespace {
 
 std::string amountText(uint64_t amount) {
@@ -24,13 +21,7 @@ std::string amountText(uint64_t amount) {
   return fmt::format("{:.2f} {}", scaled, kUnits.at(unit));
 }
 
-std::string listOf(const std::vector<std::string>& items, size_t most) {
-  std::string text;
-  for (size_t i = 0; i < std::min(items.size(), most); ++i) text += (i > 0 ? ", " : "") + printable(items[i]);
-  return items.size() > most ? fmt::format("{} and {} more", text, items.size() - most) : text;
-}
-
-std::string listOf(const std::map<std::string, uint64_t>& operators, size_t most) {
+std::string operatorList(const std::map<std::string, uint64_t>& operators, size_t most) {
   std::vector<std::string> items;
   for (const auto& [op, nodes] : operators) items.push_back(fmt::format("{} ({})", op, nodes));
   return listOf(items, most);
@@ -85,10 +76,11 @@ std::vector<std::string> remarksOn(const CostReport& report) {
   if (!report.freeDims.empty())
     remarks.push_back("For numbers, give --dim NAME=SIZE for " + listOf(report.freeDims, kMost) + ".");
   if (!report.unmodelled.empty()) {
-    remarks.push_back("No cost model, so their operations are missing: " + listOf(report.unmodelled, SIZE_MAX) + ".");
+    remarks.push_back("No cost model, so their operations are missing: " + operatorList(report.unmodelled, SIZE_MAX) +
+                      ".");
   }
   if (!report.unshaped.empty())
-    remarks.push_back("Shapes not known, so counted in part: " + listOf(report.unshaped, kMost) + ".");
+    remarks.push_back("Shapes not known, so counted in part: " + operatorList(report.unshaped, kMost) + ".");
   const auto notes = std::span(report.notes).first(std::min(kMost, report.notes.size()));
   remarks.insert(remarks.end(), notes.begin(), notes.end());
   if (report.notes.size() > kMost)
@@ -112,22 +104,4 @@ uint64_t bytesMoved(const Cost& cost) {
   return cost.weightBytes.value + cost.inputBytes.value + cost.outputBytes.value;
 }
 
-}  // namespace cost
-
-uint64_t parseByteSize(std::string_view text) {
-  static const std::map<std::string, double> kUnits{{"", 1},         {"b", 1},        {"kb", 1e3},    {"mb", 1e6},
-                                                    {"gb", 1e9},     {"k", 0x1p10},   {"m", 0x1p20},  {"g", 0x1p30},
-                                                    {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
-  double number = -1;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
-  std::string unit(text.substr(static_cast<size_t>(parsed.ptr - text.data())));
-  unit.erase(0, unit.find_first_not_of(' '));
-  for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  const double bytes = kUnits.contains(unit) ? number * kUnits.at(unit) : -1;
-  if (!std::isfinite(bytes) || bytes < 0 || bytes >= 0x1p63) {
-    throw Error(quote(text) + " is not a memory size such as 4096, 512KiB or 1.5MB");
-  }
-  return static_cast<uint64_t>(std::round(bytes));
-}
-
-}  // namespace onnxslim
+}  // namespace onnxslim::cost

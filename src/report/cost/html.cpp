@@ -169,7 +169,9 @@ std::string nodes(Models models) {
 }
 
 std::string header(Models models) {
-  const auto path = [](const AnalyzedModel& model) { return escapeHtml(model.summary.path.native()); };
+  const auto path = [](const AnalyzedModel& model) {
+    return model.summary.path.empty() ? "a result that was not written" : escapeHtml(model.summary.path.native());
+  };
   std::string html = "<h1>Cost analysis</h1><p>" + path(models.front());
   if (models.size() > 1) {
     html += " &rarr; " + path(models.back()) +
@@ -191,9 +193,9 @@ std::string page(Models models) {
 {}{}<div class="grid thirds">{}</div><div class="grid halves">{}{}</div><div class="grid halves">{}</div>
 {}<script>{}</script></body></html>
 )",
-                     escapeHtml(models.back().summary.path.filename().native()), kPageStyle, header(models),
-                     tiles(models), operatorCharts(models), trafficChart(models), totals(models), operators(models),
-                     nodes(models), kPageScript);
+                     escapeHtml(models.back().summary.name), kPageStyle, header(models), tiles(models),
+                     operatorCharts(models), trafficChart(models), totals(models), operators(models), nodes(models),
+                     kPageScript);
 }
 
 }  // namespace

@@ -1,0 +1,25 @@
+#include <charconv>
+#include <cmath>
+
+#include "ir/text.hpp"
+#include "onnxslim/cost.hpp"
+#include "report/phrases.hpp"
+
+namespace onnxslim {
+
+uint64_t parseByteSize(std::string_view text) {
+  static const std::map<std::string, double> kUnits{{"", 1},         {"b", 1},        {"kb", 1e3},    {"mb", 1e6},
+                                                    {"gb", 1e9},     {"k", 0x1p10},   {"m", 0x1p20},  {"g", 0x1p30},
+                                                    {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
+  double number = -1;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+  std::string unit = lowerCase({parsed.ptr, text.data() + text.size()});
+  unit.erase(0, unit.find_first_not_of(' '));
+  const double bytes = kUnits.contains(unit) ? number * kUnits.at(unit) : -1;
+  if (!std::isfinite(bytes) || bytes < 0 || bytes >= 0x1p63) {
+    throw Error(quote(text) + " is not a size such as 4096, 512KiB or 1.5MB");
+  }
+  return static_cast<uint64_t>(std::round(bytes));
+}
+
+}  // namespace onnxslim
