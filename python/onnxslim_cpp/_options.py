@@ -78,6 +78,9 @@ def to_flags(options: Mapping[str, object]) -> list[str]:
 
 def _words(name: str, value: object) -> list[str]:
     if isinstance(value, Mapping):
+        if name == "model_check_inputs" and any(hasattr(item, "ndim") for item in value.values()):
+            # An array of integers would pass for a shape.
+            raise TypeError("model_check_inputs takes shapes and .npy files; save each array with numpy.save")
         separator = "=" if name == "dim" else ":"
         return [key if item is None else f"{key}{separator}{_text(item)}" for key, item in value.items()]
     words = [_text(item) for item in value] if isinstance(value, Iterable) and not _is_text(value) else [_text(value)]

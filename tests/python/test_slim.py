@@ -105,6 +105,8 @@ def test_wrong_calls_are_refused(tmp_path):
         slim(CNN, modelcheck=True)
     with pytest.raises(TypeError, match="not bytes"):
         slim(CNN.read_bytes())
+    with pytest.raises(TypeError, match="save each array"):
+        slim(CNN, model_check_inputs={"image": np.array([1, 3, 32, 32])})
     with pytest.raises(ValueError, match="is a folder"):
         slim(tmp_path)
     with pytest.raises(ValueError, match="takes no output_model"):
