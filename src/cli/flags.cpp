@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <filesystem>
@@ -10,6 +11,7 @@
 #include "cli/peer_flags.hpp"
 #include "ir/nearest_names.hpp"
 #include "ir/text.hpp"
+#include "report/phrases.hpp"
 
 namespace onnxslim::cli {
 namespace {
@@ -21,9 +23,18 @@ bool parseWhole(const std::string& text, Number& number) {
 }
 
 /// An unquoted "50 MB" is two words, and the second is no path.
-bool isByteUnit(std::string word) {
-  for (char& letter : word) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return word == "kb" || word == "mb" || word == "gb" || word == "kib" || word == "mib" || word == "gib";
+bool isByteUnit(const std::string& word) {
+  constexpr auto kUnits = std::to_array<std::string_view>({"kb", "mb", "gb", "kib", "mib", "gib"});
+  return std::ranges::count(kUnits, lowerCase(word)) > 0;
+}
+
+/// Parts "--flag=value" and "-j4".
+std::pair<std::string, std::optional<std::string>> splitFlag(const std::string& word) {
+  if (word.size() > 2 && word[1] != '-' && std::isdigit(static_cast<unsigned char>(word[2])) != 0)
+    return {word.substr(0, 2), word.substr(2)};
+  const size_t equals = word.find('=');
+  if (equals == std::string::npos) return {word, std::nullopt};
+  return {word.substr(0, equals), word.substr(equals + 1)};
 }
 
 std::string longNameOf(const std::string& names) { return names.substr(names.rfind(',') + 1); }
@@ -64,8 +75,7 @@ const Flags::Flag* Flags::find(const std::string& name) const {
 std::string Flags::resolve(const std::string& given) const {
   std::string name = given;
   std::ranges::replace(name, '_', '-');
-  const bool isShort = !name.starts_with("--");  // CLI11 takes clusters such as -qh apart
-  if (isShort || name == "--help" || name == "--version" || find(name) != nullptr) return name;
+  if (name == "-h" || name == "--help" || name == "-v" || name == "--version" || find(name) != nullptr) return name;
   if (const std::string_view full = expandOnnxslimFlag(name); !full.empty()) return std::string(full);
   if (const std::string_view ours = counterpartOfOnnxsimFlag(name); !ours.empty())
     throw UsageError(quote(given) + " is a flag of onnxsim; here it is " + std::string(ours));
@@ -74,8 +84,10 @@ std::string Flags::resolve(const std::string& given) const {
   throw UsageError("there is no flag " + quote(given) + didYouMean(name, known));
 }
 
-/// Spells each flag properly, and repeats a list's flag before each of its words.
-std::vector<std::string> Flags::normalize(std::vector<std::string> words) const {
+/// Spells each flag properly, and repeats a list's flag before each of its words. The paths are set aside, since CLI11
+/// would read "[a,b]" as two.
+std::vector<std::string> Flags::normalize(const std::vector<std::string>& words,
+                                          std::vector<std::string>& paths) const {
   std::vector<std::string> normal;
   const Flag* open = nullptr;
   std::string name;
@@ -91,17 +103,17 @@ std::vector<std::string> Flags::normalize(std::vector<std::string> words) const 
       if (open != nullptr && !continues(*open, *word)) open = nullptr;
       if (open != nullptr) normal.push_back(name);
       pathsAreClear |= open == nullptr;
-      normal.push_back(*word);
+      (open != nullptr ? normal : paths).push_back(*word);
       continue;
     }
-    const size_t equals = std::min(word->find('='), word->size());
-    name = resolve(word->substr(0, equals));
+    const auto [given, attached] = splitFlag(*word);
+    name = resolve(given);
     open = find(name);
     normal.push_back(name);
     const bool takesValue = open != nullptr && !open->placeholder.empty();
-    if (equals < word->size()) {
+    if (attached) {
       if (!takesValue) throw UsageError(name + " takes no value");
-      normal.push_back(word->substr(equals + 1));
+      normal.push_back(*attached);
     } else if (takesValue) {
       // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): && orders the two
       if (++word == words.end() || word->starts_with("--")) throw UsageError(name + " needs " + open->placeholder);
@@ -110,7 +122,7 @@ std::vector<std::string> Flags::normalize(std::vector<std::string> words) const 
     const bool takesSize = takesValue && (open->placeholder == "SIZE" || open->placeholder == "BYTES");
     if (takesSize && word + 1 != words.end() && isByteUnit(word[1])) normal.back() += *++word;
   }
-  normal.insert(normal.end(), word, words.end());
+  if (word != words.end()) paths.insert(paths.end(), word + 1, words.end());
   return normal;
 }
 
@@ -119,7 +131,6 @@ std::optional<Flags::Parsed> Flags::parse(std::vector<std::string> words, const 
   CLI::App app("Slims an ONNX model: fewer nodes, the same results.", "onnxslim-cpp");
   app.set_version_flag("-v,--version", "onnxslim-cpp " ONNXSLIM_VERSION, "Print the version and exit");
   app.usage(std::string(kUsage));
-  app.add_option("paths", parsed.paths)->group("");
   for (const Flag& flag : flags_) {
     const auto handle = [&flag, &parsed](const std::string& value) {
       parsed.uses.push_back({longNameOf(flag.names), flag.section});
@@ -135,7 +146,7 @@ std::optional<Flags::Parsed> Flags::parse(std::vector<std::string> words, const 
                               : app.add_option_function<std::string>(flag.names, handle, flag.help);
     option->group(flag.section)->type_name(flag.placeholder)->trigger_on_parse();
   }
-  words = normalize(std::move(words));
+  words = normalize(words, parsed.paths);
   std::ranges::reverse(words);  // as CLI11 wants them
   try {
     app.parse(words);
@@ -177,6 +188,6 @@ Flags::Handler splittingAtCommas(Flags::Handler handle) {
   };
 }
 
-bool endsInOnnx(const std::string& word) { return word.ends_with(".onnx") || word.ends_with(".ONNX"); }
+bool endsInOnnx(const std::string& word) { return lowerCase(word).ends_with(".onnx"); }
 
 }  // namespace onnxslim::cli

@@ -65,7 +65,7 @@ class Flags {
 
   const Flag* find(const std::string& name) const;
   std::string resolve(const std::string& given) const;
-  std::vector<std::string> normalize(std::vector<std::string> words) const;
+  std::vector<std::string> normalize(const std::vector<std::string>& words, std::vector<std::string>& paths) const;
 
   std::string section_ = "OPTIONS";
   std::vector<Flag> flags_;

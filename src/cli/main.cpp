@@ -5,6 +5,7 @@
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
 #include "ir/text.hpp"
+#include "pipeline/inspect.hpp"
 
 namespace onnxslim::cli {
 namespace {
@@ -18,28 +19,25 @@ bool wantsJsonOnStdout(const Words& words) {
 }
 
 ExitCode run(const Words& words) {
-  const auto fail = [&](ExitCode code, Failure::Kind kind, const std::string& message) {
-    if (wantsJsonOnStdout(words)) std::cout << formatJson({.failures = {{kind, {}, message}}}) << std::flush;
-    complain(message);
-    if (code == ExitCode::Usage) std::cerr << kUsage << "; --help lists the options.\n";
-    return code;
-  };
   std::optional<Arguments> arguments;
+  Failure failure;
   try {
     arguments = parseArguments(words);
     installSignalHandlers();
-    return arguments ? arguments->command(*arguments) : ExitCode::Done;
+    const ExitCode code = arguments ? arguments->command(*arguments) : ExitCode::Done;
+    if (code == ExitCode::Done && !std::cout.flush()) throw Error("cannot write to stdout");
+    return code;
   } catch (const UsageError& error) {
-    return fail(ExitCode::Usage, Failure::Kind::Usage, printable(error.what()));
-  } catch (const CheckFailure& failure) {
-    return fail(ExitCode::CheckFailed, Failure::Kind::Check, failure.what());
-  } catch (const Error& error) {
-    return fail(ExitCode::Failed, Failure::Kind::Input, error.what());
-  } catch (const std::exception& error) {
-    const bool hasInput = arguments && !arguments->paths.empty();
-    return fail(ExitCode::Failed, Failure::Kind::Input,
-                (hasInput ? "cannot work on " + quote(arguments->paths[0]) + ": " : "") + printable(error.what()));
+    failure = {Failure::Kind::Usage, {}, printable(error.what())};
+  } catch (const std::exception& fault) {
+    failure = failureOf(fault, "work on", arguments && !arguments->paths.empty() ? arguments->paths[0] : "");
   }
+  if (wantsJsonOnStdout(words)) std::cout << formatJson({.failures = {failure}}) << std::flush;
+  complain(failure.message);
+  if (failure.kind != Failure::Kind::Usage)
+    return failure.kind == Failure::Kind::Check ? ExitCode::CheckFailed : ExitCode::Failed;
+  std::cerr << kUsage << "; --help lists the options.\n";
+  return ExitCode::Usage;
 }
 
 }  // namespace

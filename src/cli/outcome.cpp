@@ -5,28 +5,23 @@
 
 #include "cli/reports.hpp"
 #include "ir/text.hpp"
+#include "pipeline/inspect.hpp"
 
 namespace onnxslim::cli {
 namespace {
 
 Outcome attempt(const Arguments& arguments, const std::function<Outcome()>& work) {
-  Failure failure{Failure::Kind::Input, arguments.baseline};
+  std::filesystem::path subject = arguments.baseline;
   try {
     Gates gates = arguments.gates;
     if (!arguments.baseline.empty()) gates.baseline = readBaseline(arguments.baseline);  // before a run replaces it
-    failure.path = arguments.paths.front();
+    subject = arguments.paths.front();
     Outcome outcome = work();
     applyGates(gates, outcome);
     return outcome;
-  } catch (const CheckFailure& fault) {
-    failure.kind = Failure::Kind::Check;
-    failure.message = fault.what();
-  } catch (const Error& fault) {
-    failure.message = fault.what();
   } catch (const std::exception& fault) {
-    failure.message = "cannot work on " + quote(failure.path.native()) + ": " + printable(fault.what());
+    return {.failures = {failureOf(fault, "work on", subject)}};
   }
-  return {.failures = {failure}};
 }
 
 void printProblems(const Outcome& outcome) {

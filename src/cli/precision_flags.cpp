@@ -18,7 +18,6 @@ void addPrecisionFlags(Flags& flags, Arguments& arguments) {
   flags.toggle("--keep-io-types", "With --dtype, leave the types of inputs and outputs as they are",
                options.keepIoTypes);
   flags.names("--keep-fp32", "NAME ...", "With --dtype fp16, operator types or node names that stay fp32",
-
               [&](const std::string& name) { options.keepFp32.push_back(name); });
 }
 

@@ -10,17 +10,15 @@
 #include "io/paths.hpp"
 #include "ir/file.hpp"
 #include "ir/text.hpp"
+#include "report/phrases.hpp"
 
 namespace onnxslim::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool isCsv(const std::string& path) { return path.ends_with(".csv") || path.ends_with(".CSV"); }
-
-bool isHtml(const std::string& path) {
-  return path.ends_with(".html") || path.ends_with(".HTML") || path.ends_with(".htm");
-}
+bool isCsv(const std::string& path) { return lowerCase(path).ends_with(".csv"); }
+bool isHtml(const std::string& path) { return lowerCase(path).ends_with(".html") || lowerCase(path).ends_with(".htm"); }
 
 std::string parseDestination(const std::string& path) {
   if (path.empty()) throw UsageError("the path is empty");
@@ -112,6 +110,8 @@ void requireReportsWritable(const Arguments& arguments) {
   for (const std::string& path : paths) {
     if (std::ranges::count_if(paths, [&](const std::string& other) { return isSamePlace(path, other); }) > 1)
       throw UsageError("two reports cannot both go to " + quote(path));
+    if (path != reports.json && isSamePlace(path, arguments.baseline))
+      throw UsageError("only --json can replace the baseline " + quote(path));
     if (path != "-") requireWritable(path, arguments);
   }
   if (!reports.costs.empty()) requireFewModels(arguments);

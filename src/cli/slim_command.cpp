@@ -1,11 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <iostream>
 
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
 #include "ir/text.hpp"
+#include "report/phrases.hpp"
 
 namespace onnxslim::cli {
 namespace {
@@ -27,6 +29,13 @@ unsigned parseJobs(const std::string& text) {
   const uint64_t jobs = parseCount(text);
   if (jobs == 0) throw UsageError("it must be at least 1");
   return static_cast<unsigned>(std::min<uint64_t>(jobs, UINT32_MAX));
+}
+
+/// A second word after a flag that takes one, as from "--baseline *.json", would be taken for the output.
+void requireModelName(const fs::path& output) {
+  constexpr auto kOthers = std::to_array<std::string_view>({".json", ".md", ".csv", ".html", ".htm", ".npy", ".npz"});
+  if (std::ranges::count(kOthers, lowerCase(output.extension())) > 0)
+    throw UsageError("a model cannot go to " + quote(output.native()) + ", which is the name of a report or an array");
 }
 
 /// What the flags ask for besides the table.
@@ -66,9 +75,8 @@ Outcome slimMany(const fs::path& input, const std::optional<fs::path>& output, c
       std::cout << printable(report.before.name) << ":\n\n" << extras;
   }
   if (arguments.quiet) return outcome;
-  const size_t count = outcome.runs.size();
   std::cout << formatRuns(outcome.runs, wantsColour())
-            << (output ? fmt::format("Wrote {} model{} to {} in {:.2f} s.\n", count, count == 1 ? "" : "s",
+            << (output ? fmt::format("Wrote {} to {} in {:.2f} s.\n", countOf(outcome.runs.size(), "model"),
                                      printable(output->native()), time.count())
                        : "Nothing was written, since no output was given.\n");
   return outcome;
@@ -95,11 +103,10 @@ ExitCode runSlim(const Arguments& arguments) {
   const std::vector<std::string>& paths = arguments.paths;
   if (paths.size() != 1) arguments.requirePaths({"input", "output"});
   const auto output = paths.size() > 1 ? std::optional<fs::path>(paths[1]) : std::nullopt;
-  return runReported(arguments, [&] {
-    std::error_code error;
-    return fs::is_directory(paths[0], error) ? slimMany(paths[0], output, arguments)
-                                             : slimOne(paths[0], output, arguments);
-  });
+  std::error_code error;
+  const bool isFolder = fs::is_directory(paths[0], error);
+  if (output && !isFolder) requireModelName(*output);
+  return runReported(arguments, [&] { return (isFolder ? slimMany : slimOne)(paths[0], output, arguments); });
 }
 
 }  // namespace onnxslim::cli

@@ -72,8 +72,9 @@ void namingFile(std::string_view verb, const fs::path& path, const std::function
 Failure failureOf(const std::exception& fault, std::string_view verb, const fs::path& path) {
   if (dynamic_cast<const CheckFailure*>(&fault) != nullptr) return {Failure::Kind::Check, path, fault.what()};
   if (dynamic_cast<const Error*>(&fault) != nullptr) return {Failure::Kind::Input, path, fault.what()};
-  return {Failure::Kind::Input, path,
-          "cannot " + std::string(verb) + " " + quote(path.native()) + ": " + printable(fault.what())};
+  const bool lacksMemory = dynamic_cast<const std::bad_alloc*>(&fault) != nullptr;
+  const std::string cause = lacksMemory ? "there is not enough memory" : printable(fault.what());
+  return {Failure::Kind::Input, path, "cannot " + std::string(verb) + " " + quote(path.native()) + ": " + cause};
 }
 
 ModelSummary describeModel(const Skeleton& skeleton, const fs::path& path, const std::optional<CostOptions>& cost) {

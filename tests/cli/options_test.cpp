@@ -153,6 +153,17 @@ TEST_F(Flags, AModelThatCanOnlyBeCopiedRefusesChanges) {
 
 TEST_F(Flags, ShortVIsTheVersion) { EXPECT_TRUE(fails("-v", 0, "onnxslim-cpp " + std::string(version()))); }
 
+TEST_F(Flags, OneDashStartsOnlyAShortFlag) {
+  EXPECT_TRUE(fails("raw.onnx slim.onnx -verbose", 2, "did you mean '--verbose'"));
+  for (const std::string jobs : {"-j 2", "-j2", "-j=2"}) EXPECT_EQ(run("-q " + jobs + " raw.onnx"), 0) << printed;
+}
+
+TEST_F(Flags, PathsAreTakenAsTheyAre) {
+  put("[in]/a.onnx", kLayer);
+  EXPECT_EQ(run("'[in]' '[a,b]'") + run("raw.onnx ++"), 0) << printed;
+  EXPECT_TRUE(exists("[a,b]/a.onnx") && exists("++"));
+}
+
 TEST_F(Flags, FlagsThatDoNotGoTogether) {
   EXPECT_TRUE(fails("raw.onnx --dump-to-disk", 2, "needs --inspect"));
   EXPECT_TRUE(fails("raw.onnx --max-growth 1%", 2, "needs --baseline"));

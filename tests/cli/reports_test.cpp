@@ -115,6 +115,18 @@ TEST_F(Reports, AReportNeverReplacesAModelOrItsData) {
   EXPECT_TRUE(read("raw.onnx") == model && read("weights.bin") == model && !exists("slim.onnx"));
 }
 
+TEST_F(Reports, NeitherAModelNorATableReplacesABaseline) {
+  ASSERT_EQ(run("raw.onnx --json a.json") + run("raw.onnx --json b.json"), 0);
+  const std::string stored = read("b.json");
+  EXPECT_TRUE(fails("raw.onnx --baseline *.json", 2, "a model cannot go to 'b.json'"));
+  EXPECT_TRUE(fails("raw.onnx --baseline b.json --markdown b.json", 2, "only --json can replace the baseline"));
+  EXPECT_EQ(read("b.json"), stored);
+}
+
+TEST_F(Reports, ATableThatCannotBeWrittenIsAFailure) {
+  EXPECT_TRUE(fails("--inspect raw.onnx >/dev/full", 1, "cannot write to stdout"));
+}
+
 TEST_F(Reports, AnalyzeCountsBeforeAndAfter) {
   EXPECT_FALSE(result("raw.onnx").contains("cost"));
   EXPECT_EQ(result("--inspect raw.onnx --analyze")["cost"]["mac"], "2048*batch");
@@ -146,6 +158,8 @@ TEST_F(Reports, CostsAsCsvAndHtml) {
   EXPECT_EQ(run("raw.onnx slim.onnx --dim batch=1 --report c.csv --report c.html"), 0);
   EXPECT_THAT(read("c.csv"), HasSubstr("\"Gemm\",,\"float32[1, 32]\",1,2048,"));
   EXPECT_THAT(read("c.html"), HasSubstr("slim.onnx"));
+  EXPECT_EQ(run("raw.onnx --report dry.html"), 0);
+  EXPECT_THAT(read("dry.html"), HasSubstr("<title>raw.onnx - "));
   EXPECT_EQ(run("--inspect raw.onnx slim.onnx --report both.html"), 0);
   EXPECT_THAT(read("both.html"), HasSubstr("raw.onnx"));
   EXPECT_TRUE(fails("--inspect raw.onnx slim.onnx --report c.csv", 2, "--report takes one model"));
