@@ -1,6 +1,27 @@
 #include "infer/context.hpp"
 
+#include <algorithm>
+
 namespace onnxslim {
+namespace {
+
+/// A broadcast, or a division by a size, means something only in runs that get through the node which does it.
+bool isAlwaysDefined(const Dim& dim) {
+  return std::ranges::all_of(dim.terms(), [](const Term& term) {
+    return std::ranges::all_of(term.factors, [](const AtomPtr& atom) {
+      const bool mayFail = atom->kind == Atom::Kind::Broadcast ||
+                           (atom->kind == Atom::Kind::FloorDiv && !atom->operands[1].isConstant());
+      return !mayFail && std::ranges::all_of(atom->operands, isAlwaysDefined);
+    });
+  });
+}
+
+/// Whether `dim`, which comes from another case, also describes `own`.
+bool standsFor(const Dim& dim, const Dim& own, const Prover& prover) {
+  return dim == own || (isAlwaysDefined(dim) && prover.equal(dim, own));
+}
+
+}  // namespace
 
 const Fact& InferContext::fact(size_t input) const {
   static const Fact kNothing;
@@ -35,8 +56,8 @@ Fact eitherOf(const Fact& a, const Prover& whenA, const Fact& b, const Prover& w
     for (size_t i = 0; i < left->size(); ++i) {
       const Dim& x = (*left)[i];
       const Dim& y = (*right)[i];
-      const Dim& other = whenA.equal(x, y) ? y : Dim::unknown();
-      merged.push_back(whenB.equal(x, y) ? x : other);
+      const Dim& other = standsFor(y, x, whenA) ? y : Dim::unknown();
+      merged.push_back(standsFor(x, y, whenB) ? x : other);
     }
     return merged;
   };

@@ -93,6 +93,13 @@ Dim element(const Node& node, DataType type, const Shape& operands, const Prover
   return result;
 }
 
+/// Sizes are taken to be far from their type's limits, so only a huge number beside them makes a formula wrap.
+bool mayWrap(const Dim& dim, DataType type) {
+  const int64_t most = type == DataType::Int32 ? 1 << 24 : int64_t{1} << 56;
+  const auto isHuge = [most](int64_t number) { return number > most || number < -most; };
+  return !dim.isConstant() && (isHuge(dim.offset()) || std::ranges::any_of(dim.terms(), isHuge, &Term::coefficient));
+}
+
 void trackElements(InferContext& context, size_t inputCount) {
   Fact& result = context.results[0];
   const auto dims = tracksElements(result.type) ? result.staticDims() : std::nullopt;
@@ -102,14 +109,17 @@ void trackElements(InferContext& context, size_t inputCount) {
   for (size_t i = 0; i < inputCount; ++i) {
     const auto elements = elementsOf(context.node.input(i));
     const auto own = context.fact(i).staticDims();
-    if (!elements || !own || !context.prover.broadcastsInto(*context.shape(i), *result.shape)) return;
+    if (!elements || !own) return;
     const auto fits = [](int64_t part, int64_t whole) { return part == 1 || part == whole; };
     if (!std::ranges::equal(*own, std::span(*dims).last(own->size()), fits)) return;
     const Ints indices = View::whole(*own).broadcastTo(*dims).indices();
     for (size_t k = 0; k < operands.size(); ++k) operands[k].push_back((*elements)[static_cast<size_t>(indices[k])]);
   }
   result.elements.emplace();
-  for (const Shape& row : operands) result.elements->push_back(element(context.node, result.type, row, context.prover));
+  for (const Shape& row : operands) {
+    const Dim dim = element(context.node, result.type, row, context.prover);
+    result.elements->push_back(mayWrap(dim, result.type) ? Dim::unknown() : dim);
+  }
 }
 
 void inferBroadcast(InferContext& context) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "infer/context.hpp"
 
@@ -106,7 +107,7 @@ std::optional<Shape> resizeShape(const InferContext& context) {
   if (context.shape() == nullptr) return std::nullopt;
   Shape shape = *context.shape();
   Ints all(shape.size());
-  for (size_t i = 0; i < all.size(); ++i) all[i] = static_cast<int64_t>(i);
+  std::iota(all.begin(), all.end(), 0);
   const auto axes = normalizeAxes(context.node.intsAttribute("axes", all), shape.size());
   if (!axes) return std::nullopt;
   const auto sizes = elementsOf(context.node.input(3));
@@ -205,7 +206,8 @@ bool keepsShape(const Node& node) {
 }
 
 void inferAttention(InferContext& context) {
-  const bool isPacked = context.fact(0).hasRank(3);
+  // All three have one rank, which may be known of only some.
+  const bool isPacked = context.fact(0).hasRank(3) || context.fact(1).hasRank(3) || context.fact(2).hasRank(3);
   const auto heads = [&](const char* attribute, size_t input) {
     return isPacked ? Dim(context.node.intAttribute(attribute, 0)) : context.dim(input, 1);
   };

@@ -153,6 +153,32 @@ TEST(Inference, GoesOnAfterAnUnknownOperator) {
   EXPECT_EQ(fact.shape.value()[1].constant(), 2);
 }
 
+TEST(Inference, DoesNotCarryABroadcastIntoTheBranchThatSkipsIt) {
+  // Sizes 3 and 5 cannot be broadcast, so only the second branch runs, and y is 3.
+  slimSoundly(
+      atOpset(17, R"(g (float[N] x, float[M] z, float[K] k, float[3] Three, float[5] Five) => (int64[1] y, float p)
+      <int64 one = {1}> { n = Size(k)  c = Equal(n, one)  p = MatMul(z, Five)
+        r = If(c) <then_branch = t () => (float[?] u) { u = Add(x, z) },
+                   else_branch = e () => (float[?] v) { d = MatMul(x, Three)  v = Add(x, d) }>
+        y = Shape(r) })"),
+      {}, {.sizes = {{{"N", 3}, {"M", 5}, {"K", 2}}}});
+}
+
+TEST(Inference, KnowsNoFormulaThatWraps) {
+  slimSoundly(atOpset(17, R"(g (float[N] x) => (bool[1] y) <int32 hash = {1103515245}, int32 zero = {0}>
+      { s = Shape(x)  n = Cast<to=6>(s)  h = Mul(n, hash)  y = GreaterOrEqual(h, zero) })"));
+  slimSoundly(atOpset(17, R"(g (float[N] x) => (float[?] y) <int64[1] most = {9223372036854775807}, int64[1] zero = {0}>
+      { s = Shape(x)  end = Add(s, most)  y = Slice(x, zero, end) })"));
+}
+
+TEST(Inference, SeesPackedAttentionHeadsWhereOnlyTheKeysHaveARank) {
+  const auto model = importText(atOpset(23, R"(g (float[] q, float[1,3,8] k, float[1,2,5,4] past) => (float[] y)
+      { o, y, v = Attention<q_num_heads=2, kv_num_heads=2>(q, k, k, , past, past) })"));
+  Inference(*model).run();
+  const Shape shape = model->graph->outputs()[0]->fact.shape.value();
+  EXPECT_EQ(constants(std::span(shape).subspan(1)), (Ints{2, 8, 4}));
+}
+
 TEST(Inference, IsWrittenAsValueInfoUnderTheDeclaredNames) {
   const Slimmed slimmed = slimSoundly(
       atOpset(17, R"(g (float[batch,past] p, float[batch,fresh] x) => (float[batch,total] y, float[batch,n] z)
