@@ -2,6 +2,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "infer/operands.hpp"
 #include "shape/shape.hpp"
 
 namespace onnxslim {
@@ -31,6 +32,13 @@ bool differsOnlyInBatch(const Value& wide, const Value& narrow, const Prover& pr
   const std::span<const Dim> dims(*wide.shape());
   return prover.equal(dims.last(2), std::span(*narrow.shape()).last(2)) &&
          std::ranges::all_of(dims.first(dims.size() - 2), [&](const Dim& dim) { return prover.atLeast(dim, 1); });
+}
+
+/// An integer division with an empty result divides nothing by zero. With narrower operands it might.
+bool mayStartToFail(const Node& reader, const Values& narrowInputs, const Prover& prover) {
+  if ((reader.op != Op::Div && reader.op != Op::Mod) || isFloat(reader.output()->type())) return false;
+  const Shape* shape = reader.output()->shape();
+  return uniformOf(narrowInputs[1]) <= 0 && (shape == nullptr || !prover.atLeast(product(*shape), 1));
 }
 
 /// Follows a narrow value down through elementwise readers, until each path ends in one whose result keeps its shape.
@@ -64,10 +72,9 @@ class Narrowing {
     if (!visited_.insert(&reader).second) return false;  // it was visited before one of its inputs
     Values inputs = reader.inputs();
     for (Value*& input : inputs) input = narrowOf_.contains(input) ? narrowOf_.at(input) : input;
+    if (mayStartToFail(reader, inputs, patch_.prover())) return false;
     Value* result = patch_.addLike(reader, inputs).output();
     if (!patch_.prover().sameShape(*result, *reader.output())) {
-      // An empty result divides nothing by zero, and a narrow one might.
-      if ((reader.op == Op::Div || reader.op == Op::Mod) && !isFloat(result->type())) return false;
       return reader.graph == &patch_.prover().scope() && isElementwise(reader.op) && add(*reader.output(), result);
     }
     for (size_t i = 0; i < inputs.size(); ++i) {

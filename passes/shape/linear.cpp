@@ -55,7 +55,9 @@ Verdict unflatten(Node& node, Patch& patch) {
   const Relayout relayout(patch, prover);
   const Dim depth = flatten->output()->shape()->back();
   Value* rows = flatten->input(0);
-  if (rows->shape() == nullptr || rows->shape()->empty() || !prover.equal(rows->shape()->back(), depth)) {
+  // Empty rows may have been reshaped to any number of them.
+  if (rows->shape() == nullptr || rows->shape()->empty() || !prover.equal(rows->shape()->back(), depth) ||
+      !prover.atLeast(depth, 1)) {
     Shape shape = *node.output()->shape();
     if (shape.empty() || !prover.equal(shape.back(), node.input(0)->shape()->back())) return Verdict::noMatch();
     shape.back() = depth;

@@ -10,6 +10,9 @@ namespace {
 using Factor = AxisMap::Factor;
 using Factors = AxisMap::Factors;
 
+/// ONNX Runtime has no Squeeze, Unsqueeze or Flatten for float8 and the types that came after it.
+bool hasOnlyReshape(DataType type) { return type >= DataType::Float8E4M3FN; }
+
 /// The axes of size 1 that turn `shorter` into `longer`.
 std::optional<Ints> insertedOnes(const Shape& shorter, const Shape& longer) {
   Ints axes;
@@ -109,6 +112,7 @@ std::optional<Shape> leanTarget(const Shape* from, const Shape& to, const Prover
 }
 
 Value* Relayout::addOrDropOnes(Value* x, const Shape& from, const Shape& to) const {
+  if (hasOnlyReshape(x->type())) return from == to ? x : nullptr;
   if (const auto axes = insertedOnes(from, to)) return build::unsqueeze(patch_, x, *axes);
   const auto axes = insertedOnes(to, from);
   return axes ? build::squeeze(patch_, x, *axes) : nullptr;
@@ -117,7 +121,8 @@ Value* Relayout::addOrDropOnes(Value* x, const Shape& from, const Shape& to) con
 Value* Relayout::anyReshape(Value* x, const Shape& to) const {
   const auto target = leanTarget(x->shape(), to, prover_);
   if (const auto numbers = target ? constants(*target) : std::nullopt) return build::reshape(patch_, x, *numbers);
-  const bool mayFlatten = to.size() == 2 && x->shape() != nullptr && (patch_.opset() >= 9 || isFloat(x->type()));
+  const bool mayFlatten = to.size() == 2 && x->shape() != nullptr && !hasOnlyReshape(x->type()) &&
+                          (patch_.opset() >= 9 || isFloat(x->type()));
   for (size_t axis = 0; mayFlatten && axis <= x->shape()->size(); ++axis) {
     const std::span<const Dim> from(*x->shape());
     if (prover_.equal(product(from.first(axis)), to[0]) && prover_.equal(product(from.subspan(axis)), to[1])) {

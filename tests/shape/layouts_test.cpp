@@ -52,6 +52,13 @@ TEST(ShortenLayout, KeepsWhatAZeroCopies) {
       { a = Reshape(x, first)  y = Reshape(a, second) })"));
 }
 
+TEST(ShortenLayout, GivesFloat8NothingButAReshape) {
+  const Slimmed slimmed =
+      slimSoundly(atOpset(21, R"(g (float[N,3] x) => (float[N,1,3] y) <int64[3] a = {0,3,1}, int64[3] b = {0,1,3}>
+      { f = Cast<to=17>(x)  r = Reshape(f, a)  s = Reshape(r, b)  y = Cast<to=1>(s) })"));
+  EXPECT_EQ(slimmed.count("Reshape"), 1U);
+}
+
 TEST(ShortenLayout, AnyChainOfReshapesAndTransposesKeepsItsResult) {
   std::mt19937 random(3);
   for (int round = 0; round < 60; ++round) {
@@ -151,6 +158,15 @@ TEST(LeaveToBroadcasting, KeepsAnExpandOfTheAxisThatAMatMulSums) {
                           "s)  y = MatMul(x, e) }"));
 }
 
+TEST(LeaveToBroadcasting, KeepsAnIntegerDivisorEmptyUnlessItIsPositive) {
+  const auto by = [](const std::string& divisor) {
+    return atOpset(14, "g (int64[N] x) => (int64[N] y) <int64 two = {2}> { s = Shape(x)  e = Expand(" + divisor +
+                           ", s)  y = Div(x, e) }");
+  };
+  expectUnchanged(by("s"));
+  expectRewrite(by("two"), {"Div"});
+}
+
 std::string flattenedLinear(const std::string& weights, const std::string& product) {
   return atOpset(14, "g (float[B,S,4] x, " + weights +
                          R"() => (float[B,S,6] y) <int64[2] flat = {-1,4}, int64[2] lead = {0,1}, int64[1] n = {6}>
@@ -162,6 +178,13 @@ TEST(UnflattenLinear, TakesGemmAndMatMul) {
   expectRewrite(flattenedLinear("float[4,6] W, float[6] C", "p = Gemm(r, W, C)"), {"MatMul", "Add"});
   expectRewrite(flattenedLinear("float[6,4] W, float[1,6] C", "p = Gemm<transB=1>(r, W, C)"), {"MatMul", "Add"});
   expectRewrite(flattenedLinear("float[4,6] W", "p = MatMul(r, W)"), {"MatMul"});
+}
+
+TEST(UnflattenLinear, DoesNotCountEmptyRowsByTheirSource) {
+  slimSoundly(atOpset(15, R"(g (float[2,3,K] x, float[K,4] w, float[R] z) => (float[1,R,4] y) <int64[3] back = {1,-1,4}>
+      { k = Shape<start=2>(x)  n = Shape(z)  t = Concat<axis=0>(n, k)  r = Reshape<allowzero=1>(x, t)  m = MatMul(r, w)
+        y = Reshape(m, back) })"),
+              {}, {.sizes = {{{"K", 0}, {"R", 5}}, {{"K", 2}, {"R", 6}}}});
 }
 
 TEST(UnflattenLinear, DeclinesAScaledGemmAndABiasForEachRow) {
