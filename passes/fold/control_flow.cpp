@@ -113,7 +113,8 @@ Verdict inlineIf(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule inlineConstantIf() { return {"inline-if", {Op::If}, inlineIf, Rule::Group::Folding}; }
+// Not skipped with folding: the other branch often does not fit the inferred shapes, and would then fail to load.
+Rule inlineConstantIf() { return {"inline-if", {Op::If}, inlineIf, Rule::Group::Removal}; }
 
 Rule foldSequences() {
   return {"fold-sequence",

@@ -20,6 +20,15 @@ TEST(InlineIf, TakesAConditionOnAStaticDim) {
                 {"Sin"});
 }
 
+TEST(InlineIf, RemovesABranchThatWouldNotLoadEvenWithoutFolding) {
+  const Slimmed slimmed = slimSoundly(atOpset(17, R"(g (float[N,3] x) => (float[N,3] y) <int64[1] one = {1}> {
+      s = Shape(x)  hidden = Abs(s)  r = Reshape(x, hidden)  w = Shape<start = 1>(r)  c = Equal(w, one)
+      y = If(c) <then_branch = t () => (float[] a) { a = Squeeze(r, one) },
+                 else_branch = e () => (float[] b) { b = Cos(r) }> })"),
+                                      {.skip = {"constant_folding"}});
+  EXPECT_EQ(slimmed.count("If"), 0U);
+}
+
 TEST(InlineIf, KeepsClashingNamesApart) {
   expectRewrite(atOpset(17, R"(g (float[N] x) => (float[N] y) <bool c = {1}> {
       p = If(c) <then_branch = t () => (float[N] a) <float k = {2}> { m = Add(x, k)  a = Sin(m) },
