@@ -24,8 +24,10 @@ bool isPartOfQuantization(const Node& node) {
 
 bool isFoldable(const Node& node) {
   // No schema has checked a com.microsoft node, and some of their kernels crash on bad input.
-  return allConstant(node.inputs()) && node.domain != kMicrosoft && node.op != Op::Constant &&
-         !isPartOfQuantization(node) && isDeterministic(node) && allConstant(node.captures());
+  // ONNX Runtime's releases disagree on what a masked Attention gives, so one release's answer must not be stored.
+  return allConstant(node.inputs()) && node.domain != kMicrosoft && node.op != Op::Attention &&
+         node.op != Op::Constant && !isPartOfQuantization(node) && isDeterministic(node) &&
+         allConstant(node.captures());
 }
 
 /// The bytes of the results that something reads, as far as their sizes are known.
@@ -60,37 +62,66 @@ double freedBytes(const Value& input, const Node& node) {
   return parts <= bytes ? predictedBytes(node) : 0;
 }
 
-double budgetFor(const Node& node, const Settings& settings) {
-  if (settings.sizeThreshold) return static_cast<double>(*settings.sizeThreshold);
+double freedBytes(const Node& node) {
   Values inputs = node.captures();
   inputs.insert(inputs.end(), node.inputs().begin(), node.inputs().end());
   std::unordered_set<const Value*> counted{nullptr};
-  double budget = kGrowthAllowance;
+  double freed = 0;
   for (const Value* input : inputs) {
-    if (counted.insert(input).second) budget += freedBytes(*input, node);
+    if (counted.insert(input).second) freed += freedBytes(*input, node);
   }
-  return budget;
+  return freed;
 }
+
+/// What all folds together may add to the file: 1 MiB, and a hundredth of the weights.
+class GrowthAccount {
+ public:
+  /// What the next fold may add.
+  double allowance(Model& model) {
+    constexpr double kBase = 1 << 20;
+    if (!left_) {
+      left_ = kBase;
+      for (const Value* weight : model.usedConstants())
+        *left_ += static_cast<double>(weight->constant->byteSize()) / 100;
+    }
+    if (proposed_ != nullptr && !proposed_->isAttached()) *left_ -= growth_;
+    proposed_ = nullptr;
+    return std::clamp<double>(*left_, 0, kGrowthAllowance);
+  }
+
+  /// It counts only once the node is gone, since the Rewriter may drop the patch.
+  void propose(const Node& folded, double growth) {
+    proposed_ = &folded;
+    growth_ = growth;
+  }
+
+ private:
+  std::optional<double> left_;
+  const Node* proposed_ = nullptr;
+  double growth_ = 0;
+};
 
 class Folder {
  public:
-  Verdict operator()(Node& node, Patch& patch) {
+  Verdict apply(Node& node, Patch& patch) {
     if (!isFoldable(node)) return Verdict::noMatch();
-    const double budget = budgetFor(node, patch.settings());
+    const auto threshold = patch.settings().sizeThreshold;
+    const double budget =
+        threshold ? static_cast<double>(*threshold) : freedBytes(node) + account_.allowance(patch.model());
     if (predictedBytes(node) > budget) return tooLarge(patch);
-    if (const auto failure = failures_->find(&node); failure != failures_->end()) return failure->second;
+    if (const auto failure = failures_.find(&node); failure != failures_.end()) return failure->second;
     Verdict verdict = fold(node, budget, patch);
-    if (!verdict.rewrites) failures_->emplace(&node, verdict);
+    if (!verdict.rewrites) failures_.emplace(&node, verdict);
     return verdict;
   }
 
  private:
   static Verdict tooLarge(const Patch& patch) {
     return Verdict::decline(patch.settings().sizeThreshold ? "its result is above the size threshold"
-                                                           : "its result would make the file more than 16 KiB larger");
+                                                           : "its result would make the file too much larger");
   }
 
-  static Verdict fold(Node& node, double budget, Patch& patch) {
+  Verdict fold(Node& node, double budget, Patch& patch) {
     constexpr uint64_t kMemoryLimit = uint64_t{48} << 20U;
     Results results = evaluateAsRecipe(node);
     try {
@@ -100,18 +131,22 @@ class Folder {
       return Verdict::decline(std::string("it could not be evaluated: ") + failure.what());
     }
     double bytes = 0;
+    double growth = -freedBytes(node);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!isRead(node.outputs[i])) continue;
       const Tensor& result = results[i].value();
+      Value* constant = patch.constant(result);
       bytes += static_cast<double>(result.byteSize());
-      patch.replace(node.outputs[i], patch.constant(result));
+      if (!isRead(constant)) growth += static_cast<double>(result.byteSize());  // or it is stored already
+      patch.replace(node.outputs[i], constant);
     }
+    account_.propose(node, growth);
     return bytes <= budget ? Verdict::rewrite() : tooLarge(patch);
   }
 
   /// So that no node is run a second time in a later round.
-  std::shared_ptr<std::unordered_map<const Node*, Verdict>> failures_ =
-      std::make_shared<std::unordered_map<const Node*, Verdict>>();
+  std::unordered_map<const Node*, Verdict> failures_;
+  GrowthAccount account_;
 };
 
 Verdict foldKnownValue(Node& node, Patch& patch) {
@@ -130,7 +165,12 @@ Verdict foldKnownValue(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule foldConstants() { return {"fold-constant", {}, Folder(), Rule::Group::Folding}; }
+Rule foldConstants() {
+  const auto apply = [folder = std::make_shared<Folder>()](Node& node, Patch& patch) {
+    return folder->apply(node, patch);
+  };
+  return {"fold-constant", {}, apply, Rule::Group::Folding};
+}
 
 Rule foldKnownValues() { return shapeBased({"fold-known-value", {}, foldKnownValue, Rule::Group::Folding}); }
 

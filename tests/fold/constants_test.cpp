@@ -1,3 +1,5 @@
+#include <sstream>
+
 #include "support/files.hpp"
 #include "support/rewrite.hpp"
 #include "support/text_model.hpp"
@@ -93,6 +95,10 @@ TEST(FoldConstants, FoldsOtherStandardDomainsButNotMicrosofts) {
       y = com.microsoft.Gelu(W) })");
 }
 
+TEST(FoldConstants, LeavesAttentionToTheUsersRuntime) {
+  expectUnchanged(atOpset(23, "g (float[1,2,3,4] W) => (float[1,2,3,4] y) { y = Attention<is_causal = 1>(W, W, W) }"));
+}
+
 TEST(FoldConstants, KeepsTheMeaningOfAnOldOpset) {
   expectRewrite(atOpset(11, "g (float[2,3,4] W) => (float[2,3,4] y) { y = Softmax<axis = 1>(W) }"), {});
 }
@@ -104,6 +110,26 @@ TEST(FoldBudget, Allows16KiBOfGrowth) {
       y = ConstantOfShape(dims) })"))
                 .after.nodes,
             1U);
+}
+
+/// A chain that adds many ramps, which start at `0`, `spacing`, `2 * spacing` and so on.
+std::string manyRamps(int count, int length, int spacing) {
+  std::ostringstream nodes;
+  for (int i = 0; i < count; ++i) {
+    nodes << "a" << i << " = Constant<value_int = " << i * spacing << ">()  b" << i
+          << " = Constant<value_int = " << i * spacing + length << ">()  r" << i << " = Range(a" << i << ", b" << i
+          << ", one)  x" << i + 1 << " = Add(x" << i << ", r" << i << ") ";
+  }
+  return atOpset(
+      18, "g (int64[?] x0) => (int64[?] x" + std::to_string(count) + ") <int64 one = {1}> {" + nodes.str() + "}");
+}
+
+TEST(FoldBudget, Allows1MiBOfGrowthInAll) {
+  EXPECT_EQ(slimOnly(manyRamps(100, 2048, 1)).after.ops.at("Range"), 100U - 64);
+}
+
+TEST(FoldBudget, CountsASharedResultOnce) {
+  EXPECT_FALSE(slimOnly(manyRamps(1100, 128, 0)).after.ops.contains("Range"));
 }
 
 TEST(FoldBudget, CountsAWeightAsFreedOnlyIfNothingElseReadsIt) {
