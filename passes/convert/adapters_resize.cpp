@@ -27,12 +27,27 @@ Value* boundedScales(Conversion& c, Op bound) {
   return c.add(Tensor::ofNumbers(scales->type(), scales->dims(), numbers));
 }
 
+/// Whether a scale above 1 may leave an axis of several elements as long as it was.
+bool mayGrowByNothing(const Conversion& c, const std::vector<double>& scales) {
+  const Fact input = c.fact(0);
+  for (size_t i = 0; i < scales.size(); ++i) {
+    const int64_t size = input.hasRank(scales.size()) ? (*input.shape)[i].constant().value_or(0) : 0;
+    const auto shortest = static_cast<double>(std::max<int64_t>(size, 2));
+    if (scales[i] > 1 && shortest * scales[i] < shortest + 1) return true;
+  }
+  return false;
+}
+
 /// Version 10 rounds down along an axis that grows, and up along one that shrinks. Now a node does one or the other.
 void chooseRounding(Conversion& c) {
   const auto scales = c.constant(kScales);
   const auto mayHold = [&](auto test) { return !scales || std::ranges::any_of(scales->numbers(), test); };
   const bool shrinks = c.original().type != "Upsample" && mayHold([](double scale) { return scale < 1; });
   if (shrinks && mayHold([](double scale) { return scale > 1; })) {
+    // ONNX Runtime would skip the second node, as it does any Resize that keeps the shape.
+    if (scales && mayGrowByNothing(c, scales->numbers())) {
+      throw Unconvertible("it shrinks one axis and may stretch another by less than an element");
+    }
     const Attributes attributes{{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}};
     c.append(Op::Resize, 11, {c.node().input(kRoi), boundedScales(c, Op::Max)}, attributes);
     c.setInput(kScales, boundedScales(c, Op::Min));

@@ -59,6 +59,18 @@ TEST(RaiseOpset, RefusesChangesOfMeaning) {
                        "no conversion to its version 6"));
 }
 
+TEST(RaiseOpset, RefusesToSplitAResizeIfOneHalfMayKeepTheShape) {
+  const auto resizing = [](const std::string& width) {
+    return atOpset(10, "g (float[1,1,4," + width + R"(] x) => (float[1,1,2,M] y) <float[4] s = {1,1,0.5,1.25}> {
+        y = Resize(x, s) })");
+  };
+  EXPECT_TRUE(mentions(refusal(resizing("3"), 11), "less than an element"));
+  EXPECT_TRUE(mentions(refusal(resizing("N"), 11), "less than an element"));
+  Subject subject(resizing("4"));
+  ASSERT_EQ(subject.raise(11), "");
+  expectSameResults(subject.report());
+}
+
 TEST(RaiseOpset, ConvertsSubgraphsUpToTheRuntimesNewestOpset) {
   for (const int opset : {13, 16, 19, 21, 23, 24, 25}) {
     Subject subject(atOpset(11, R"(g (float[2,3,2] x, bool c) => (float[2,3,2] y, float[2,3,2] z, float[3,2] s)
