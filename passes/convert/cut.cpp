@@ -31,7 +31,11 @@ class Finder {
       note(graph.inputs);
       for (const Node* node : graph.nodes()) note(node->outputs);
     });
-    note(model.usedConstants());
+    Values constants = model.usedConstants();
+    const auto isInFunction = [&](const Use& use) { return !use.node->graph->isWithin(main_); };
+    std::erase_if(constants,
+                  [&](const Value* constant) { return std::ranges::any_of(constant->uses(), isInFunction); });
+    note(constants);
   }
 
   std::vector<Cut> findAll(const std::vector<Endpoint>& endpoints) {

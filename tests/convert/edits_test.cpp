@@ -122,6 +122,15 @@ TEST(Cut, TakesOneOutputOfANodeAndAWeight) {
   EXPECT_EQ(result(subject, {{"w", numbers({3})}, {"a", numbers({9})}, {"x", numbers({1, 2})}}, "y").numbers()[0], 21);
 }
 
+TEST(Cut, DoesNotSeeTheWeightsOfAFunction) {
+  const std::string text = R"(<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+      g (float[1] x, bool c) => (float[1] y) { y = local.F(x, c) }
+      <domain: "local", opset_import: ["" : 18]> F (a, c) => (b) {
+        b = If(c) <then_branch = t () => (float[1] p) <float[1] weight = {2}> { p = Mul(a, weight) },
+                   else_branch = e () => (float[1] q) { q = Neg(a) }> })";
+  EXPECT_TRUE(mentions(fault(text, {.inputs = {{"weight"}}}), "no value named 'weight'"));
+}
+
 TEST(Edits, ExplainWhatIsWrong) {
   EXPECT_EQ(fault(kChain, {.outputs = {{"negate"}}}), "it has no value named 'negate'; did you mean 'negated'?");
   EXPECT_EQ(fault(kChain, {.inputShapes = {{"othr", {1, 2}}}}), "it has no input named 'othr'; did you mean 'other'?");
