@@ -1,6 +1,7 @@
 #include "pipeline/precision.hpp"
 
 #include "convert/edit_steps.hpp"
+#include "io/reader.hpp"
 #include "ir/text.hpp"
 #include "pipeline/half/steps.hpp"
 #include "proto/export.hpp"
@@ -42,7 +43,7 @@ class PrecisionStage {
     std::unique_ptr<Model> model = import();
     if (!model->functions.empty()) {
       inlineFunctions(*model);
-      slimmed_ = exportModel(*model, true);
+      slimmed_ = exportModel(*model, options_.inferShapes);
       model = import();
       report_.notes.emplace_back("Local functions are inlined, since each call may need other types.");
     }
@@ -60,8 +61,10 @@ class PrecisionStage {
         if (!endpoint.type.empty()) exemptions_.ports.insert(endpoint.name);
       }
     }
+    if (!halves() || options_.precision.keepFp32.empty()) return;
+    const std::unique_ptr<Model> original = importInferred(readModel(report_.before.path).skeleton, false);
     for (const std::string& name : options_.precision.keepFp32) {
-      const std::vector<uint32_t> nodes = findNodes(name, model, report_.before.path);
+      const std::vector<uint32_t> nodes = findNodes(name, model, *original);
       if (nodes.empty()) report_.warnings.push_back("--keep-fp32: no node has the type or name " + quote(name));
       for (const uint32_t node : nodes) exemptions_.nodes.emplace(node, "--keep-fp32 names " + quote(name));
     }

@@ -2,11 +2,13 @@
 
 #include "check/program.hpp"
 #include "onnxslim/onnxslim.hpp"
+#include "runtime/runtime.hpp"
 #include "support/text_model.hpp"
 
 namespace onnxslim::test {
 namespace {
 
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -16,7 +18,7 @@ class Half : public ProgramTest {
 
   /// Converts without the check, which would hide a miss by widening, and then compares under emulation.
   void convert(const std::string& graph, bool runs = true) {
-    writeText(folder / "in.onnx", R"(<opset_import: ["" : 17, "other" : 1]>)" + graph);
+    writeText(folder / "in.onnx", R"(<opset_import: ["" : 17, "other" : 1, "ai.onnx.ml" : 5]>)" + graph);
     report = slim(folder / "in.onnx", folder / "out.onnx", options);
     EXPECT_EQ(checkerComplaint(folder / "out.onnx"), "");
     if (runs) {
@@ -27,6 +29,13 @@ class Half : public ProgramTest {
   std::string kept() const { return formatKeptNodes(report.keptFp32); }
   std::string warnings() const { return testing::PrintToString(report.warnings); }
   std::string outputType() const { return report.after.outputs.at(0).type; }
+
+  /// The output `y` for the input `x`, which is a row of these numbers.
+  std::vector<double> resultFor(const std::vector<double>& numbers) const {
+    const Session session = Session::ofFile(folder / "out.onnx");
+    const Tensor x = Tensor::ofNumbers(session.inputTypes().at("x"), {1, std::ssize(numbers)}, numbers);
+    return session.run({{"x", x}}, {"y"})[0][0].numbers();
+  }
 
   Options options;
   Report report;
@@ -50,6 +59,62 @@ TEST_F(Half, KeepsPortsAndNamedNodesOnRequest) {
   EXPECT_EQ(report.after.ops["Cast"], 2);
   EXPECT_THAT(kept(), HasSubstr("--keep-fp32 names 'Tanh'"));
   EXPECT_THAT(warnings(), HasSubstr("'Absent'"));
+}
+
+TEST_F(Half, KeepsNodesByName) {
+  options.precision.keepFp32 = {"second"};
+  convert("g (float[N,8] x) => (float[N,8] y) { [first] a = Tanh(x)  [second] b = Tanh(a)  [third] y = Tanh(b) }");
+  EXPECT_THAT(kept(), HasSubstr("Tanh 'second': --keep-fp32 names 'second'"));
+  EXPECT_EQ(report.keptFp32.size(), 1U);
+}
+
+TEST_F(Half, KeepsWhatANamedNodeWasFusedInto) {
+  for (const char* name : {"bias", "Add"}) {
+    options.precision.keepFp32 = {name};
+    convert(R"(g (float[N,8] x, float[8,8] W, float[8] B, float[8,8] V) => (float[N,8] y) {
+        m = MatMul(x, W)  [bias] a = Add(m, B)  t = Tanh(a)  s = Add(t, a)  r = Tanh(s)  y = MatMul(r, V) })");
+    EXPECT_THAT(kept(), testing::ContainsRegex("Gemm[^:]*: --keep-fp32 names")) << name;
+    EXPECT_THAT(kept(), Not(HasSubstr("MatMul"))) << name;
+  }
+}
+
+TEST_F(Half, KeepsTheInsideOfANamedNode) {
+  options.precision.keepFp32 = {"call", "choice"};
+  convert(R"(g (float[2,8] x, bool c, float[8,8] W, float[8,8] V) => (float[2,8] y) {
+      [outside] m = MatMul(x, W)  [call] f = other.F(m, V)
+      [choice] y = If(c) <then_branch = t () => (float[2,8] p) { [branch] p = MatMul(f, V) },
+                          else_branch = e () => (float[2,8] q) { q = Neg(f) }> }
+      <domain: "other", opset_import: ["" : 17]> F (a, w) => (b) { [body] h = MatMul(a, w)  b = Tanh(h) })");
+  EXPECT_THAT(kept(), HasSubstr("'call/body': --keep-fp32 names 'call'"));
+  EXPECT_THAT(kept(), HasSubstr("'branch': --keep-fp32 names 'choice'"));
+  EXPECT_THAT(kept(), Not(HasSubstr("outside")));
+}
+
+TEST_F(Half, LeavesPortsWithAStatedType) {
+  options.edits.inputs = {{"x", "fp32"}};
+  options.edits.outputs = {{"y", "fp32"}, {"m"}};
+  convert(kLayer, false);
+  EXPECT_EQ(report.after.inputs.at(0).type, "float32");
+  EXPECT_EQ(outputType(), "float32");
+  EXPECT_EQ(report.after.outputs.at(1).type, "float16");
+  EXPECT_THAT(report.warnings, testing::IsEmpty());
+}
+
+TEST_F(Half, GivesOneTypeToAnInputThatIsAnOutput) {
+  options.mutableInitializers = true;
+  convert("g (float[1] x = {1e6}, float[1] z) => (float[1] x, float[1] y) { y = other.Thing(z) }", false);
+  EXPECT_THAT(printModel(folder / "out.onnx"), Not(HasSubstr("float16[1] x")));
+  EXPECT_THAT(warnings(), HasSubstr("'x' stays fp32: its default holds"));
+}
+
+TEST_F(Half, StatesInnerTypesOnlyIfShapesAreInferred) {
+  const std::string graph = R"(g (float[2,8] x) => (float[2,8] y) { inner = Tanh(x)  y = other.F(inner) }
+      <domain: "other", opset_import: ["" : 17]> F (a) => (b) { b = Sigmoid(a) })";
+  convert(graph);
+  EXPECT_THAT(printModel(folder / "out.onnx"), HasSubstr("float16[2,8] inner"));
+  options.inferShapes = false;
+  convert(graph);
+  EXPECT_THAT(printModel(folder / "out.onnx"), Not(HasSubstr("] inner")));
 }
 
 TEST_F(Half, EmulationShowsAnOverflowThatTheProcessorHides) {
@@ -99,6 +164,50 @@ TEST_F(Half, DoesNotTakeAHugeFactorForAMask) {
 TEST_F(Half, KeepsPositionsOnTheirWayToAnAngle) {
   convert(R"(g (int64[N,1] at, float[1,8] F) => (float[N,8] y) { p = Cast<to = 1>(at)  a = Mul(p, F)  y = Sin(a) })");
   EXPECT_THAT(kept(), HasSubstr("Mul giving 'a': its result comes from positions"));
+}
+
+TEST_F(Half, KeepsAFillThatLiftsTheWantedScores) {
+  convert(R"(g (float[2,8] x, bool[2,8] wanted) => (float[2,8] y) <float k = {1e4}> {
+      on = Cast<to = 1>(wanted)  lift = Mul(on, k)  s = Add(x, lift)  y = Softmax(s) })");
+  EXPECT_THAT(kept(), HasSubstr("Add giving 's'"));
+}
+
+TEST_F(Half, KeepsIdsThatComeAsFloats) {
+  convert("g (float[1,N] x) => (int32[1,N] y) <float k = {2}> { shifted = Add(x, k)  y = Cast<to = 6>(shifted) }");
+  EXPECT_THAT(resultFor({3001}), ElementsAre(3003));
+}
+
+TEST_F(Half, KeepsIdsThatLeaveAsFloats) {
+  convert("g (float[1,5000] x) => (float[1,1] y) { best = ArgMax<axis = 1>(x)  y = Cast<to = 1>(best) }", false);
+  std::vector<double> scores(5000);
+  scores[3001] = 1;
+  EXPECT_THAT(resultFor(scores), ElementsAre(3001));
+}
+
+TEST_F(Half, KeepsPositionsThatAreCompared) {
+  convert(R"(g (int64[N] a, int64[N] b) => (bool[N] y) <float one = {1}> {
+      p = Cast<to = 1>(a)  q = Cast<to = 1>(b)  next = Add(q, one)  y = Equal(p, next) })");
+  EXPECT_THAT(kept(), HasSubstr("Add giving 'next': its result comes from positions"));
+}
+
+TEST_F(Half, KeepsAnEpsilonOfManyElements) {
+  convert(
+      "g (float[1,2] x) => (float[1,2] y) <float[2] e = {1e-12, 1e-12}> { a = Abs(x)  d = Add(a, e)  y = Div(x, d) }");
+  EXPECT_THAT(resultFor({0, 1}), ElementsAre(0, 1));
+}
+
+TEST_F(Half, KeepsAScatterThatReduces) {
+  convert(R"(g (float[1,2] x) => (float[1,2] y) <int64[1,2] at = {1, 1}> {
+      y = ScatterElements<axis = 1, reduction = "add">(x, at, x) })");
+  EXPECT_THAT(resultFor({1, 2}), ElementsAre(1, 5));
+}
+
+TEST_F(Half, KeepsATreeEnsemble) {
+  convert(R"(g (float[1,1] x) => (float[1,1] y) {
+      y = ai.onnx.ml.TreeEnsemble<n_targets = 1, tree_roots = [0], nodes_modes = uint8[1] {0}, nodes_featureids = [0],
+        nodes_splits = float[1] {0.5}, nodes_truenodeids = [0], nodes_trueleafs = [1], nodes_falsenodeids = [1],
+        nodes_falseleafs = [1], leaf_targetids = [0, 0], leaf_weights = float[2] {1, 2}>(x) })");
+  EXPECT_THAT(resultFor({1}), ElementsAre(2));
 }
 
 TEST_F(Half, CalibratesOnSpecialTokens) {

@@ -79,6 +79,13 @@ bool meetsLargeScores(const Flood& mask, const Sites& sites, const Ranges& range
   });
 }
 
+/// A fill that lifts the wanted scores, and does not sink the others, would round them away.
+bool liftsScores(const Flood& mask, const Sites& sites, const Ranges& ranges) {
+  return std::ranges::any_of(mask.sites, [&](size_t index) {
+    return ranges.find({Subject::Boost, sites.all()[index].node->id}) > kLargestSafe;
+  });
+}
+
 void keepFlood(const Flood& flood, Sites& sites, const Ranges& ranges) {
   for (const Use& source : flood.sources) {
     const Value& weight = *source.node->input(source.index);
@@ -115,7 +122,7 @@ std::vector<Flood> keepByRange(Sites& sites, const Ranges& ranges) {
   std::vector<Flood> masks;
   std::unordered_set<const Value*> masked;
   for (Flood& flood : findFloods(sites, ranges)) {
-    if (flood.isMask && !meetsLargeScores(flood, sites, ranges)) {
+    if (flood.isMask && !meetsLargeScores(flood, sites, ranges) && !liftsScores(flood, sites, ranges)) {
       masked.insert(flood.carriers.begin(), flood.carriers.end());
       masks.push_back(std::move(flood));
     } else {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <unordered_set>
 
 #include "convert/kernels.hpp"
@@ -14,6 +15,8 @@ namespace {
 bool isOneOf(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) > 0; }
 
 bool isSingle(const Value* value) { return value != nullptr && value->type() == DataType::Float; }
+
+bool isWideInteger(DataType type) { return isInteger(type) && bitsOf(type) >= 32; }
 
 bool isSquare(const Node& node) {
   return (node.op == Op::Pow && scalarOf(node.input(1)) == 2) || (node.op == Op::Mul && node.input(0) == node.input(1));
@@ -34,7 +37,7 @@ bool sumsDynamicAxis(const Node& node) {
 bool guardsAgainstZero(const Node& node) {
   return isOneOf(node.op, {Op::Add, Op::Max, Op::Clip, Op::Where}) &&
          std::ranges::any_of(node.inputs(), [](const Value* input) {
-           const double size = isSingle(input) ? std::abs(scalarOf(input).value_or(0)) : 0;
+           const double size = isSingle(input) ? std::abs(uniformOf(input).value_or(0)) : 0;
            return size > 0 && size < smallestNormal(DataType::Float16);
          });
 }
@@ -75,7 +78,7 @@ void keepStatistics(Sites& sites, const Ranges& ranges) {
   }
 }
 
-/// The values that come from positions and sizes alone. fp16 counts exactly only up to 2048.
+/// The values that come from positions and sizes alone.
 std::unordered_set<const Value*> findCounts(const Sites& sites) {
   std::unordered_set<const Value*> counts;
   for (const Value* value : sites.values()) {
@@ -85,8 +88,7 @@ std::unordered_set<const Value*> findCounts(const Sites& sites) {
     const auto isNoData = [&](const Value* input) {
       return !isSingle(input) || isCount(input) || (input->constant && input->constant->count() <= 4096);
     };
-    const DataType source = node->op == Op::Cast ? node->input(0)->type() : DataType::Undefined;
-    if (node->op == Op::Range || (isInteger(source) && bitsOf(source) >= 32) ||
+    if (node->op == Op::Range || (node->op == Op::Cast && isWideInteger(node->input(0)->type())) ||
         (std::ranges::any_of(node->inputs(), isCount) && std::ranges::all_of(node->inputs(), isNoData))) {
       counts.insert(value);
     }
@@ -94,32 +96,78 @@ std::unordered_set<const Value*> findCounts(const Sites& sites) {
   return counts;
 }
 
+/// The values that are little more than the model's inputs and tables, which may hold ids as floats.
+std::unordered_set<const Value*> findRawValues(const Sites& sites) {
+  std::unordered_set<const Value*> raw;
+  const auto isRaw = [&](const Value* input) { return !isSingle(input) || input->constant || raw.contains(input); };
+  for (const Value* value : sites.values()) {
+    const Node* node = value->producer;
+    const bool staysWhole = node == nullptr || movesElements(*node) ||
+                            isOneOf(node->op, {Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Mod, Op::Min, Op::Max, Op::Clip,
+                                               Op::Abs, Op::Neg, Op::Floor, Op::Ceil, Op::Round, Op::Range});
+    if (staysWhole && (node == nullptr || std::ranges::all_of(node->inputs(), isRaw))) raw.insert(value);
+  }
+  return raw;
+}
+
+bool takesIndex(const Use& use) {
+  const Node& node = *use.node;
+  if (node.type == "OneHot") return use.index < 2;
+  return node.op == Op::Cast && node.output() != nullptr && isWideInteger(node.output()->type());
+}
+
 bool takesAngle(const Use& use) { return isOneOf(use.node->op, {Op::Sin, Op::Cos, Op::Tan}); }
 
-bool needsExactCount(const Use& use, const Sites& sites) {
+bool needsExactCount(const Use& use, const Sites& sites, const Ranges& ranges) {
   const Node& node = *use.node;
+  if (node.op == Op::Return && ranges.of(*node.input(use.index)) > kLargestCount / kHeadroom) return true;
+  if (node.op == Op::Equal) {  // a test for 0, or for a mask's fill, comes out the same
+    const Value& other = *node.input(1 - use.index);
+    const double peak = ranges.of(other).value_or(0);
+    return !other.constant || (peak >= kLargestCount && peak <= kLargestHalf);
+  }
   if (node.op == Op::Cast) return node.output() != nullptr && isInteger(node.output()->type());
-  return sites.ofRead(use) == Sites::kFixed || takesAngle(use) ||
+  return sites.ofRead(use) == Sites::kFixed || takesIndex(use) || takesAngle(use) ||
          isOneOf(node.op, {Op::Floor, Op::Ceil, Op::Round, Op::Mod, Op::Range, Op::Less, Op::LessOrEqual, Op::Greater,
                            Op::GreaterOrEqual});
 }
 
-/// Keeps the way from a count to an index, a size or an angle, and any angle of many turns.
-void keepCounts(Sites& sites, const Ranges& ranges) {
-  constexpr double kLargestAngle = 32;  // fp16 is off by up to 0.008 below it
-  const std::unordered_set<const Value*> counts = findCounts(sites);
+/// Keeps each value that a reader `needsExact`, and the inputs of its producer for as long as `goesBack` holds.
+void keepUpstream(Sites& sites, const std::string& trait,
+                  const std::function<bool(const Value&, const Use&)>& needsExact,
+                  const std::function<bool(const Node&)>& goesBack) {
   std::unordered_set<const Value*> needed;
-  for (auto next = sites.values().rbegin(); next != sites.values().rend(); ++next) {
-    const Value* value = *next;
-    const bool isCount = counts.contains(value);
-    const auto needsIt = [&](const Use& use) {
-      return isCount ? needsExactCount(use, sites) : takesAngle(use) && ranges.of(*value) > kLargestAngle;
-    };
+  for (const Value* value : std::views::reverse(sites.values())) {
+    const auto needsIt = [&](const Use& use) { return needsExact(*value, use); };
     if (!needed.contains(value) && std::ranges::none_of(value->uses(), needsIt)) continue;
-    keepValue(sites, *value, isCount ? "comes from positions or sizes, which fp16 would round" : "is a large angle");
-    if (value->producer == nullptr || (!isCount && !movesElements(*value->producer))) continue;
+    keepValue(sites, *value, trait);
+    if (value->producer == nullptr || !goesBack(*value->producer)) continue;
     needed.insert(value->producer->inputs().begin(), value->producer->inputs().end());
   }
+}
+
+bool always(const Node& /*node*/) { return true; }
+
+void keepCounts(Sites& sites, const Ranges& ranges) {
+  const std::unordered_set<const Value*> counts = findCounts(sites);
+  const auto needsExact = [&](const Value& value, const Use& use) {
+    return counts.contains(&value) && needsExactCount(use, sites, ranges);
+  };
+  keepUpstream(sites, "comes from positions or sizes, which fp16 would round", needsExact, always);
+}
+
+void keepIndices(Sites& sites) {
+  const std::unordered_set<const Value*> raw = findRawValues(sites);
+  const auto needsExact = [&](const Value& value, const Use& use) { return raw.contains(&value) && takesIndex(use); };
+  keepUpstream(sites, "becomes an integer, which fp16 would round", needsExact, always);
+}
+
+void keepAngles(Sites& sites, const Ranges& ranges) {
+  constexpr double kLargestAngle = 32;  // fp16 is off by up to 0.008 below it
+  const auto needsExact = [&](const Value& value, const Use& use) {
+    return takesAngle(use) && ranges.of(value) > kLargestAngle;
+  };
+  keepUpstream(sites, "is a large angle", needsExact, movesElements);
 }
 
 bool isQuantised(const Site& site) {
@@ -135,6 +183,11 @@ bool hasHugeAttribute(const Node& node) {
     const auto* number = std::get_if<float>(&attribute.content);
     return number != nullptr && std::isfinite(*number) && std::abs(*number) > kLargestHalf;
   });
+}
+
+/// ONNX Runtime loads this in fp16, and then fails to run it.
+bool scattersWithReduction(const Node& node) {
+  return node.type.starts_with("Scatter") && node.stringAttribute("reduction", "none") != "none";
 }
 
 /// Whether ONNX Runtime loads the node as it is, but not in fp16.
@@ -167,7 +220,8 @@ void keepOperator(Site& site, Model& model, Kernels& kernels) {
   }
   if (isQuantised(site)) site.keep("it is part of a quantised operator");
   if (hasHugeAttribute(node)) site.keep("one of its attributes is too large for fp16");
-  if (site.obstacle.empty() && losesKernel(site, model, kernels)) site.keep("ONNX Runtime cannot run it in fp16");
+  if (site.obstacle.empty() && (scattersWithReduction(node) || losesKernel(site, model, kernels)))
+    site.keep("ONNX Runtime cannot run it in fp16");
 }
 
 }  // namespace
@@ -178,6 +232,8 @@ void keepByRule(Model& model, Sites& sites, const Ranges& ranges) {
     if (site.kind == Site::Kind::Operator) keepOperator(site, model, kernels);
   }
   keepCounts(sites, ranges);
+  keepIndices(sites);
+  keepAngles(sites, ranges);
   keepStatistics(sites, ranges);
 }
 

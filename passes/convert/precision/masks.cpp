@@ -78,7 +78,7 @@ struct Effect {
 
 Effect effectOf(const Use& use) {
   const Node& node = *use.node;
-  if (node.op == Op::Softmax || attentionBiasOf(node) == use.index) return {false, true, true};
+  if (softmaxInputOf(node) == use.index) return {false, true, true};
   const Value* other = use.index < 2 ? node.input(1 - use.index) : nullptr;
   const auto isMild = [](double factor) { return factor >= 1.0 / 16 && factor <= 1; };
   switch (node.op) {

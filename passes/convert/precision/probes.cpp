@@ -24,6 +24,7 @@ class GraphProbes {
       position_ = node->position;
       for (Value* output : node->outputs) measure(output);
       if (attentionBiasOf(*node)) measureAttention(*node);
+      if (const auto scores = softmaxInputOf(*node)) measureBoost(*node, node->input(*scores));
       if (node->op == Op::If) measureBranches(*node);
       if (node->op == Op::Loop || node->op == Op::Scan) measureBody(*node);
     }
@@ -75,6 +76,11 @@ class GraphProbes {
   void measure(Value* value) {
     if (value == nullptr || value->type() != DataType::Float || value->uses().empty()) return;
     record({Subject::Value, value->id}, value);
+  }
+
+  void measureBoost(const Node& node, Value* scores) {
+    if (scores != nullptr && scores->type() == DataType::Float)
+      record({Subject::Boost, node.id}, add(Op::Relu, {scores}));
   }
 
   /// The lengths of a query and a key bound their product.

@@ -10,15 +10,27 @@
 namespace onnxslim::precision {
 
 constexpr double kLargestHalf = 65504;
-/// Other inputs than those of the calibration give larger numbers, so these keep a factor of 8 in hand.
-constexpr double kLargestSafe = kLargestHalf / 8;
+/// fp16 has every whole number only up to here.
+constexpr double kLargestCount = 2048;
+/// Other inputs than those of the calibration give larger numbers, so measured ones keep this factor in hand.
+constexpr double kHeadroom = 8;
+constexpr double kLargestSafe = kLargestHalf / kHeadroom;
 
 /// The largest finite magnitudes seen in a model's fp32 values. It goes by ids, which every import of one skeleton
 /// gives alike.
 class Ranges {
  public:
-  enum class Subject : uint8_t { Value, Queries, Keys, Projection };
-  /// A value, or something inside a fused attention: the length of one head's vector, or an element of its projection.
+  enum class Subject : uint8_t {
+    Value,
+    // The others go by a node's id.
+    /// The length of one head's vector in a fused attention.
+    Queries,
+    Keys,
+    /// An element of the projection in a fused attention.
+    Projection,
+    /// The positive part of a Softmax's input, or of a fused attention's bias.
+    Boost,
+  };
   using Key = std::pair<Subject, uint32_t>;
 
   /// Reads every weight once.

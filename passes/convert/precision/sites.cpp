@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "proto/element_types.hpp"
 
@@ -40,7 +41,8 @@ bool isUntyped(const Value* value) {
 std::string obstacleOf(const Node& node) {
   const bool isKnownOperator = (node.op != Op::Foreign && node.op != Op::Call) || isFusedInBothTypes(node);
   if (!isKnownOperator) return "nothing is known of the operator";
-  if (!node.subgraphs().empty() || node.type == "BitCast" || node.op == Op::Constant) {
+  const bool holdsThresholds = node.domain == "ai.onnx.ml";  // in attributes, which must have the input's type
+  if (!node.subgraphs().empty() || node.type == "BitCast" || node.op == Op::Constant || holdsThresholds) {
     return "the operator cannot be converted";
   }
   const auto isReadUntyped = [](const Value* output) { return isUntyped(output) && !output->uses().empty(); };
@@ -62,22 +64,26 @@ void addOutput(Site& site, Graph& graph, size_t index) {
   site.ports.push_back(&graph.outputPorts[index]);
 }
 
+/// An input that is also an output has one name, and so one type.
+std::vector<Site> portsOf(Graph& main) {
+  std::vector<Site> sites;
+  std::map<std::string_view, size_t> byName;
+  const auto siteOf = [&](const Port& port) -> Site& {
+    const auto [entry, isNew] = byName.try_emplace(port.name, sites.size());
+    if (isNew) sites.push_back({Site::Kind::ModelPort});
+    return sites[entry->second];
+  };
+  for (size_t i = 0; i < main.inputs.size(); ++i) addInput(siteOf(main.inputPorts[i]), main, i);
+  for (size_t i = 0; i < main.outputPorts.size(); ++i) addOutput(siteOf(main.outputPorts[i]), main, i);
+  return sites;
+}
+
 }  // namespace
 
 Sites::Sites(Model& model, DataType from, DataType to)
     : from_(from), to_(to), results_(model.valueCount(), kFixed), reads_(model.nodeCount()) {
-  Graph& main = *model.graph;
-  for (size_t i = 0; i < main.inputs.size(); ++i) {
-    Site site{Site::Kind::ModelPort};
-    addInput(site, main, i);
-    addPassage(std::move(site));
-  }
-  addGraph(main, false);
-  for (size_t i = 0; i < main.outputPorts.size(); ++i) {
-    Site site{Site::Kind::ModelPort};
-    addOutput(site, main, i);
-    addPassage(std::move(site));
-  }
+  for (Site& site : portsOf(*model.graph)) addPassage(std::move(site));
+  addGraph(*model.graph, false);
 }
 
 size_t Sites::ofRead(const Use& use) const {
@@ -212,6 +218,10 @@ std::optional<size_t> attentionBiasOf(const Node& node) {
     default:
       return std::nullopt;
   }
+}
+
+std::optional<size_t> softmaxInputOf(const Node& node) {
+  return node.op == Op::Softmax ? std::optional<size_t>(0) : attentionBiasOf(node);
 }
 
 }  // namespace onnxslim::precision

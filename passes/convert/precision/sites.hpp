@@ -47,7 +47,6 @@ class Sites {
   size_t ofRead(const Use& use) const;
   /// Null for `kFixed` and `kEither`.
   Site* find(size_t index) { return index < sites_.size() ? &sites_[index] : nullptr; }
-  const Site* find(size_t index) const { return index < sites_.size() ? &sites_[index] : nullptr; }
 
  private:
   bool concerns(const Value* value) const { return value != nullptr && value->fact.type == from_; }
@@ -72,5 +71,8 @@ bool movesElements(const Node& node);
 
 /// The input that a fused attention adds to its scores. Nothing for any other node.
 std::optional<size_t> attentionBiasOf(const Node& node);
+
+/// The input that goes into a softmax: that of a Softmax, or the bias of a fused attention.
+std::optional<size_t> softmaxInputOf(const Node& node);
 
 }  // namespace onnxslim::precision

@@ -2,61 +2,89 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "io/reader.hpp"
 #include "pipeline/half/steps.hpp"
-#include "proto/import.hpp"
 
 namespace onnxslim {
 namespace {
 
-std::vector<const Node*> nodesOf(Model& model) {
-  std::vector<const Node*> nodes;
-  forEachGraph(*model.graph, [&](Graph& graph) { std::ranges::copy(graph.sort(), std::back_inserter(nodes)); });
+using Nodes = std::vector<const Node*>;
+/// By the names of their results.
+using Producers = std::unordered_multimap<std::string_view, const Node*>;
+
+Nodes nodesBelow(Graph& root) {
+  Nodes nodes;
+  forEachGraph(root, [&](Graph& graph) { std::ranges::copy(graph.sort(), std::back_inserter(nodes)); });
   return nodes;
 }
 
-std::vector<const Node*> matchesIn(Model& model, const std::string& typeOrName) {
-  std::vector<const Node*> nodes = nodesOf(model);
+Nodes matchesIn(Model& model, const std::string& typeOrName) {
+  Nodes nodes = nodesBelow(*model.graph);
   std::erase_if(nodes, [&](const Node* node) { return node->type != typeOrName && node->name != typeOrName; });
   return nodes;
 }
 
-/// A fusion keeps the name of its result, so it gives the first value downstream that the slimmed model still has.
-std::vector<const Node*> successorsOf(std::vector<const Node*> pending, Model& slimmed) {
-  std::unordered_multimap<std::string_view, const Node*> producers;
-  for (const Node* node : nodesOf(slimmed)) {
+Producers producersIn(Model& model) {
+  Producers producers;
+  for (const Node* node : nodesBelow(*model.graph)) {
     for (const Value* output : node->outputs) {
       if (output != nullptr) producers.emplace(output->name, node);
     }
   }
-  std::vector<const Node*> successors;
+  return producers;
+}
+
+/// A fusion keeps the name of its result, so it gives the first value downstream that the slimmed model still has.
+Nodes successorsOf(Nodes pending, const Producers& slimmed) {
+  Nodes successors;
   std::unordered_set<const Node*> seen(pending.begin(), pending.end());
   while (!pending.empty()) {
     const Node* node = pending.back();
     pending.pop_back();
     for (const Value* output : node->outputs) {
       if (output == nullptr) continue;
-      const auto [first, last] = producers.equal_range(output->name);
+      const auto [first, last] = slimmed.equal_range(output->name);
       for (auto found = first; found != last; ++found) successors.push_back(found->second);
+      if (first != last || isInteger(output->type())) continue;  // no float node stands for folded shape arithmetic
       for (const Use& use : output->uses()) {
-        if (first == last && use.node->op != Op::Shape && seen.insert(use.node).second) pending.push_back(use.node);
+        if (seen.insert(use.node).second) pending.push_back(use.node);
       }
     }
   }
   return successors;
 }
 
+/// From the nodes that give the results of inlined calls, back over the values that the original's graphs lack.
+Nodes inlinedBodies(Nodes nodes, const Producers& original) {
+  std::unordered_set<const Node*> seen(nodes.begin(), nodes.end());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    Values reads = nodes[i]->captures();
+    std::ranges::copy(nodes[i]->inputs(), std::back_inserter(reads));
+    for (const Value* read : reads) {
+      if (read == nullptr || read->producer == nullptr || original.contains(read->name)) continue;
+      if (seen.insert(read->producer).second) nodes.push_back(read->producer);
+    }
+  }
+  return nodes;
+}
+
 }  // namespace
 
-std::vector<uint32_t> findNodes(const std::string& typeOrName, Model& slimmed, const std::filesystem::path& original) {
+std::vector<uint32_t> findNodes(const std::string& typeOrName, Model& slimmed, Model& original) {
   if (typeOrName.empty()) return {};
-  std::vector<const Node*> nodes = matchesIn(slimmed, typeOrName);
-  if (nodes.empty()) {
-    const std::unique_ptr<Model> model = importModel(readModel(original).skeleton, false).model;
-    nodes = successorsOf(matchesIn(*model, typeOrName), slimmed);
-  }
   std::vector<uint32_t> ids;
-  std::ranges::transform(nodes, std::back_inserter(ids), &Node::id);
+  const auto add = [&](const Nodes& nodes) {
+    for (const Node* node : nodes) {
+      ids.push_back(node->id);
+      for (Graph* nested : node->subgraphs())
+        std::ranges::transform(nodesBelow(*nested), std::back_inserter(ids), &Node::id);
+    }
+  };
+  const Producers producers = producersIn(slimmed);
+  Nodes named = matchesIn(original, typeOrName);
+  add(matchesIn(slimmed, typeOrName));
+  add(successorsOf(named, producers));
+  std::erase_if(named, [](const Node* node) { return node->op != Op::Call; });
+  add(inlinedBodies(successorsOf(named, producers), producersIn(original)));
   return ids;
 }
 

@@ -16,8 +16,9 @@ std::optional<std::string> calibrate(const Skeleton& skeleton, const Options& op
 /// A copy that rounds each fp16 value, which ONNX Runtime on the CPU does not do by itself.
 Skeleton withHalfEmulated(const Skeleton& skeleton);
 
-/// The ids of the nodes that have this type or name. For what slimming has merged away, those that took its place.
-std::vector<uint32_t> findNodes(const std::string& typeOrName, Model& slimmed, const std::filesystem::path& original);
+/// The ids of the nodes that have this type or name, of those that took the place of such a node of the original, and
+/// of the nodes inside them. The original must be inferred.
+std::vector<uint32_t> findNodes(const std::string& typeOrName, Model& slimmed, Model& original);
 
 /// Searches for few of `nodes` that make the model pass if they stay fp32. It must pass if all do, and not if none do.
 std::vector<uint32_t> widenUntilPassing(const std::vector<uint32_t>& nodes,
