@@ -17,15 +17,22 @@ void encodePort(const Port& port, const DeclaredType& type, const std::string& n
   if (type != declaredTypeOf(proto.type())) declare(*proto.mutable_type(), type);
 }
 
+/// ONNX infers a width of 0 for the result of a 3-D Attention unless it sees that of V as a number.
+bool mustStateWidth(const Value& value) {
+  const auto isV = [](const Use& use) { return use.node->op == Op::Attention && use.index == 2; };
+  return value.fact.hasRank(3) && value.shape()->back().isConstant() && std::ranges::any_of(value.uses(), isV);
+}
+
 /// Drops what an output declares against the facts: it was harmless only while no runtime could infer better.
 DeclaredType withoutContradictions(DeclaredType declared, const Value& value) {
   const Shape* shape = value.shape();
-  if (shape == nullptr || !declared.axes) return declared;
-  if (shape->size() != declared.axes->size()) declared.axes.emplace(shape->size());
+  if (shape == nullptr || (!declared.axes && !mustStateWidth(value))) return declared;
+  if (!declared.axes || shape->size() != declared.axes->size()) declared.axes.emplace(shape->size());
   for (size_t i = 0; i < shape->size(); ++i) {
     int64_t& size = (*declared.axes)[i].size;
     if (size >= 0) size = (*shape)[i].constant().value_or(size);
   }
+  if (mustStateWidth(value)) declared.axes->back() = {shape->back().offset()};
   return declared;
 }
 
@@ -195,13 +202,15 @@ void GraphTreeEncoder::encodeOutputs(const Graph& graph, const std::vector<std::
 }
 
 void GraphTreeEncoder::describe(const Value& value, onnx::GraphProto& proto) {
-  const bool isInferred = dimNames_ != nullptr && value.fact.isTensor() && isKnown(value.fact.type);
+  const bool isInferred =
+      (dimNames_ != nullptr || mustStateWidth(value)) && value.fact.isTensor() && isKnown(value.fact.type);
   if (!isInferred && value.annotation.empty()) return;
   onnx::ValueInfoProto& info = *proto.add_value_info();
   restore(info, value.annotation);
   info.set_name(names_.at(&value));
   if (isInferred && !info.has_type()) {
-    declare(*info.mutable_type(), declaredTypeOf(value.fact, [&](const Dim& dim) { return dimNames_->nameOf(dim); }));
+    const auto nameOf = [&](const Dim& dim) { return dimNames_ != nullptr ? dimNames_->nameOf(dim) : ""; };
+    declare(*info.mutable_type(), declaredTypeOf(value.fact, nameOf));
   }
 }
 

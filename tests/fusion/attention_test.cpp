@@ -326,6 +326,20 @@ TEST(FuseAttention, KeepsSharedWeightsShared) {
   EXPECT_LT(report.after.bytes, report.before.bytes + 2000);
 }
 
+TEST(FuseAttention, LetsOnnxSeeTheWidthOfTheValues) {
+  const Block reshaped{.outputs = ", float[?,?,?] v3",
+                       .project = R"(q3 = MatMul(x, Wq)  k3 = MatMul(x, Wk)  flat = Flatten<axis=2>(x)  rows = Cos(flat)
+                           size = Shape(x)  v3 = Reshape(rows, size))"};
+  EXPECT_EQ(slimSoundly(reshaped.text(), kOpset23, kTrials).count("Attention"), 1);
+
+  const Block given{.inputs = ", float[B,S,W] v3", .project = "q3 = MatMul(x, Wq)  k3 = MatMul(v3, Wk)"};
+  const Trials eightWide{.sizes = {{{"B", 2}, {"S", 3}, {"W", 8}}}, .tolerance = 1e-4};
+  EXPECT_EQ(slimSoundly(given.text(), kOpset23, eightWide).count("Attention"), 1);
+
+  const Block hidden{.project = reshaped.project};
+  EXPECT_EQ(slimSoundly(hidden.text(), {.opset = 23, .inferShapes = false}, kTrials).count("Attention"), 1);
+}
+
 TEST(FuseAttention, DeclinesNearMisses) {
   expectNotFused({.weights = "p = Softmax<axis=2>(masked)"});
   expectNotFused({.outputs = ", float[B,2,S,S] p"});

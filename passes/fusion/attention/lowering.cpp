@@ -27,6 +27,15 @@ struct Cache {
   double factor;
 };
 
+/// ONNX infers a width of 0 for the standard operator's merged result unless the file states that of V as a number.
+/// The writer sees to that, but cannot change an input.
+bool canStateWidth(const Value& value) {
+  if (value.producer != nullptr || value.graph == nullptr) return value.shape()->back().isConstant();
+  const auto place = std::ranges::find(value.graph->inputs, &value) - value.graph->inputs.begin();
+  const auto& axes = value.graph->inputPorts.at(static_cast<size_t>(place)).declared.axes;
+  return axes && !axes->empty() && axes->back().size >= 0;
+}
+
 class Lowering {
  public:
   Lowering(const Block& block, const Prover& prover, Patch& patch)
@@ -140,6 +149,7 @@ class Lowering {
     query_ = make(block_.query, Form::Merged);
     key_ = make(key, Form::Merged);
     value_ = make(value, Form::Merged);
+    if (bench_.isStandard && value_.value != nullptr && !canStateWidth(*value_.value)) value_ = {};
 
     // The standard operator takes all three in one form, and gives its result in that form too.
     const Input splitQuery = bench_.isStandard ? make(block_.query, Form::Split) : query_;
