@@ -100,7 +100,10 @@ Flow square(Builder& b, const Flow& x) {
 }
 
 Flow spelledNorm(Builder& b, const Flow& x, int64_t axis, bool centres) {
-  const auto mean = [&](const Flow& of) { return b.withAxes("ReduceMean", of.name, {b.spell(axis, x.rank())}); };
+  // ONNX Runtime 1.24 gives a wrong shape for an empty axis that counts from the end.
+  const auto mean = [&](const Flow& of) {
+    return b.withAxes("ReduceMean", of.name, {x.shape[axis].isDynamic ? axis : b.spell(axis, x.rank())});
+  };
   const Flow centred = centres ? b.binary("Sub", x, mean(x)) : x;
   const std::string variance = mean(square(b, b.nearMiss() ? x : centred));
   const std::string epsilon = b.real(b.oneOf({1e-3, 1e-2, 0.5}));  // large, so that a flat row magnifies no rounding

@@ -14,7 +14,7 @@ Flow transposeOnce(Builder& b, const Flow& x) {
 Flow transposeAndBack(Builder& b, const Flow& x) {
   const Ints order = b.permutation(x.rank());
   Flow inner = b.transpose(x, order);
-  if (b.chance(60)) inner = b.unary(b.oneOf({"Relu", "Tanh", "Neg", "Softmax"}), inner, "");
+  if (b.chance(60)) inner = b.unary(b.oneOf({"Relu", "Tanh", "Neg", x.rank() > 1 ? "Softmax" : "Abs"}), inner, "");
   if (b.chance(30)) inner = b.binary("Add", inner, b.transpose(b.unary("Sigmoid", x), order).name);
   if (!inner.shape.back().isDynamic && b.chance(30))
     inner = b.binary("Mul", inner, b.weight({inner.shape.back().number}));
