@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory_resource>
 #include <string>
 #include <unordered_map>
 
@@ -70,8 +71,11 @@ class Model {
   Value* findShared(const Tensor& tensor, uint64_t hash) const;
 
   std::deque<Graph> graphs_;
-  std::deque<Node> nodes_;
-  std::deque<Value> values_;
+  /// Side by side, so that a sweep reads memory in order.
+  std::pmr::monotonic_buffer_resource nodeMemory_;
+  std::pmr::monotonic_buffer_resource valueMemory_;
+  std::pmr::deque<Node> nodes_{&nodeMemory_};
+  std::pmr::deque<Value> values_{&valueMemory_};
   std::unordered_multimap<uint64_t, Value*> sharedConstants_;
   uint32_t symbolCount_ = 0;
 };
