@@ -28,7 +28,8 @@ struct CheckOptions {
 
 /// How one output fared, over all input sets.
 struct OutputCheck {
-  enum class Status : uint8_t { Matches, Differs, Random };
+  /// The last two were not compared. `Empty` is for an output that never held a finite number.
+  enum class Status : uint8_t { Matches, Differs, Random, Empty };
 
   /// As it stands in the model.
   std::string name;

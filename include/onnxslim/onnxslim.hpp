@@ -27,7 +27,7 @@ struct Options {
   bool saveAsExternalData = false;
   /// Keeps initializers that are also listed as inputs overridable, in place of treating them as constants.
   bool mutableInitializers = false;
-  /// Folds every result up to this many bytes. Without it, no fold makes the file more than 16 KiB larger.
+  /// Folds every result up to this many bytes. Without it, folds may make the file only a little larger.
   std::optional<uint64_t> sizeThreshold;
   /// Rules to leave out, by the names that `rulesNamed` takes.
   std::vector<std::string> skip;

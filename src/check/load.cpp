@@ -81,13 +81,6 @@ std::vector<std::string> resultNames(const Skeleton& skeleton) {
   return names;
 }
 
-Skeleton deepCopy(const Skeleton& skeleton) {
-  Skeleton copy;
-  copy.tensors = skeleton.tensors;
-  copy.proto() = skeleton.proto();
-  return copy;
-}
-
 Skeleton withOutputs(const Skeleton& skeleton, const std::vector<std::string>& names) {
   Skeleton copy = deepCopy(skeleton);
   onnx::GraphProto& graph = *copy.proto().mutable_graph();

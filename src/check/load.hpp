@@ -15,9 +15,6 @@ Session loadSession(const Skeleton& skeleton, const std::filesystem::path& file)
 /// The names of all that the main graph's nodes give.
 std::vector<std::string> resultNames(const Skeleton& skeleton);
 
-/// Plain copies share one protobuf, which importing consumes.
-Skeleton deepCopy(const Skeleton& skeleton);
-
 /// A copy in which these values of the main graph are outputs too.
 Skeleton withOutputs(const Skeleton& skeleton, const std::vector<std::string>& names);
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <unordered_set>
 
 #include "check/load.hpp"
@@ -144,11 +143,10 @@ CheckReport Reference::judge(const Skeleton& candidate, const std::filesystem::p
   for (const Sample& sample : samples_.kept) report.inputSets.push_back(describe(sample.inputs));
   for (size_t i = 0; i < findings.outputs.size(); ++i) {
     const Difference& difference = findings.outputs[i];
-    const Status status = difference.complaint.empty() ? Status::Matches : Status::Differs;
-    OutputCheck& output = report.outputs.emplace_back(outputNames_[i], lineageOf(i).isRandom ? Status::Random : status,
-                                                      difference.absolute, difference.relative);
-    // An error of 0 would vouch for numbers that nobody saw.
-    if (output.status == Status::Matches && difference.compared == 0) output.absoluteError = output.relativeError = NAN;
+    const Status agreed = difference.compared > 0 ? Status::Matches : Status::Empty;
+    const Status status = difference.complaint.empty() ? agreed : Status::Differs;
+    report.outputs.emplace_back(outputNames_[i], lineageOf(i).isRandom ? Status::Random : status, difference.absolute,
+                                difference.relative);
   }
   return report;
 }

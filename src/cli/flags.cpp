@@ -11,7 +11,6 @@
 #include "cli/peer_flags.hpp"
 #include "ir/nearest_names.hpp"
 #include "ir/text.hpp"
-#include "report/phrases.hpp"
 
 namespace onnxslim::cli {
 namespace {

@@ -10,7 +10,6 @@
 #include "io/paths.hpp"
 #include "ir/file.hpp"
 #include "ir/text.hpp"
-#include "report/phrases.hpp"
 
 namespace onnxslim::cli {
 namespace {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
+
+#include "ir/text.hpp"
 
 namespace onnxslim {
 
@@ -11,10 +12,8 @@ bool tracksElements(DataType type) {
 }
 
 bool isPlaceholder(std::string_view name) {
-  std::string lower(name);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
   constexpr std::array kPlaceholders{"", "?", "*", "-1", "none", "null", "unk", "unknown", "dynamic"};
-  return std::ranges::find(kPlaceholders, lower) != kPlaceholders.end();
+  return std::ranges::find(kPlaceholders, lowerCase(std::string(name))) != kPlaceholders.end();
 }
 
 Fact Fact::of(const Tensor& constant) {

@@ -1,7 +1,6 @@
 #include "ir/nearest_names.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
 #include <set>
 
@@ -13,10 +12,8 @@ namespace {
 /// Without the differences that people overlook. Only the end of a very long name counts, which bounds the work.
 std::string folded(std::string_view name) {
   constexpr size_t kLongest = 200;
-  std::string result(name.substr(name.size() - std::min(name.size(), kLongest)));
-  for (char& letter : result) {
-    letter = letter == '-' ? '_' : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  std::string result = lowerCase(std::string(name.substr(name.size() - std::min(name.size(), kLongest))));
+  std::ranges::replace(result, '-', '_');
   return result;
 }
 

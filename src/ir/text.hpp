@@ -11,4 +11,7 @@ std::string printable(std::string_view text);
 /// `printable` in single quotes, cut short if very long.
 std::string quote(std::string_view text);
 
+/// Changes ASCII letters only.
+std::string lowerCase(std::string text);
+
 }  // namespace onnxslim

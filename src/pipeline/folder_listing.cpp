@@ -3,7 +3,6 @@
 #include "io/reader.hpp"
 #include "ir/text.hpp"
 #include "onnxslim/onnxslim.hpp"
-#include "report/phrases.hpp"
 
 namespace onnxslim {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include "check/load.hpp"
 #include "infer/inference.hpp"
 #include "infer/prover.hpp"
 #include "io/reader.hpp"

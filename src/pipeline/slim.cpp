@@ -1,6 +1,5 @@
 #include "pipeline/slim.hpp"
 
-#include "check/load.hpp"
 #include "convert/edits.hpp"
 #include "io/pending_file.hpp"
 #include "ir/text.hpp"

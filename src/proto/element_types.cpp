@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ir/text.hpp"
 #include "proto/types.hpp"
 
 namespace onnxslim {
@@ -11,8 +12,7 @@ namespace {
 
 bool allows(const std::vector<onnx::OpSchema::FormalParameter>& formals, size_t index, DataType type) {
   if (formals.empty()) return false;
-  std::string name = onnx::TensorProto::DataType_Name(static_cast<onnx::TensorProto::DataType>(type));
-  for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
+  const std::string name = lowerCase(onnx::TensorProto::DataType_Name(static_cast<onnx::TensorProto::DataType>(type)));
   const std::string tensor = "tensor(" + name + ")";
   return std::ranges::any_of(formals[std::min(index, formals.size() - 1)].GetTypes(), [&](const std::string* allowed) {
     return *allowed == tensor || *allowed == "seq(" + tensor + ")";

@@ -14,12 +14,6 @@
 namespace onnxslim {
 namespace {
 
-std::string schemaNameOf(DataType type) {
-  std::string name = onnx::TensorProto::DataType_Name(static_cast<onnx::TensorProto::DataType>(type));
-  for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
-  return name;
-}
-
 const onnx::OpSchema* schemaOf(const Node& node) {
   return onnx::OpSchemaRegistry::Schema(node.type, node.version, node.domain);
 }
@@ -77,18 +71,6 @@ int64_t irVersionFor(int opset) {
 int schemaVersion(const std::string& domain, const std::string& type, int opset) {
   const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(type, opset, domain);
   return schema != nullptr && !schema->Deprecated() ? schema->since_version() : 0;
-}
-
-bool acceptsInputTypes(const Node& node) {
-  const onnx::OpSchema* schema = schemaOf(node);
-  if (schema == nullptr) return false;
-  for (size_t i = 0; i < node.inputs().size() && !schema->inputs().empty(); ++i) {
-    if (node.input(i) == nullptr || node.input(i)->type() == DataType::Undefined) continue;
-    const std::string type = "tensor(" + schemaNameOf(node.input(i)->type()) + ")";
-    const auto& allowed = schema->inputs()[std::min(i, schema->inputs().size() - 1)].GetTypes();
-    if (std::ranges::none_of(allowed, [&](const std::string* name) { return *name == type; })) return false;
-  }
-  return true;
 }
 
 std::vector<Fact> inferWithLibrary(const Node& node) {

@@ -20,9 +20,6 @@ int64_t irVersionFor(int opset);
 /// The version of the operator that an opset holds, or 0 if it holds none or has withdrawn it.
 int schemaVersion(const std::string& domain, const std::string& type, int opset);
 
-/// Whether the node's schema allows the types of its inputs.
-bool acceptsInputTypes(const Node& node);
-
 /// Facts for the node's outputs from libonnx's inference; empty where that fails or lacks what it needs.
 std::vector<Fact> inferWithLibrary(const Node& node);
 

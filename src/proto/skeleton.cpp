@@ -72,6 +72,13 @@ void Skeleton::link(onnx::TensorProto& stub, Tensor tensor) {
   tensors.push_back(std::move(tensor));
 }
 
+Skeleton deepCopy(const Skeleton& skeleton) {
+  Skeleton copy;
+  copy.tensors = skeleton.tensors;
+  copy.proto() = skeleton.proto();
+  return copy;
+}
+
 const Tensor* tensorOf(const onnx::TensorProto& stub, const std::vector<Tensor>& tensors) {
   uint64_t index = 0;
   if (stub.raw_data().size() != sizeof(index)) return nullptr;

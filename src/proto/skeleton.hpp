@@ -31,6 +31,9 @@ class Skeleton {
   std::shared_ptr<onnx::ModelProto> proto_;
 };
 
+/// Plain copies share one protobuf, which importing consumes.
+Skeleton deepCopy(const Skeleton& skeleton);
+
 /// The tensor that a stub stands for. Null for one of an unknown type that kept its data.
 const Tensor* tensorOf(const onnx::TensorProto& stub, const std::vector<Tensor>& tensors);
 

@@ -3,7 +3,7 @@
 
 #include "ir/text.hpp"
 #include "onnxslim/cost.hpp"
-#include "report/phrases.hpp"
+#include "onnxslim/error.hpp"
 
 namespace onnxslim {
 

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "report/phrases.hpp"
 #include "report/text_table.hpp"
 
@@ -22,7 +20,7 @@ std::string outputsOf(const CheckReport& check, bool colour) {
                 {"Check", Style::Bold}});
   table.addRule();
   for (const OutputCheck& output : check.outputs) {
-    if (const bool isRandom = output.status == Status::Random; isRandom || std::isnan(output.absoluteError)) {
+    if (const bool isRandom = output.status == Status::Random; isRandom || output.status == Status::Empty) {
       table.addRow({{output.name}, {}, {}, {isRandom ? "not comparable: random" : "not comparable: no numbers"}});
       continue;
     }

@@ -48,7 +48,7 @@ Json entryOf(const ModelSummary& model, const char* role) {
 }
 
 Json outputOf(const OutputCheck& output) {
-  constexpr std::array kStatuses{"matches", "differs", "random"};
+  constexpr std::array kStatuses{"matches", "differs", "random", "empty"};
   return {{"name", output.name},
           {"status", kStatuses.at(static_cast<size_t>(output.status))},
           {"absolute_error", output.absoluteError},

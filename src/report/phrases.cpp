@@ -3,18 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "ir/text.hpp"
 
 namespace onnxslim {
-
-std::string lowerCase(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return text;
-}
 
 std::string countOf(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -34,13 +26,18 @@ std::string verdictOf(const CheckReport& check) {
 }
 
 std::vector<std::string> blindSpotsOf(const CheckReport& check) {
+  constexpr double kNoAgreement = 0.5;
   std::vector<std::string> sentences;
   for (const OutputCheck& output : check.outputs) {
     const std::string start = "the check compared no number of output " + quote(output.name) + ": ";
     if (output.status == OutputCheck::Status::Random) {
       sentences.push_back(start + "it depends on a random operator");
-    } else if (std::isnan(output.absoluteError)) {
+    } else if (output.status == OutputCheck::Status::Empty) {
       sentences.push_back(start + "it is empty or not finite on all inputs tried; --model-check-inputs gives others");
+    } else if (output.status == OutputCheck::Status::Matches && output.relativeError >= kNoAgreement) {
+      sentences.push_back(fmt::format(
+          "output {} passed with a relative error of {:.2g}; if its numbers are meant to be tiny, lower --check-atol",
+          quote(output.name), output.relativeError));
     }
   }
   return sentences;

@@ -9,9 +9,6 @@
 // Pieces of text that several reports and messages share.
 namespace onnxslim {
 
-/// Changes ASCII letters only.
-std::string lowerCase(std::string text);
-
 /// As in "1 node" and "2 nodes".
 std::string countOf(uint64_t count, std::string_view noun);
 
@@ -21,7 +18,7 @@ std::string listOf(const std::vector<std::string>& items, size_t most, std::stri
 /// As in "The check passed on 5 input sets."
 std::string verdictOf(const CheckReport& check);
 
-/// A sentence for each output of which the check saw no number. Safe to print.
+/// A sentence for each output that the check cannot vouch for. Safe to print.
 std::vector<std::string> blindSpotsOf(const CheckReport& check);
 
 }  // namespace onnxslim

@@ -27,10 +27,23 @@ const OrtApi& api() {
   return *kApi;
 }
 
+/// The runtime puts a source file, a function's signature and a failed condition before the reason.
+std::string withoutSourcePosition(std::string message) {
+  constexpr std::string_view kEnd = " was false. ";
+  const size_t folder = message.find("/onnxruntime/");
+  const size_t end = message.find(kEnd, folder);
+  if (end != std::string::npos && end + kEnd.size() + 1 < message.size()) {
+    const size_t start = message.rfind(' ', folder) + 1;  // 0 if the message starts with it
+    message.erase(start, end + kEnd.size() - start);
+  }
+  message.erase(message.find_last_not_of(" \n") + 1);
+  return message;
+}
+
 void check(OrtStatus* status) {
   if (status == nullptr) return;
   const Owned<OrtStatus> owned(status, api().ReleaseStatus);
-  throw RuntimeFailure(printable(api().GetErrorMessage(status)));
+  throw RuntimeFailure(printable(withoutSourcePosition(api().GetErrorMessage(status))));
 }
 
 /// Calls a function of the C API that hands back an object through its last argument.

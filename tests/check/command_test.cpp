@@ -54,6 +54,24 @@ TEST_F(CheckCommand, DoesNotVouchForAnOutputThatStaysEmpty) {
   }
 }
 
+TEST_F(CheckCommand, WarnsIfOnlyTheAbsoluteToleranceLetsAnOutputPass) {
+  write("a.onnx", "g (float[N] x) => (float[N] y) <float k = {1e-9}> { y = Mul(x, k) }");
+  write("b.onnx", "g (float[N] x) => (float[N] y) <float k = {-1e-9}> { y = Mul(x, k) }");
+  EXPECT_EQ(run("--compare a.onnx a.onnx"), 0);
+  EXPECT_FALSE(says("warning"));
+  EXPECT_EQ(run("--compare a.onnx b.onnx"), 0);
+  EXPECT_TRUE(says("warning: output 'y' passed with a relative error of 2;"));
+  EXPECT_EQ(run("--compare a.onnx b.onnx --check-atol 0"), 3);
+}
+
+TEST_F(CheckCommand, GivesTheRuntimesReasonWithoutItsSourcePosition) {
+  write("a.onnx", "g (float[N] x) => (float[?] y) <int64[1] s = {1009}> { r = Unique(x)  y = Reshape(r, s) }");
+  EXPECT_EQ(run("a.onnx out.onnx --model-check"), 3);
+  EXPECT_TRUE(says("cannot be reshaped"));
+  EXPECT_FALSE(says("onnxruntime::"));
+  EXPECT_FALSE(says("reshape_helper"));
+}
+
 TEST_F(CheckCommand, AGivenArrayOverridesAnInitializerThatIsAnInput) {
   write("a.onnx", "g (float[N] x, float k) => (float[N] y) <float k = {1}> { y = Mul(x, k) }");
   write("b.onnx", "g (float[N] x, float k) => (float[N] y) <float k = {1}> { y = Div(x, k) }");
