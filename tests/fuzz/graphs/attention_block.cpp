@@ -90,8 +90,10 @@ class Attention {
   Flow padded(const Flow& scores) {
     const std::string mask =
         b_.withAxes("Unsqueeze", b_.addInput(DataType::Int64, {"N", keyAxis_}, {InputRole::Kind::Mask}), {1, 2});
-    const std::string fill = b_.real(b_.oneOf<double>({-FLT_MAX, -FLT_MAX, -1e4, -1e9, -2}));
-    if (b_.chance(30)) return b_.flow(scores.shape, "Where", {b_.cast(mask, DataType::Bool), scores.name, fill});
+    const bool selects = b_.chance(30);
+    // Adding -1e4 rounds a row that is masked whole to steps of 1e-3, which is all of the tolerance.
+    const std::string fill = b_.real(b_.oneOf<double>({-FLT_MAX, -FLT_MAX, selects ? -1e4 : -100, -1e9, -2}));
+    if (selects) return b_.flow(scores.shape, "Where", {b_.cast(mask, DataType::Bool), scores.name, fill});
     std::string bias = b_.chance(50)
                            ? b_.node("Mul", {b_.node("Sub", {b_.real(1), b_.cast(mask, DataType::Float)}), fill})
                            : b_.node("Where", {b_.cast(mask, DataType::Bool), b_.real(0), fill});
