@@ -1,6 +1,6 @@
 #include "convert/call_sites.hpp"
 
-#include <unordered_set>
+#include "ir/walks.hpp"
 
 namespace onnxslim {
 namespace {
@@ -25,27 +25,12 @@ void forEachCall(Graph& root, const std::function<void(Node&)>& visit) {
 
 }  // namespace
 
-CallSites::CallSites(Model& model) {
+CallSites::CallSites(Model& model) : called_(calledFunctions(model, *model.graph)) {
   if (model.functions.empty()) return;
-  findFunctions(model);
   visitCalls(*model.graph);
   if (isComplete_) return;
   instances_.clear();
   facts_.clear();
-}
-
-void CallSites::findFunctions(Model& model) {
-  std::unordered_set<const Function*> seen;
-  for (std::vector<Graph*> pending{model.graph}; !pending.empty();) {
-    Graph& next = *pending.back();
-    pending.pop_back();
-    forEachCall(next, [&](const Node& call) {
-      if (seen.insert(call.function).second) pending.push_back(call.function->body);
-    });
-  }
-  for (Function& function : model.functions) {
-    if (seen.contains(&function)) called_.push_back(&function);
-  }
 }
 
 void CallSites::visitCalls(Graph& graph) {

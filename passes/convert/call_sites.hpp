@@ -21,7 +21,6 @@ class CallSites {
   Fact factOf(const Value& value) const;
 
  private:
-  void findFunctions(Model& model);
   void visitCalls(Graph& graph);
   void match(const Graph& body, const Graph& expansion);
   void match(const Values& values, const Values& copies);

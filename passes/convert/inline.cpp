@@ -4,6 +4,7 @@
 
 #include "convert/edit_steps.hpp"
 #include "ir/text.hpp"
+#include "ir/walks.hpp"
 #include "onnxslim/error.hpp"
 #include "proto/schema.hpp"
 #include "rewrite/dead_code.hpp"
@@ -13,12 +14,6 @@ namespace {
 
 Error cannotInline(const Function& function, const std::string& why) {
   return Error{"the function " + quote(function.name) + " cannot be inlined: " + why};
-}
-
-std::vector<Node*> nodesBelow(Graph& root) {
-  std::vector<Node*> nodes;
-  forEachGraph(root, [&](Graph& graph) { std::ranges::copy(graph.sort(), std::back_inserter(nodes)); });
-  return nodes;
 }
 
 /// Counts the nodes that inlining will make, before it makes any.

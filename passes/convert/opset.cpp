@@ -205,7 +205,7 @@ void carryOut(Plan& plan, Model& model, const CallSites& calls, int opset) {
 
 }  // namespace
 
-std::optional<std::string> raiseOpset(Model& model, Inference& /*inference*/, int opset) {
+std::optional<std::string> raiseOpset(Model& model, int opset) {
   if (model.opset() == opset) return std::nullopt;
   if (auto why = whyUnreachable(model, opset)) return why;
   const CallSites calls(model);

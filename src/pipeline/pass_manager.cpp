@@ -28,7 +28,7 @@ PassManager::PassManager(Model& model, const Settings& settings, Stopwatch& stop
 
 std::optional<std::string> PassManager::raiseOpset(int opset) {
   infer();
-  auto obstacle = onnxslim::raiseOpset(model_, inference_, opset);
+  auto obstacle = onnxslim::raiseOpset(model_, opset);
   isInferred_ = false;
   if (verifies) verify(model_);
   stopwatch_.lap("raise-opset");

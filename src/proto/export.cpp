@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/walks.hpp"
 #include "proto/graph_encoder.hpp"
 #include "proto/schema.hpp"
 #include "proto/types.hpp"
@@ -29,28 +30,9 @@ void encodeFunction(const Function& function, onnx::FunctionProto& proto, const 
   *proto.mutable_node() = body.node();
 }
 
-/// The functions that `graph` calls, directly or not.
-std::unordered_set<const Function*> calledFunctions(Graph& graph) {
-  std::unordered_set<const Function*> called;
-  for (std::vector<Graph*> pending{&graph}; !pending.empty();) {
-    Graph& next = *pending.back();
-    pending.pop_back();
-    forEachGraph(next, [&](const Graph& nested) {
-      for (const Node* node : nested.nodes()) {
-        const bool calls = node->isAttached() && node->function != nullptr;
-        if (calls && called.insert(node->function).second) pending.push_back(node->function->body);
-      }
-    });
-  }
-  return called;
-}
-
 void encodeFunctions(Model& model, Graph& caller, onnx::ModelProto& proto, const TensorEncoder& encodeTensor) {
-  if (model.functions.empty()) return;
-  const auto called = calledFunctions(caller);
-  for (const Function& function : model.functions) {
-    if (called.contains(&function)) encodeFunction(function, *proto.add_functions(), encodeTensor);
-  }
+  for (const Function* function : calledFunctions(model, caller))
+    encodeFunction(*function, *proto.add_functions(), encodeTensor);
 }
 
 /// Lends a node's subgraphs to a stand-in for as long as it lives.

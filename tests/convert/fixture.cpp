@@ -1,6 +1,7 @@
 #include "fixture.hpp"
 
 #include "convert/opset.hpp"
+#include "infer/inference.hpp"
 #include "io/writer.hpp"
 #include "ir/verify.hpp"
 #include "proto/export.hpp"
@@ -41,7 +42,7 @@ Subject::Subject(const std::string& text) {
 std::string Subject::raise(int opset) {
   Inference inference(*model_);
   inference.run();
-  const auto obstacle = raiseOpset(*model_, inference, opset);
+  const auto obstacle = raiseOpset(*model_, opset);
   verify(*model_);
   inference.run();
   return obstacle.value_or("");

@@ -2,6 +2,7 @@
 
 #include "convert/opset.hpp"
 #include "fixture.hpp"
+#include "infer/inference.hpp"
 #include "io/reader.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
@@ -50,9 +51,8 @@ size_t occurrences(Model& model, const std::string& word) {
 
 TEST(Metadata, SurvivesARaise) {
   const auto model = annotatedModel();
-  Inference inference(*model);
-  inference.run();
-  ASSERT_EQ(raiseOpset(*model, inference, 21), std::nullopt);
+  Inference(*model).run();
+  ASSERT_EQ(raiseOpset(*model, 21), std::nullopt);
   EXPECT_EQ(occurrences(*model, "trace"), kTraces);
 }
 

@@ -2,20 +2,15 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/walks.hpp"
 #include "pipeline/half/steps.hpp"
 
 namespace onnxslim {
 namespace {
 
-using Nodes = std::vector<const Node*>;
+using Nodes = std::vector<Node*>;
 /// By the names of their results.
-using Producers = std::unordered_multimap<std::string_view, const Node*>;
-
-Nodes nodesBelow(Graph& root) {
-  Nodes nodes;
-  forEachGraph(root, [&](Graph& graph) { std::ranges::copy(graph.sort(), std::back_inserter(nodes)); });
-  return nodes;
-}
+using Producers = std::unordered_multimap<std::string_view, Node*>;
 
 Nodes matchesIn(Model& model, const std::string& typeOrName) {
   Nodes nodes = nodesBelow(*model.graph);
@@ -25,7 +20,7 @@ Nodes matchesIn(Model& model, const std::string& typeOrName) {
 
 Producers producersIn(Model& model) {
   Producers producers;
-  for (const Node* node : nodesBelow(*model.graph)) {
+  for (Node* node : nodesBelow(*model.graph)) {
     for (const Value* output : node->outputs) {
       if (output != nullptr) producers.emplace(output->name, node);
     }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ir/model.hpp"
+
+namespace onnxslim {
+
+/// The nodes of `root` and of the graphs nested in it, each graph's in an order that can run.
+std::vector<Node*> nodesBelow(Graph& root);
+
+/// The functions that `caller` calls, directly or not, in the model's order.
+std::vector<Function*> calledFunctions(Model& model, Graph& caller);
+
+}  // namespace onnxslim
