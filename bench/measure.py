@@ -45,6 +45,7 @@ class Row:
     results: str = ""
     load: float | None = None
     latency: float | None = None
+    has_data_file: bool = False
 
 
 def failure_of(code: int, seconds: float) -> str:
@@ -147,6 +148,7 @@ def measure_model(model: zoo.Model, source: Path, scratch: Path) -> list[Row]:
             rows.append(row)
             if row.seconds is not None:
                 count(row, target)
+                row.has_data_file = len(list(target.parent.iterdir())) > 1
                 row.results = compare(target, scratch)
                 runnable += [(row, target)] if row.results != BROKEN else []
         os.sync()

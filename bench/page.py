@@ -15,7 +15,7 @@ from measure import COPY, ORIGINAL, TIME_LIMIT, Row
 
 Results = dict[str, list[Row]]
 
-OUR_TOOLS = (tools.PORTABLE, tools.FUSED)
+OUR_TOOLS = (tools.PORTABLE, tools.FUSED, tools.EXTERNAL)
 
 # Each column, how it is printed, and by what share a peer must be better for that to be more than noise.
 COLUMNS: dict[str, tuple[Callable[[Row], float | None], Callable[[float], str], float]] = {
@@ -122,8 +122,14 @@ def summary(results: Results) -> str:
     return table(["", "Same results", "Nodes", "Bytes", "Time, x cp", "Load", "Latency", "Highest peak, MiB"], lines)
 
 
+def rival_of(peer: Row) -> str:
+    """The settings of ours that may use the same operators, and that store the weights alike."""
+    if peer.tool == tools.RUNTIME_OPTIMIZER:
+        return tools.FUSED
+    return tools.EXTERNAL if peer.has_data_file else tools.PORTABLE
+
+
 def losses(results: Results) -> list[str]:
-    """Each peer meets the target of ours that may use the same operators."""
     found = []
     for name, rows in results.items():
         for column, (read, show, margin) in COLUMNS.items():
@@ -132,7 +138,7 @@ def losses(results: Results) -> list[str]:
                 for peer in rows
                 if peer.tool not in OUR_TOOLS and peer.results == "same"
                 if (theirs := read(peer)) is not None
-                if (ours := read(row_of(rows, tools.FUSED if peer.tool == tools.RUNTIME_OPTIMIZER else tools.PORTABLE)))
+                if (ours := read(row_of(rows, rival_of(peer))))
                 if theirs < ours * (1 - margin)
             ]
             found += [f"- {name}, {column}: {'; '.join(beaten)}.\n"] if beaten else []
@@ -141,7 +147,7 @@ def losses(results: Results) -> list[str]:
 
 def chart(results: Results) -> str:
     """Bars for the nodes, the time and the memory of each tool. Its own background keeps it legible on any page."""
-    names = tools_in(results)
+    names = [tool for tool in tools_in(results) if tool != tools.EXTERNAL]
     peaks = {tool: max((row_of(rows, tool).peak or 0) for rows in results.values()) / 2**20 for tool in names}
 
     def mean(tool: str, column: str, base: str) -> float:
@@ -184,6 +190,8 @@ def write(results: Results, synthetic: list[Row], growth: list[scaling.Growth], 
         summary(results),
         "## Where a peer wins\n",
         "ONNX Runtime's optimizer is set against `--target onnxruntime`, the others against the default target.\n"
+        "A result with a data file, which onnxsim writes from 100 MB on, loads faster and is set against "
+        "`--save-as-external-data`.\n"
         "Listed is a lead of any node, of 0.5% in bytes, of 20% in load time, or of 10% in the other columns.\n",
         "".join(losses(results)) or "Nowhere.\n",
         "## Heavy and long graphs\n",

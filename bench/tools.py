@@ -9,6 +9,7 @@ OURS = Path(__file__).resolve().parent.parent / "build/onnxslim-cpp"
 TARGET = "slim.onnx"
 PORTABLE = "onnxslim-cpp"
 FUSED = "onnxslim-cpp --target onnxruntime"
+EXTERNAL = "onnxslim-cpp --save-as-external-data"
 RUNTIME_OPTIMIZER = "ONNX Runtime optimizer"
 PACKAGES = ("onnxslim", "onnxsim", "onnxscript", "onnxruntime")
 
@@ -28,6 +29,7 @@ def commands(source: Path, transformer: tuple[str, int, int] | None, large: bool
     tools = {
         PORTABLE: [str(OURS), *paths],
         FUSED: [str(OURS), *paths, "--target", "onnxruntime"],
+        EXTERNAL: [str(OURS), *paths, "--save-as-external-data"],
         "onnxslim": [str(scripts / "onnxslim"), *paths, *external],
         "onnxsim": [str(scripts / "onnxsim"), *paths, *external],
         "onnxscript": [sys.executable, "-c", ONNXSCRIPT, *paths, TARGET + ".data" if large else ""],

@@ -25,7 +25,7 @@ class Model:
     sizes: dict[str, int] = field(default_factory=dict)
     """For dynamic dims, by name. Others are 1."""
     transformer: tuple[str, int, int] | None = None
-    """Model type, heads and hidden size, which ONNX Runtime's optimizer must be told."""
+    """Model type, heads and hidden size, for ONNX Runtime's optimizer. It finds sizes of 0 by itself."""
 
 
 TEXT = {"sequence_length": 64, "encoder_sequence_length": 64, "decoder_sequence_length": 16}
@@ -42,8 +42,8 @@ MODELS = (
     Model("MiniLM int8", MINILM, "onnx/model_quantized.onnx", (), TEXT, ("bert", 12, 384)),
     Model("GPT-2", "openai-community/gpt2", "model.onnx", CAUSAL, STEP, ("gpt2", 12, 768)),
     Model("SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", "model.onnx", CAUSAL, STEP, ("gpt2", 9, 576)),
-    Model("Flan-T5-Small encoder", "google/flan-t5-small", "encoder_model.onnx", T5, TEXT, ("t5", 6, 512)),
-    Model("Flan-T5-Small decoder", "google/flan-t5-small", MERGED, T5, STEP, ("t5", 6, 512)),
+    Model("Flan-T5-Small encoder", "google/flan-t5-small", "encoder_model.onnx", T5, TEXT, ("t5", 0, 0)),
+    Model("Flan-T5-Small decoder", "google/flan-t5-small", MERGED, T5, STEP, ("t5", 0, 0)),
     Model("Whisper-Tiny encoder", "openai/whisper-tiny", "encoder_model.onnx", SPEECH, {}, ("bart", 6, 384)),
     Model(
         "Whisper-Tiny decoder",
