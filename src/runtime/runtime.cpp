@@ -82,6 +82,28 @@ Owned<OrtSessionOptions> wholeModelOptions() {
   return options;
 }
 
+std::shared_ptr<OrtSession> loadSmall(const std::string& encoded) {
+  OrtEnv* shared = environment();
+  const auto options = plainOptions();
+  check(api().SetIntraOpNumThreads(options.get(), 1));
+  check(api().DisableMemPattern(options.get()));
+  check(api().AddSessionConfigEntry(options.get(), "session.use_env_allocators", "1"));
+  return make(api().ReleaseSession, api().CreateSessionFromArray, shared, encoded.data(), encoded.size(),
+              options.get());
+}
+
+/// Loading costs ten times what running a small node does, and a model folds the same few operators over and over.
+std::shared_ptr<OrtSession> recentOrLoaded(const std::string& encoded) {
+  constexpr size_t kLargest = 512;  // too small for weights, which would stay in the arena
+  constexpr size_t kMostKept = 16;
+  using Sessions = std::map<std::string, std::shared_ptr<OrtSession>>;
+  static Sessions* const kRecent = std::make_unique<Sessions>().release();  // the runtime may be gone at exit
+  if (encoded.size() > kLargest) return loadSmall(encoded);
+  if (const auto found = kRecent->find(encoded); found != kRecent->end()) return found->second;
+  if (kRecent->size() == kMostKept) kRecent->clear();
+  return kRecent->emplace(encoded, loadSmall(encoded)).first->second;
+}
+
 OrtAllocator* allocator() {
   OrtAllocator* shared = nullptr;
   check(api().GetAllocatorWithDefaultOptions(&shared));
@@ -157,17 +179,15 @@ void collectTensors(OrtValue* value, bool spills, std::vector<Tensor>& tensors) 
 }  // namespace
 
 Session Session::ofBytes(const std::string& encoded) {
-  // These sessions share one bounded arena. If one could find it filled by another thread, results would vary by
-  // timing.
+  // These sessions share a bounded arena. If one could find it filled by another thread, results would vary by timing.
   static std::recursive_mutex arena;
-  const auto turn = std::make_shared<std::scoped_lock<std::recursive_mutex>>(arena);
-  OrtEnv* shared = environment();
-  const auto options = plainOptions();
-  check(api().SetIntraOpNumThreads(options.get(), 1));
-  check(api().AddSessionConfigEntry(options.get(), "session.use_env_allocators", "1"));
-  OrtSession* session = nullptr;
-  check(api().CreateSessionFromArray(shared, encoded.data(), encoded.size(), options.get(), &session));
-  return {{session, [turn](OrtSession* ended) { api().ReleaseSession(ended); }}, true};
+  struct Turn {
+    std::scoped_lock<std::recursive_mutex> lock{arena};
+    std::shared_ptr<OrtSession> session;
+  };
+  const auto turn = std::make_shared<Turn>();
+  turn->session = recentOrLoaded(encoded);
+  return {{turn, turn->session.get()}, true};
 }
 
 Session Session::ofModel(std::span<const std::byte> encoded) {
