@@ -22,10 +22,21 @@ bool isPartOfQuantization(const Node& node) {
          std::ranges::any_of(node.output()->uses(), [](const Use& use) { return isDequantize(use.node->op); });
 }
 
+/// Releases of ONNX Runtime disagree on a row that is masked whole, on `nonpad_kv_seqlen`, and on a mask beside a cap.
+bool dependsOnRelease(const Node& node) {
+  if (node.op != Op::Attention) return false;
+  const Value* mask = node.input(3);
+  const bool masks = mask != nullptr || node.intAttribute("is_causal", 0) != 0;
+  if (node.input(6) != nullptr || (masks && node.floatAttribute("softcap", 0) != 0)) return true;
+  if (mask == nullptr) return false;
+  return !isFloat(mask->type()) || !mask->constant->allChunks([&](int64_t, std::span<const double> numbers) {
+    return std::ranges::all_of(numbers, [&](double number) { return number > -largestFinite(mask->type()); });
+  });
+}
+
 bool isFoldable(const Node& node) {
   // No schema has checked a com.microsoft node, and some of their kernels crash on bad input.
-  // ONNX Runtime's releases disagree on what a masked Attention gives, so one release's answer must not be stored.
-  return allConstant(node.inputs()) && node.domain != kMicrosoft && node.op != Op::Attention &&
+  return allConstant(node.inputs()) && node.domain != kMicrosoft && !dependsOnRelease(node) &&
          node.op != Op::Constant && !isPartOfQuantization(node) && isDeterministic(node) &&
          allConstant(node.captures());
 }

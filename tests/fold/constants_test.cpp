@@ -95,8 +95,15 @@ TEST(FoldConstants, FoldsOtherStandardDomainsButNotMicrosofts) {
       y = com.microsoft.Gelu(W) })");
 }
 
-TEST(FoldConstants, LeavesAttentionToTheUsersRuntime) {
-  expectUnchanged(atOpset(23, "g (float[1,2,3,4] W) => (float[1,2,3,4] y) { y = Attention<is_causal = 1>(W, W, W) }"));
+TEST(FoldConstants, LeavesAttentionWhereRuntimesDisagree) {
+  const auto model = [](const std::string& mask, const std::string& attribute) {
+    return atOpset(23, "g (float[1,2,2,4] W) => (float[1,2,2,4] y) <" + mask + "> { y = Attention<" + attribute +
+                           ">(W, W, W, m) }");
+  };
+  expectRewrite(model("float[2,2] m = {0, 1, -2, 3}", "is_causal = 1"), {});
+  expectUnchanged(model("float[2,2] m = {0, 1, -2, 3}", "softcap = 2.0"));
+  expectUnchanged(model("float[2,2] m = {0, 1, -3.4028234e38, -3.4028234e38}", "is_causal = 0"));
+  expectUnchanged(model("bool[2,2] m = {1, 1, 0, 0}", "is_causal = 0"));
 }
 
 TEST(FoldConstants, KeepsTheMeaningOfAnOldOpset) {
