@@ -21,8 +21,8 @@ import zoo
 
 ORIGINAL, COPY = "original", "cp"
 BROKEN = "does not run"
-TIME_LIMIT = 240
-LEAST_TURNS, MOST_TURNS, TURNS_SECONDS = 3, 5, 40
+TIME_LIMIT, SYNTHETIC_TIME_LIMIT = 150, 600
+LEAST_TURNS, MOST_TURNS, TURNS_SECONDS = 3, 5, 25
 TOLERANCE = 1e-3
 REPEAT_BELOW_SECONDS, REPEATS = 2.0, 3
 
@@ -48,32 +48,32 @@ class Row:
     has_data_file: bool = False
 
 
-def failure_of(code: int, seconds: float) -> str:
-    if seconds >= TIME_LIMIT:
-        return f"over {TIME_LIMIT} s"
+def failure_of(code: int, seconds: float, limit: int) -> str:
+    if seconds >= limit:
+        return f"over {limit} s"
     return "out of memory" if code in (-signal.SIGKILL, 128 + signal.SIGKILL) else "fails"
 
 
-def run_once(words: list[str], folder: Path) -> tuple[float, int] | str:
+def run_once(words: list[str], folder: Path, limit: int = TIME_LIMIT) -> tuple[float, int] | str:
     """Seconds and peak bytes of a command that writes into `folder`, which is emptied first. Or why there are none."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     meter = folder.with_name("meter")
     os.sync()
     start = time.perf_counter()
-    command = [sys.executable, "-ISc", METER, str(meter), "timeout", str(TIME_LIMIT), *words]
+    command = [sys.executable, "-ISc", METER, str(meter), "timeout", str(limit), *words]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=folder, check=True)
     seconds = time.perf_counter() - start
     status, kibibytes = map(int, meter.read_text().split())
     if status != 0:
-        return failure_of(os.waitstatus_to_exitcode(status), seconds)
+        return failure_of(os.waitstatus_to_exitcode(status), seconds, limit)
     return seconds, kibibytes * 1024
 
 
-def timed(tool: str, words: list[str], folder: Path) -> Row:
+def timed(tool: str, words: list[str], folder: Path, limit: int = TIME_LIMIT) -> Row:
     runs: list[tuple[float, int]] = []
     while not runs or (len(runs) < REPEATS and runs[0][0] < REPEAT_BELOW_SECONDS):
-        run = run_once(words, folder)
+        run = run_once(words, folder, limit)
         if isinstance(run, str):
             return Row(tool, results=run)
         runs.append(run)
@@ -130,7 +130,7 @@ def agree(expected_file: Path, actual_file: Path) -> bool:
 def copy_of(source: Path, folder: Path) -> Row:
     files = [str(path) for path in source.parent.glob(source.name + "*")]
     words = ["cp", "--reflink=never", "--sparse=never", *files, str(folder)]
-    return timed(COPY, words, folder)
+    return timed(COPY, words, folder, SYNTHETIC_TIME_LIMIT)
 
 
 def measure_model(model: zoo.Model, source: Path, scratch: Path) -> list[Row]:
@@ -162,7 +162,9 @@ def measure_synthetic(gigabytes: int, scratch: Path) -> list[Row]:
     original = Row(ORIGINAL)
     count(original, source)
     copy = copy_of(source, target.parent)
-    ours = timed(tools.PORTABLE, tools.commands(source, None, True)[tools.PORTABLE], target.parent)
+    ours = timed(
+        tools.PORTABLE, tools.commands(source, None, True)[tools.PORTABLE], target.parent, SYNTHETIC_TIME_LIMIT
+    )
     count(ours, target)
     shutil.rmtree(target.parent)
     return [original, copy, ours]
