@@ -16,10 +16,6 @@ Verdict mergeCast(Node& node, Patch& patch) {
   const DataType to = node.output()->type();
   if (!isPlainNumber(from) || !isPlainNumber(via) || !isPlainNumber(to)) return Verdict::noMatch();
   if (!holdsAllValues(via, from)) return Verdict::noMatch();
-  // ONNX Runtime would take the Cast from float to an integer that then stands before this one for needless.
-  const Node* above = inner->input(0)->producedBy(Op::Cast);
-  if (to == DataType::Bool && isInteger(from) && above != nullptr && isFloat(above->input(0)->type()))
-    return Verdict::noMatch();
   // An integer that does not fit wraps, and a float that does not fit does something else.
   if (isInteger(from) && isFloat(via) && isInteger(to) && !holdsAllValues(to, from)) return Verdict::noMatch();
   return replaceWith(node, build::cast(patch, inner->input(0), to), patch);

@@ -7,9 +7,12 @@
 #include "ir/text.hpp"
 #include "rewrite/dead_code.hpp"
 #include "rewrite/fragile_nodes.hpp"
+#include "rewrite/runtime_faults.hpp"
 
 namespace onnxslim {
 namespace {
+
+constexpr const char* kMisreadCasts = "ONNX Runtime would drop one of two Cast nodes that then meet";
 
 /// A new value that stands for an old one is that one to a reader of the file, and has all its facts.
 void inherit(Value& heir, const Value& old) {
@@ -88,6 +91,7 @@ std::optional<Ledger::Miss> Rewriter::findObjection(const Patch& patch) {
   const Node& root = patch.root_;
   for (const auto& [from, to] : patch.replacements_) {
     if (from->pinned) return Ledger::Miss{&root, "something refers to " + quote(from->name) + " by name"};
+    if (joinsMisreadCasts(*from, *to)) return Ledger::Miss{&root, kMisreadCasts};
   }
   const auto unread = patch.swallowed_.empty() ? std::unordered_set<const Node*>() : patch.unreadNodes();
   for (const Node* node : patch.swallowed_) {
@@ -97,6 +101,7 @@ std::optional<Ledger::Miss> Rewriter::findObjection(const Patch& patch) {
   }
   for (const Node* node : patch.nodes_) {
     if (node->version == 0) return Ledger::Miss{&root, Verdict::lacks(node->op).reason, node->op};
+    if (isMisreadCast(*node)) return Ledger::Miss{&root, kMisreadCasts};
   }
   return std::nullopt;
 }

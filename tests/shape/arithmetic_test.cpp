@@ -118,6 +118,13 @@ TEST(KnownShapes, InlineAnIfOnlyOnProof) {
   EXPECT_EQ(slimSoundly(with("Greater(s0, zero)")).count("If"), 1U);
 }
 
+TEST(KnownShapes, AreNotReadOffAReductionThatTheRuntimeGetsWrong) {
+  const std::string model = atOpset(17, R"(g (float[B,S,4] x, float[4,1] W) => (float[?,?,?] y) <int64[1] one = {1}> {
+      m = ReduceMean<axes=[-1]>(x)  r = Cos(m)  d = Mul(x, r)  p = MatMul(d, W)  flat = Flatten<axis=2>(p)  e = Sin(flat)
+      lead = Shape<end=2>(x)  target = Concat<axis=0>(lead, one)  y = Reshape<allowzero=1>(e, target) })");
+  EXPECT_EQ(slimSoundly(model, {}, {.sizes = {{{"B", 0}, {"S", 2}}, {{"B", 2}, {"S", 3}}}}).count("ReduceMean"), 1U);
+}
+
 TEST(KnownShapes, SeeThroughTheTestForMinusOneBeforeExpand) {
   expectRewrite(withDims("(float[B,S] x, float[1,4] w) => (float[B,4] y)", R"(
       t = Concat<axis=0>(b, rest)  e = Equal(t, rest)  u = Where(e, c1, t)  y = Expand(w, u))"),

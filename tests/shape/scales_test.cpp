@@ -84,6 +84,15 @@ TEST(MergeCasts, OnlyThroughATypeThatLosesNothing) {
   expectUnchanged(casts("int64", 9, 7, "int64"), {}, {.integerLimit = 5});
 }
 
+TEST(MergeCasts, NoRuleBringsATruncationNextToATestForZero) {
+  for (const char* between : {"f = Cast<to=11>(i)  j = Cast<to=3>(f)", "j = Cast<to=3>(s)", "j = Identity(i)"}) {
+    const std::string nodes = std::string("i = Cast<to=3>(x)  s = Identity(i)  ") + between;
+    EXPECT_GE(slimSoundly(atOpset(17, "g (float[N,16] x) => (bool[N,16] y) { " + nodes + "  y = Cast<to=9>(j) }"))
+                  .report.after.nodes,
+              3U);
+  }
+}
+
 TEST(MergeCasts, KeepsATruncationApartFromATestForZero) {
   expectUnchanged(
       atOpset(15, "g (float[N,8] x) => (bool[N,8] y) { a = Cast<to=6>(x)  b = Cast<to=7>(a)  y = Cast<to=9>(b) }"));
