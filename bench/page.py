@@ -27,6 +27,16 @@ COLUMNS: dict[str, tuple[Callable[[Row], float | None], Callable[[float], str], 
     "Latency ms": (lambda row: row.latency, lambda number: f"{number * 1e3:.1f}", 0.1),
 }
 
+CAUSES = """\
+The usual causes:
+
+- On BERT, ONNX Runtime's optimizer passes the mask as integers, and fuses the embedding. Ours keeps
+  the mask general and the `Gather` nodes, which accept negative ids: see [targets](targets.md).
+- A weight that is also used transposed is stored once, and ONNX Runtime transposes it while it loads.
+  `--skip-fusion-patterns tie-transposed-weights` buys that time back with the bytes.
+- Latencies near 10 ms vary by over 10% between turns on a shared machine.
+"""
+
 METHOD = f"""\
 ## Method
 
@@ -39,10 +49,12 @@ METHOD = f"""\
 - Nodes include subgraphs, functions and `Constant` nodes. MB includes data files.
 - Results are "same" if every output is within 0.1% of its largest magnitude, on one seeded batch of 1, with ONNX
   Runtime's optimisations off.
-- Load time and latency are at its default settings. The outputs take three to five turns, each one load and the median
+- Under `--target onnxruntime` a dynamically quantised model differs, because a change in the last bit can move a value
+  by a whole quantization step.
+- Load time and latency are at ONNX Runtime's default settings. The outputs take three to five turns, each one load and the median
   of half a second of runs, and each keeps its best.
-- The synthetic model is a stack of `MatMul` nodes in a sparse file. It is larger than the machine's memory, so it is
-  neither run nor given to the peers.
+- The synthetic model is a stack of `MatMul` nodes, and needs twice its size on the disk. It is larger than the
+  machine's memory, so it is read from the disk, and neither run nor given to the peers.
 - `bench/scaling.py` builds the long graphs. Their times are medians of {scaling.ROUNDS} runs.
 """
 
@@ -194,6 +206,7 @@ def write(results: Results, synthetic: list[Row], growth: list[scaling.Growth], 
         "`--save-as-external-data`.\n"
         "Listed is a lead of any node, of 0.5% in bytes, of 20% in load time, or of 10% in the other columns.\n",
         "".join(losses(results)) or "Nowhere.\n",
+        CAUSES,
         "## Heavy and long graphs\n",
         "Memory does not grow with the weights, as a synthetic model shows:\n",
         model_table(synthetic),

@@ -20,7 +20,7 @@ def main() -> None:
     names = [model.name for model in zoo.MODELS]
     parser.add_argument("--only", nargs="+", choices=names, metavar="MODEL", help="print these, and write no page")
     parser.add_argument("--fetch", action="store_true", help="only get the models")
-    parser.add_argument("--synthetic-gb", type=int, default=32, help="the disk must have this much room")
+    parser.add_argument("--synthetic-gb", type=int, default=32, help="the disk must have twice this much room")
     options = parser.parse_args()
 
     work = options.work.resolve()

@@ -106,7 +106,7 @@ def inputs_for(model: Model, path: Path) -> dict[str, NDArray[np.generic]]:
 
 
 def write_synthetic(folder: Path, gigabytes: int) -> Path:
-    """A stack of MatMuls over different 256 MiB weights. The data file is sparse, to spare the disk."""
+    """A stack of MatMuls over different 256 MiB weights. The file has no holes, which cp would not read."""
     side = 8192
     length = side * side * 4
     nodes, weights = [], []
@@ -116,12 +116,11 @@ def write_synthetic(folder: Path, gigabytes: int) -> Path:
             weight.data_location = onnx.TensorProto.EXTERNAL
             for key, value in ("location", "synthetic.onnx.data"), ("offset", layer * length), ("length", length):
                 weight.external_data.add(key=key, value=str(value))
-            data.seek(layer * length)
-            data.write(np.random.default_rng(layer).random(side * 16, np.float32).tobytes())
+            rows = np.random.default_rng(layer).random(side * 32, np.float32).tobytes()
+            data.writelines([rows] * (length // len(rows)))
             weights.append(weight)
             nodes.append(onnx.helper.make_node("MatMul", [f"h{layer}", weight.name], [f"p{layer}"]))
             nodes.append(onnx.helper.make_node("Identity", [f"p{layer}"], [f"h{layer + 1}"]))
-        data.truncate(len(weights) * length)
     first, last = (
         onnx.helper.make_tensor_value_info(f"h{i}", onnx.TensorProto.FLOAT, ["n", side]) for i in (0, len(weights))
     )
