@@ -51,8 +51,8 @@ METHOD = f"""\
   Runtime's optimisations off.
 - Under `--target onnxruntime` a dynamically quantised model differs, because a change in the last bit can move a value
   by a whole quantization step.
-- Load time and latency are at ONNX Runtime's default settings. The outputs take three to five turns, each one load and the median
-  of half a second of runs, and each keeps its best.
+- Load time and latency are at ONNX Runtime's default settings. The outputs take three to five turns, each one load and
+  the median of half a second of runs, and each keeps its best.
 - The synthetic model is a stack of `MatMul` nodes, and needs twice its size on the disk. It is larger than the
   machine's memory, so it is read from the disk, and neither run nor given to the peers.
 - `bench/scaling.py` builds the long graphs. Their times are medians of {scaling.ROUNDS} runs.
