@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(onnxslim VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXSLIM_TESTS "Build the tests" ON)
+option(ONNXSLIM_UNITY "Compile the files of each folder as one" ON)
 option(ONNXSLIM_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -28,11 +29,23 @@ find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 cmake_path(GET ONNXRUNTIME_LIBRARY PARENT_PATH runtime_dir)
 list(APPEND CMAKE_BUILD_RPATH ${runtime_dir}) # it is not linked, but loaded on first use
 
+# Compiles the files of each folder as one, since they would spend most of their time on the same library templates.
+function(compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ONNXSLIM_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # One library a folder, with its subfolders. It may use only the libraries that it names.
 function(add_layer name folder)
   cmake_parse_arguments(ARG "" "" "USES;HIDES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${name} STATIC ${sources})
+  compile_by_folder(${name})
   target_include_directories(${name} PUBLIC include src passes)
   target_link_libraries(${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_HIDES})
   set_property(GLOBAL APPEND PROPERTY ONNXSLIM_LAYERS ${name})
@@ -59,6 +72,7 @@ target_compile_definitions(onnxslim PRIVATE ONNXSLIM_VERSION="${PROJECT_VERSION}
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(onnxslim-cpp ${cli_sources})
+compile_by_folder(onnxslim-cpp)
 target_link_libraries(onnxslim-cpp PRIVATE onnxslim CLI11::CLI11 fmt::fmt)
 set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 # CLI11 is slow to optimise
   COMPILE_DEFINITIONS ONNXSLIM_VERSION="${PROJECT_VERSION}")

@@ -4,6 +4,7 @@ add_compile_options(-O0) # tests take far longer to optimise than to run
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
+compile_by_folder(test_support)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC onnxslim GTest::gtest ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf fmt::fmt)
 target_compile_definitions(test_support PUBLIC
@@ -16,6 +17,7 @@ list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
+  compile_by_folder(${folder}_tests)
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main)
   add_dependencies(${folder}_tests onnxslim-cpp)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

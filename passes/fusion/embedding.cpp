@@ -55,7 +55,7 @@ bool isNeverNegative(const Value& ids) {
   }
 }
 
-Verdict fuse(Node& norm, Patch& patch) {
+Verdict fuseEmbeddingSum(Node& norm, Patch& patch) {
   const auto isConstant = [](const Value* value) { return value != nullptr && value->constant; };
   if (norm.inputs().size() != 4 || norm.usesExtraOutputs() || !norm.input(0)->fact.hasRank(3) ||
       norm.input(1) == nullptr || !isConstant(norm.input(2)) || !isConstant(norm.input(3))) {
@@ -90,6 +90,6 @@ Verdict fuse(Node& norm, Patch& patch) {
 
 }  // namespace
 
-Rule fuseEmbedNorm() { return inexact({"fuse-embed-norm", {Op::MsSkipLayerNormalization}, fuse}); }
+Rule fuseEmbedNorm() { return inexact({"fuse-embed-norm", {Op::MsSkipLayerNormalization}, fuseEmbeddingSum}); }
 
 }  // namespace onnxslim

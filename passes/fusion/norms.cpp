@@ -13,7 +13,7 @@ Value* withDims(Value* parameter, const Ints& dims, Patch& patch) {
   return hasMoreAxes ? patch.constant(parameter->constant->reshaped(dims), parameter->name) : parameter;
 }
 
-Verdict fuse(Node& root, Patch& patch) {
+Verdict fuseStandardNorm(Node& root, Patch& patch) {
   auto norm = normAt(root, patch.prover());
   if (!norm) return Verdict::noMatch();
   const Shape& shape = *norm->x->shape();
@@ -91,7 +91,7 @@ Verdict fuseGroups(Node& back, Patch& patch) {
 
 }  // namespace
 
-Rule fuseNorm() { return inexact({"fuse-norm", {Op::Div, Op::Mul, Op::Add}, fuse}); }
+Rule fuseNorm() { return inexact({"fuse-norm", {Op::Div, Op::Mul, Op::Add}, fuseStandardNorm}); }
 Rule fuseGroupNorm() { return inexact({"fuse-group-norm", {Op::Reshape}, fuseGroups}); }
 
 }  // namespace onnxslim

@@ -160,7 +160,7 @@ class Lowering {
   Relayout relayout_;
 };
 
-Verdict fuse(Node& add, Patch& patch) {
+Verdict fuseRotation(Node& add, Patch& patch) {
   const Prover& prover = patch.prover();
   const auto rotation = rotationAt(add, prover);
   if (!rotation || !hasFusedKernels(rotation->x->type())) return Verdict::noMatch();
@@ -184,6 +184,6 @@ Verdict fuse(Node& add, Patch& patch) {
 
 }  // namespace
 
-Rule fuseRotary() { return inexact({"fuse-rotary", {Op::Add}, fuse}); }
+Rule fuseRotary() { return inexact({"fuse-rotary", {Op::Add}, fuseRotation}); }
 
 }  // namespace onnxslim

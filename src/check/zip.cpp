@@ -10,10 +10,10 @@
 namespace onnxslim {
 namespace {
 
-[[noreturn]] void throwDamaged() { throw Error("it is damaged, or not an .npz archive"); }
+[[noreturn]] void throwDamagedArchive() { throw Error("it is damaged, or not an .npz archive"); }
 
 std::string_view part(std::string_view bytes, uint64_t offset, uint64_t size) {
-  if (offset > bytes.size() || size > bytes.size() - offset) throwDamaged();
+  if (offset > bytes.size() || size > bytes.size() - offset) throwDamagedArchive();
   return bytes.substr(offset, size);
 }
 
@@ -49,7 +49,7 @@ Entry readEntry(std::string_view archive, uint64_t& at) {
   constexpr uint64_t kDeflated = 8;
   const std::string_view fixed = part(archive, at, 46);
   const uint64_t method = field(fixed, 10, 2);
-  if (!fixed.starts_with("PK\1\2") || (method != 0 && method != kDeflated)) throwDamaged();
+  if (!fixed.starts_with("PK\1\2") || (method != 0 && method != kDeflated)) throwDamagedArchive();
   Entry entry{.name = part(archive, at + fixed.size(), field(fixed, 28, 2)),
               .isDeflated = method == kDeflated,
               .checksum = part(fixed, 16, 4),
@@ -76,7 +76,7 @@ std::string inflate(std::string_view stored, const Entry& entry) {
   for (int size = 0; content.size() <= entry.size && stream.Next(&piece, &size);) {
     content.append(static_cast<const char*>(piece), static_cast<size_t>(size));
   }
-  if (content.size() != entry.size || stream.ZlibErrorMessage() != nullptr) throwDamaged();
+  if (content.size() != entry.size || stream.ZlibErrorMessage() != nullptr) throwDamagedArchive();
   return content;
 }
 
@@ -90,7 +90,7 @@ uint64_t littleEndian(std::string_view bytes) {
 
 void forEachZipEntry(std::string_view archive, const std::function<void(std::string_view, std::string_view)>& visit) {
   const size_t end = archive.rfind("PK\5\6");
-  if (end == std::string_view::npos) throwDamaged();
+  if (end == std::string_view::npos) throwDamagedArchive();
   uint64_t at = field(archive, end + 16, 4);
   if (at == UINT32_MAX) throw Error("it is larger than 4 GB; give each array as an .npy file");
   uint64_t storedBytes = 0;
@@ -100,7 +100,7 @@ void forEachZipEntry(std::string_view archive, const std::function<void(std::str
     const uint64_t start = entry.offset + local.size() + field(local, 26, 2) + field(local, 28, 2);
     const std::string_view stored = part(archive, start, entry.storedSize);
     storedBytes += stored.size();
-    if (storedBytes > archive.size()) throwDamaged();  // entries overlap
+    if (storedBytes > archive.size()) throwDamagedArchive();  // entries overlap
     if (entry.isDeflated) {
       visit(entry.name, inflate(stored, entry));
     } else {

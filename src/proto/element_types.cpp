@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/text.hpp"
+#include "proto/schema_of.hpp"
 #include "proto/types.hpp"
 
 namespace onnxslim {
@@ -17,10 +18,6 @@ bool allows(const std::vector<onnx::OpSchema::FormalParameter>& formals, size_t 
   return std::ranges::any_of(formals[std::min(index, formals.size() - 1)].GetTypes(), [&](const std::string* allowed) {
     return *allowed == tensor || *allowed == "seq(" + tensor + ")";
   });
-}
-
-const onnx::OpSchema* schemaOf(const Node& node) {
-  return onnx::OpSchemaRegistry::Schema(node.type, node.version, node.domain);
 }
 
 }  // namespace

@@ -8,15 +8,12 @@
 #include <deque>
 
 #include "proto/attributes.hpp"
+#include "proto/schema_of.hpp"
 #include "proto/skeleton.hpp"
 #include "proto/types.hpp"
 
 namespace onnxslim {
 namespace {
-
-const onnx::OpSchema* schemaOf(const Node& node) {
-  return onnx::OpSchemaRegistry::Schema(node.type, node.version, node.domain);
-}
 
 std::optional<Tensor> smallValueOf(const Value& value) {
   constexpr uint64_t kLargest = 4096;

@@ -10,7 +10,7 @@
 namespace onnxslim {
 namespace {
 
-using Json = nlohmann::json;
+using ParsedJson = nlohmann::json;
 using namespace std::string_view_literals;
 
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
@@ -29,13 +29,13 @@ std::u16string unitsOf(std::string_view bytes, bool isBigEndian) {
 }
 
 /// With no mark, UTF-16 shows in the zero half of the first character, which is ASCII.
-Json parseText(std::string_view bytes) {
+ParsedJson parseText(std::string_view bytes) {
   const bool isBigEndian = bytes.starts_with(kBigMark) || bytes.starts_with('\0');
   const bool isLittleEndian = bytes.starts_with(kLittleMark) || (bytes.size() > 1 && bytes[1] == '\0');
   try {
-    if (isBigEndian || isLittleEndian) return Json::parse(unitsOf(bytes, isBigEndian), nullptr, true, true);
-    return Json::parse(bytes, nullptr, true, true);
-  } catch (const Json::exception& fault) {
+    if (isBigEndian || isLittleEndian) return ParsedJson::parse(unitsOf(bytes, isBigEndian), nullptr, true, true);
+    return ParsedJson::parse(bytes, nullptr, true, true);
+  } catch (const ParsedJson::exception& fault) {
     const std::string_view what = fault.what();
     const std::string_view cause = what.substr(what.find(' ') + 1);  // after the library's code for it
     throw Error("it is not valid JSON: " + printable(cause.substr(0, cause.find("; last read"))));
@@ -45,7 +45,7 @@ Json parseText(std::string_view bytes) {
 /// A place in the report, for messages such as "models[1].bytes is missing".
 class Field {
  public:
-  Field(const Json& value, std::string place) : value_(&value), place_(std::move(place)) {}
+  Field(const ParsedJson& value, std::string place) : value_(&value), place_(std::move(place)) {}
 
   bool isNull() const { return value_->is_null(); }
   bool isText() const { return value_->is_string(); }
@@ -60,7 +60,8 @@ class Field {
   std::vector<Field> items() const {
     require(value_->is_array(), "a list");
     std::vector<Field> fields;
-    for (const Json& item : *value_) fields.emplace_back(item, place_ + "[" + std::to_string(fields.size()) + "]");
+    for (const ParsedJson& item : *value_)
+      fields.emplace_back(item, place_ + "[" + std::to_string(fields.size()) + "]");
     return fields;
   }
 
@@ -89,7 +90,7 @@ class Field {
     if (!holds) throw Error(quote(place_) + " is not " + kind);
   }
 
-  const Json* value_;
+  const ParsedJson* value_;
   std::string place_;
 };
 
@@ -131,12 +132,13 @@ bool startsLikeJson(std::string_view start) {
 }
 
 std::string asReported(const std::string& name) {
-  return Json::parse(Json(name).dump(-1, ' ', true, Json::error_handler_t::replace)).get<std::string>();
+  return ParsedJson::parse(ParsedJson(name).dump(-1, ' ', true, ParsedJson::error_handler_t::replace))
+      .get<std::string>();
 }
 
 std::vector<ModelSummary> parseBaseline(std::string_view report) {
   if (report.empty()) throw Error("it is empty");
-  const Json json = parseText(report);
+  const ParsedJson json = parseText(report);
   const Field root(json, "");
   const uint64_t schema = root["schema"].count();
   if (schema == 0) throw Error("there is no schema 0");

@@ -24,8 +24,6 @@ TEST(FuseMish, DeclinesWhenAnIntermediateIsNeeded) {
       atOpset(18, "g (float[N,8] x) => (float[N,8] y, float[N,8] t) { s = Softplus(x)  t = Tanh(s)  y = Mul(t, x) }"));
 }
 
-const Options kRuntime{.target = Target::OnnxRuntime};
-
 std::string activation(const std::string& nodes, int opset = 20) {
   return atOpset(opset, R"(g (float[N,8] x, float[N,8] z, float[8] Bias, float[1] One) => (float[N,8] y)
       <float root2 = {1.4142135}, float half = {0.5}, float one = {1}, float three = {3}, float six = {6}, float zero = {0},

@@ -10,8 +10,6 @@
 namespace onnxslim::test {
 namespace {
 
-const Options kRuntime{.target = Target::OnnxRuntime};
-const Options kOpset23{.opset = 23};
 /// Masks are random, so short rows are often masked whole.
 const Trials kTrials{.allowEmpty = false, .tolerance = 1e-4};
 

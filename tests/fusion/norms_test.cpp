@@ -3,9 +3,6 @@
 namespace onnxslim::test {
 namespace {
 
-const Options kRuntime{.target = Target::OnnxRuntime};
-const Options kOpset23{.opset = 23};
-
 std::string model(const std::string& nodes, const std::string& outputs = "float[B,S,8] y") {
   return atOpset(
       17,

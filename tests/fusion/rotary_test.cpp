@@ -3,9 +3,6 @@
 namespace onnxslim::test {
 namespace {
 
-const Options kRuntime{.target = Target::OnnxRuntime};
-const Options kOpset23{.opset = 23};
-
 constexpr const char* kComputed =
     "both = Concat<axis=-1>(angles, angles)  c = Cos(both)  s = Sin(both)  cos = Unsqueeze(c, heads)  sin = "
     "Unsqueeze(s, heads)";

@@ -1,8 +1,8 @@
 find_package(GTest CONFIG REQUIRED)
 
-
 file(GLOB graph_sources CONFIGURE_DEPENDS graphs/*.cpp)
 add_library(graph_generator STATIC ${graph_sources})
+compile_by_folder(graph_generator)
 target_compile_options(graph_generator PRIVATE -O0) # ONNX Runtime takes nearly all the time
 target_include_directories(graph_generator PUBLIC .)
 target_link_libraries(graph_generator PUBLIC test_support)

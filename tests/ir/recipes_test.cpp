@@ -18,7 +18,7 @@ Tensor floats(const Ints& dims, const Numbers& numbers, DataType type = DataType
   return Tensor::ofNumbers(type, dims, numbers);
 }
 
-Tensor counting(const Ints& dims, double first = 0) {
+Tensor countingFrom(const Ints& dims, double first = 0) {
   Numbers numbers(static_cast<size_t>(elementCount(dims).value()));
   std::iota(numbers.begin(), numbers.end(), first);
   return floats(dims, numbers);
@@ -48,7 +48,8 @@ class CountedZeros final : public ByteSource {
 };
 
 TEST(Recipes, ConcatenateAlongAnInnerAxis) {
-  const Tensor joined = concatenated({counting({500, 3}), counting({500, 0}), counting({500, 7}, 10000)}, 1);
+  const Tensor joined =
+      concatenated({countingFrom({500, 3}), countingFrom({500, 0}), countingFrom({500, 7}, 10000)}, 1);
   EXPECT_EQ(joined.dims(), (Ints{500, 10}));
   expectElements(joined, [](int64_t i) {
     const int64_t row = i / 10;
@@ -58,7 +59,7 @@ TEST(Recipes, ConcatenateAlongAnInnerAxis) {
 
 TEST(Recipes, GatherAlongAMiddleAxis) {
   const Ints indices{4, 0, 4};
-  expectElements(gathered(counting({100, 5, 7}), 1, indices, {100, 3, 7}), [&](int64_t i) {
+  expectElements(gathered(countingFrom({100, 5, 7}), 1, indices, {100, 3, 7}), [&](int64_t i) {
     const int64_t index = i / 21 * 35 + indices[static_cast<size_t>(i / 7 % 3)] * 7 + i % 7;
     return static_cast<double>(index);
   });
@@ -67,7 +68,7 @@ TEST(Recipes, GatherAlongAMiddleAxis) {
 TEST(Recipes, ScaleEachChannelOfEachGroup) {
   const Numbers factors{1, 2, 4, 0.5, -1, 0};
   // [in, out / group, kernel], as ConvTranspose has it
-  expectElements(scaled(counting({40, 3, 25}), {factors, 25, 2}).value(), [&](int64_t i) {
+  expectElements(scaled(countingFrom({40, 3, 25}), {factors, 25, 2}).value(), [&](int64_t i) {
     return static_cast<double>(i) * factors[static_cast<size_t>(i / 1500 * 3 + i / 25 % 3)];
   });
 }
@@ -75,7 +76,7 @@ TEST(Recipes, ScaleEachChannelOfEachGroup) {
 TEST(Recipes, ScaleColumnsAndWholeGroups) {
   const Numbers factors{1, 2, 4, 0.5, -1, 0};
   const auto expectChannels = [&](int64_t run, int64_t groups, const std::function<int64_t(int64_t)>& channelOf) {
-    expectElements(scaled(counting({3000}), {factors, run, groups}).value(),
+    expectElements(scaled(countingFrom({3000}), {factors, run, groups}).value(),
                    [&](int64_t i) { return static_cast<double>(i) * factors[static_cast<size_t>(channelOf(i))]; });
   };
   expectChannels(1, 1, [](int64_t i) { return i % 6; });
@@ -111,7 +112,7 @@ TEST(Recipes, ReadNothingUntilTheyAreRead) {
 }
 
 TEST(Recipes, StayShallowHoweverManyAreStacked) {
-  Tensor tensor = counting({10000});
+  Tensor tensor = countingFrom({10000});
   for (int i = 0; i < 101; ++i) tensor = scaled(tensor, {{-1}}).value();
   EXPECT_LE(tensor.source()->depth(), 8);
   expectElements(tensor, [](int64_t i) { return -static_cast<double>(i); });

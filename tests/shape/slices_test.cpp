@@ -15,20 +15,20 @@ std::string slice(const std::string& to, const std::string& from, int64_t axis, 
       to, from, axis, start, end, step);
 }
 
-std::string model(const std::string& nodes) {
+std::string sliceModel(const std::string& nodes) {
   return atOpset(14, "g (float[N,6] x) => (float[A,B] y) {" + nodes + "}");
 }
 
 TEST(MergeSlices, OnDifferentAxes) {
-  expectRewrite(model(slice("a", "x", 0, 1, kEnd) + slice("y", "a", -1, -4, -1)), {"Slice"});
+  expectRewrite(sliceModel(slice("a", "x", 0, 1, kEnd) + slice("y", "a", -1, -4, -1)), {"Slice"});
 }
 
 TEST(MergeSlices, OnOneAxisThatIsSpelledTwoWays) {
-  expectRewrite(model(slice("a", "x", 1, 1, 6, 2) + slice("y", "a", -1, -2, kEnd)), {"Slice"});
+  expectRewrite(sliceModel(slice("a", "x", 1, 1, 6, 2) + slice("y", "a", -1, -2, kEnd)), {"Slice"});
 }
 
 TEST(MergeSlices, DeclinesBoundsFromTheEndOfADynamicAxis) {
-  expectDeclined(model(slice("a", "x", 0, 0, 3) + slice("y", "a", 0, -2, kEnd)), "merge-slices");
+  expectDeclined(sliceModel(slice("a", "x", 0, 0, 3) + slice("y", "a", 0, -2, kEnd)), "merge-slices");
 }
 
 TEST(MergeSlices, AnyTwoKeepTheirResultAtAnySize) {
@@ -46,17 +46,18 @@ TEST(MergeSlices, AnyTwoKeepTheirResultAtAnySize) {
       nodes += slice(to, from, axis, drawn[0], drawn[1], drawn[2]);
     }
     SCOPED_TRACE(nodes);
-    slimSoundly(model(nodes + "y = Relu(b)"), {}, trials);
+    slimSoundly(sliceModel(nodes + "y = Relu(b)"), {}, trials);
   }
 }
 
 TEST(MergeIntoSplit, SlicesThatPartitionAnAxis) {
-  expectRewrite(model(slice("b", "x", 1, 3, kEnd) + slice("a", "x", -1, 0, -3) + "y = Sub(a, b)"), {"Split", "Sub"});
+  expectRewrite(sliceModel(slice("b", "x", 1, 3, kEnd) + slice("a", "x", -1, 0, -3) + "y = Sub(a, b)"),
+                {"Split", "Sub"});
 }
 
 TEST(MergeIntoSplit, DeclinesGapsOverlapsAndStrides) {
   for (const std::string& second : {slice("b", "x", 1, 4, 6), slice("b", "x", 1, 1, 3), slice("b", "x", 1, 2, 6, 2)}) {
-    expectRewrite(model(slice("a", "x", 1, 0, 2) + second + "y = Sub(a, b)"), {"Slice", "Slice", "Sub"});
+    expectRewrite(sliceModel(slice("a", "x", 1, 0, 2) + second + "y = Sub(a, b)"), {"Slice", "Slice", "Sub"});
   }
 }
 
@@ -69,17 +70,18 @@ TEST(MergeIntoSplit, GathersOnlyWhereNoSqueezeIsAdded) {
 }
 
 TEST(FlattenConcat, OnTheSameAxisOnly) {
-  expectRewrite(model("r = Relu(x)  c = Concat<axis=1>(x, r)  y = Concat<axis=-1>(r, c)"), {"Relu", "Concat"});
-  expectUnchanged(model("r = Relu(x)  c = Concat<axis=1>(x, r)  d = Concat<axis=1>(r, x)  y = Concat<axis=0>(c, d)"));
+  expectRewrite(sliceModel("r = Relu(x)  c = Concat<axis=1>(x, r)  y = Concat<axis=-1>(r, c)"), {"Relu", "Concat"});
+  expectUnchanged(
+      sliceModel("r = Relu(x)  c = Concat<axis=1>(x, r)  d = Concat<axis=1>(r, x)  y = Concat<axis=0>(c, d)"));
 }
 
 TEST(FlattenConcat, DropsEmptyInputs) {
-  expectRewrite(model(slice("e", "x", 1, 2, 2) + "c = Concat<axis=1>(e, x)  y = Relu(c)"), {"Relu"});
+  expectRewrite(sliceModel(slice("e", "x", 1, 2, 2) + "c = Concat<axis=1>(e, x)  y = Relu(c)"), {"Relu"});
 }
 
 TEST(FlattenConcat, RejoinsPartsOnlyInOrder) {
-  expectRewrite(model("a, b = Split<axis=1>(x)  c = Concat<axis=1>(a, b)  y = Relu(c)"), {"Relu"});
-  expectUnchanged(model("a, b = Split<axis=1>(x)  y = Concat<axis=1>(b, a)"));
+  expectRewrite(sliceModel("a, b = Split<axis=1>(x)  c = Concat<axis=1>(a, b)  y = Relu(c)"), {"Relu"});
+  expectUnchanged(sliceModel("a, b = Split<axis=1>(x)  y = Concat<axis=1>(b, a)"));
 }
 
 /// Defines the ranges `rows` and `columns` over the dims of x, and `grid`: all pairs of `first` and `second`.

@@ -31,6 +31,9 @@ Slimmed expectUnchanged(const std::string& text, const Options& options = {}, co
 Slimmed expectDeclined(const std::string& text, const std::string& rule, const Options& options = {},
                        const Trials& trials = {});
 
+inline const Options kRuntime{.target = Target::OnnxRuntime};
+inline const Options kOpset23{.opset = 23};
+
 /// Puts the header for this opset of the default domain before a graph.
 inline std::string atOpset(int opset, const std::string& graph) {
   return "<opset_import: [\"\" : " + std::to_string(opset) + "]>\n" + graph;

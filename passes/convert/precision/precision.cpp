@@ -40,7 +40,7 @@ bool gainsFromHalf(const Site& site) {
          attentionBiasOf(node) || std::ranges::any_of(site.reads, readsTable);
 }
 
-bool always(const Site& /*site*/) { return true; }
+bool everySite(const Site& /*site*/) { return true; }
 
 Outcome describe(const Sites& sites, const std::vector<bool>& changes, const Exemptions& exemptions) {
   Outcome outcome;
@@ -98,7 +98,7 @@ Outcome convertToSingle(Model& model, const Exemptions& exemptions) {
   for (Site& site : sites.all()) {
     if (onlyRounds(site)) site.keep("it is there to round");
   }
-  const std::vector<bool> changes = chooseRegions(sites, always);
+  const std::vector<bool> changes = chooseRegions(sites, everySite);
   Outcome outcome = describe(sites, changes, exemptions);
   outcome.casts = retype(model, sites, changes);
   return outcome;
@@ -106,7 +106,7 @@ Outcome convertToSingle(Model& model, const Exemptions& exemptions) {
 
 void emulateHalf(Model& model) {
   const Sites sites = findSites(model, DataType::Float16, DataType::Float, {.allPorts = true});
-  retype(model, sites, chooseRegions(sites, always), true);
+  retype(model, sites, chooseRegions(sites, everySite), true);
 }
 
 }  // namespace onnxslim::precision

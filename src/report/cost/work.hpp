@@ -17,6 +17,8 @@ struct Work {
   Dim sqrt;
 };
 
+inline const Work kAlu{.alu = 1};
+
 Work operator+(const Work& a, const Work& b);
 Work operator*(const Work& work, const Dim& times);
 

@@ -8,7 +8,6 @@
 namespace onnxslim::cost {
 namespace {
 
-const Work kAlu{.alu = 1};
 const Work kTanhGelu{.alu = 8, .trig = 1};
 
 Work power(const Operands& x) {

@@ -7,7 +7,6 @@
 namespace onnxslim::cost {
 namespace {
 
-const Work kAlu{.alu = 1};
 /// Multiply, round, add the zero point and clamp at both ends.
 constexpr int64_t kRequantize = 5;
 
