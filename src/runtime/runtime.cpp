@@ -76,8 +76,9 @@ Owned<OrtSessionOptions> plainOptions() {
   return options;
 }
 
-Owned<OrtSessionOptions> wholeModelOptions() {
+Owned<OrtSessionOptions> wholeModelOptions(RuntimeLevel level) {
   auto options = plainOptions();
+  if (level == RuntimeLevel::Default) check(api().SetSessionGraphOptimizationLevel(options.get(), ORT_ENABLE_ALL));
   check(api().AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
   return options;
 }
@@ -190,17 +191,17 @@ Session Session::ofBytes(const std::string& encoded) {
   return {{turn, turn->session.get()}, true};
 }
 
-Session Session::ofModel(std::span<const std::byte> encoded) {
+Session Session::ofModel(std::span<const std::byte> encoded, RuntimeLevel level) {
   OrtEnv* shared = environment();
   OrtSession* session = nullptr;
-  check(api().CreateSessionFromArray(shared, encoded.data(), encoded.size(), wholeModelOptions().get(), &session));
+  check(api().CreateSessionFromArray(shared, encoded.data(), encoded.size(), wholeModelOptions(level).get(), &session));
   return {{session, api().ReleaseSession}, false};
 }
 
-Session Session::ofFile(const std::filesystem::path& path) {
+Session Session::ofFile(const std::filesystem::path& path, RuntimeLevel level) {
   OrtEnv* shared = environment();
   OrtSession* session = nullptr;
-  check(api().CreateSession(shared, path.c_str(), wholeModelOptions().get(), &session));
+  check(api().CreateSession(shared, path.c_str(), wholeModelOptions(level).get(), &session));
   return {{session, api().ReleaseSession}, false};
 }
 

@@ -24,7 +24,10 @@ struct NamedTensor {
   Tensor tensor;
 };
 
-/// A model loaded into ONNX Runtime's CPU provider, with the runtime's own optimisations off.
+/// Whether the runtime rewrites a model as it loads it. `Default` is what its users get: all of its optimisations.
+enum class RuntimeLevel : uint8_t { Unoptimized, Default };
+
+/// A model loaded into ONNX Runtime's CPU provider, with the runtime's own optimisations off unless a level is given.
 /// The library is loaded by the first session.
 class Session {
  public:
@@ -32,8 +35,8 @@ class Session {
   /// needs more than a few hundred megabytes fails. Other threads' small sessions wait until it is gone.
   static Session ofBytes(const std::string& encoded);
   /// These two load a whole model, with no limit on memory.
-  static Session ofModel(std::span<const std::byte> encoded);
-  static Session ofFile(const std::filesystem::path& path);
+  static Session ofModel(std::span<const std::byte> encoded, RuntimeLevel level = RuntimeLevel::Unoptimized);
+  static Session ofFile(const std::filesystem::path& path, RuntimeLevel level = RuntimeLevel::Unoptimized);
 
   /// The inputs that have no default.
   std::vector<std::string> inputNames() const;
