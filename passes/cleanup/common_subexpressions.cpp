@@ -71,19 +71,42 @@ class Comparison {
   std::unordered_map<const Value*, const Value*> twins_;
 };
 
+uint64_t hashOfOperation(const Node& node);
+
+/// Covers every kind of content, or nodes that differ only there would all be compared with each other.
+struct ContentHash {
+  uint64_t operator()(std::monostate /*unused*/) const { return 0; }
+  uint64_t operator()(const AttributeReference& /*unused*/) const { return 0; }
+  uint64_t operator()(int64_t number) const { return static_cast<uint64_t>(number); }
+  uint64_t operator()(float number) const { return std::bit_cast<uint32_t>(number); }
+  uint64_t operator()(const std::string& text) const { return std::hash<std::string>()(text); }
+  uint64_t operator()(const Tensor& tensor) const { return contentHash(tensor); }
+  uint64_t operator()(const Node* node) const { return hashOfOperation(*node); }
+  uint64_t operator()(Graph* graph) const { return (*this)(graph->sort()); }
+
+  template <typename Item>
+  uint64_t operator()(const std::vector<Item>& list) const {
+    uint64_t hash = list.size();
+    for (const Item& item : list) hash = mixHash(hash, (*this)(item));
+    return hash;
+  }
+};
+
+/// Of what a node does, whatever it reads.
+uint64_t hashOfOperation(const Node& node) {
+  const ContentHash hashOfContent;
+  uint64_t hash = hashOfContent(node.type);
+  for (const Attribute& attribute : node.attributes)
+    hash += mixHash(hashOfContent(attribute.name), std::visit(hashOfContent, attribute.content));
+  return hash;
+}
+
 uint64_t hashOf(const Node& node) {
-  uint64_t hash = std::hash<std::string>()(node.type);
+  uint64_t hash = hashOfOperation(node);
   const auto idOf = [](const Value* value) { return value != nullptr ? value->id + uint64_t{1} : 0; };
   for (const Value* input : node.inputs())
     hash = commutes(node.op) ? hash + mixHash(0, idOf(input)) : mixHash(hash, idOf(input));
   for (const Value* captured : node.captures()) hash += mixHash(1, idOf(captured));
-  for (const Attribute& attribute : node.attributes) {
-    if (const auto* number = std::get_if<int64_t>(&attribute.content))
-      hash += mixHash(2, static_cast<uint64_t>(*number));
-    if (const auto* number = std::get_if<float>(&attribute.content))
-      hash += mixHash(3, std::bit_cast<uint32_t>(*number));
-    if (const auto* list = std::get_if<Ints>(&attribute.content)) hash += DimHash()(Shape(list->begin(), list->end()));
-  }
   return hash;
 }
 
@@ -129,8 +152,19 @@ class Merger {
   }
 
   const Node* twinSeenBefore(const Node& node) const {
-    const uint64_t hash = hashOf(node);
-    for (auto [entry, end] = seen_->equal_range(hash); entry != end;) {
+    // The key holds the scope, so that equal nodes in unrelated subgraphs are never compared.
+    const auto keyIn = [hash = hashOf(node)](const Graph& graph) {
+      return mixHash(hash, graph.owner != nullptr ? graph.owner->id + uint64_t{1} : 0);
+    };
+    for (const Graph* graph = node.graph; graph != nullptr; graph = graph->parent()) {
+      if (const Node* twin = twinUnder(keyIn(*graph), node)) return twin;
+    }
+    seen_->emplace(keyIn(*node.graph), &node);
+    return nullptr;
+  }
+
+  const Node* twinUnder(uint64_t key, const Node& node) const {
+    for (auto [entry, end] = seen_->equal_range(key); entry != end;) {
       const Node& other = *entry->second;
       if (!other.isAttached() || &other == &node) {
         entry = seen_->erase(entry);
@@ -140,7 +174,6 @@ class Merger {
         ++entry;
       }
     }
-    seen_->emplace(hash, &node);
     return nullptr;
   }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "cleanup/cleanup.hpp"
 #include "ir/view.hpp"
@@ -8,8 +10,6 @@
 
 namespace onnxslim {
 namespace {
-
-constexpr uint64_t kSamples = 8;
 
 uint64_t hashOfPiece(const Tensor& tensor, uint64_t offset, uint64_t size) {
   std::string piece(size, '\0');
@@ -23,55 +23,109 @@ uint64_t sampleHash(const Tensor& tensor) {
   uint64_t hash =
       mixHash(static_cast<uint64_t>(tensor.type()), DimHash()(Shape(tensor.dims().begin(), tensor.dims().end())));
   const uint64_t pieces = tensor.byteSize() / kPiece;
-  for (uint64_t i = 0; i < kSamples / 2; ++i)
-    hash = mixHash(hash, hashOfPiece(tensor, (pieces - 1) * i / 3 * kPiece, kPiece));
+  for (uint64_t i = 0; i < 4; ++i) hash = mixHash(hash, hashOfPiece(tensor, (pieces - 1) * i / 3 * kPiece, kPiece));
   return hash;
 }
 
-/// With `transposed`, the hash that the transpose of the matrix has.
-uint64_t matrixSampleHash(const Tensor& matrix, bool transposed) {
-  const auto rows = static_cast<uint64_t>(matrix.dims()[transposed ? 1 : 0]);
-  const auto columns = static_cast<uint64_t>(matrix.dims()[transposed ? 0 : 1]);
-  const uint64_t width = bytesOf(matrix.type());
-  uint64_t hash = mixHash(rows, columns);
-  for (uint64_t i = 0; i < kSamples; ++i) {
-    const uint64_t row = mixHash(i, 1) % rows;
-    const uint64_t column = mixHash(i, 2) % columns;
-    hash =
-        mixHash(hash, hashOfPiece(matrix, (transposed ? column * rows + row : row * columns + column) * width, width));
+/// A hash of some of a matrix's elements, and the hash that its transpose has of the same ones.
+struct MatrixHash {
+  uint64_t plain = 0;
+  uint64_t transposed = 0;
+
+  /// Takes in a run of elements, which starts at the row-major index `first`. The order of the calls does not matter.
+  void add(const Tensor& matrix, uint64_t first, std::span<const std::byte> run) {
+    const auto rows = static_cast<uint64_t>(matrix.dims()[0]);
+    const auto columns = static_cast<uint64_t>(matrix.dims()[1]);
+    const size_t width = bytesOf(matrix.type());
+    const std::byte* end = run.data() + run.size();
+    uint64_t index = first;
+    for (const std::byte* element = run.data(); element < end; element += width, ++index) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, element, width < sizeof(bits) ? width : sizeof(bits));
+      if (bits == 0) continue;
+      const uint64_t content = mixHash(0, bits);
+      plain += mixHash(content, index);
+      transposed += mixHash(content, index % columns * rows + index / columns);
+    }
+  }
+};
+
+/// Of the dims and the top left corner.
+MatrixHash cornerHash(const Tensor& matrix) {
+  constexpr uint64_t kSide = 32;
+  const auto rows = static_cast<uint64_t>(matrix.dims()[0]);
+  const auto columns = static_cast<uint64_t>(matrix.dims()[1]);
+  const size_t width = bytesOf(matrix.type());
+  MatrixHash hash{mixHash(mixHash(0, rows), columns), mixHash(mixHash(0, columns), rows)};
+  Bytes run(std::min(columns, kSide) * width);
+  for (uint64_t row = 0; row < std::min(rows, kSide); ++row) {
+    matrix.source()->read(row * columns * width, run);
+    hash.add(matrix, row * columns, run);
   }
   return hash;
 }
 
+MatrixHash wholeHash(const Tensor& matrix) {
+  MatrixHash hash;
+  matrix.source()->streamInOrder(
+      [&](uint64_t offset, std::span<const std::byte> run) { hash.add(matrix, offset / bytesOf(matrix.type()), run); });
+  return hash;
+}
+
 bool isTieable(const Value* value) { return value != nullptr && value->constant && !value->pinned; }
+
+/// Weights with one sample hash. Where there are many, as with sparse ones, a hash of all their bytes parts them, so
+/// that not every pair is compared.
+class Lookalikes {
+ public:
+  void add(Value& weight) { unhashed_.push_back(&weight); }
+
+  /// Those that may have the hash `wanted()`. Neither function is called while there are few.
+  const Values& candidates(const std::function<uint64_t(const Value&)>& hashOf,
+                           const std::function<uint64_t()>& wanted) {
+    constexpr size_t kMostComparisons = 2;
+    if (byHash_.empty() && unhashed_.size() <= kMostComparisons) return unhashed_;
+    for (Value* weight : std::exchange(unhashed_, {})) byHash_[hashOf(*weight)].push_back(weight);
+    return byHash_[wanted()];
+  }
+
+ private:
+  Values unhashed_;
+  std::unordered_map<uint64_t, Values> byHash_;
+};
+
+/// Reads each weight for its hash at most once.
+template <auto Compute>
+class HashCache {
+ public:
+  auto of(const Value& weight) {
+    const auto [entry, isNew] = hashes_.try_emplace(&weight);
+    if (isNew) entry->second = Compute(*weight.constant);
+    return entry->second;
+  }
+
+ private:
+  std::unordered_map<const Value*, std::invoke_result_t<decltype(Compute), const Tensor&>> hashes_;
+};
 
 /// Finds an earlier identical weight for each new one.
 class WeightIndex {
  public:
   Value* twinOf(Value& weight) {
     if (!visited_.insert(&weight).second || weight.isGraphOutput()) return nullptr;
-    // Many weights that agree in the sample and still differ, such as sparse ones, are told apart by a full hash.
-    constexpr size_t kMostComparisons = 4;
-    uint64_t hash = sampleHash(*weight.constant);
-    if (Value* twin = find(hash, weight)) return twin;
-    if (byHash_.count(hash) >= kMostComparisons) {
-      hash = contentHash(*weight.constant);
-      if (Value* twin = find(hash, weight)) return twin;
+    Lookalikes& group = bySample_[sampleHash(*weight.constant)];
+    const auto hashOf = [this](const Value& value) { return hashes_.of(value); };
+    for (Value* other : group.candidates(hashOf, [&] { return hashOf(weight); })) {
+      if (identical(*other->constant, *weight.constant)) return other;
     }
-    byHash_.emplace(hash, &weight);
+    group.add(weight);
     return nullptr;
   }
 
  private:
-  Value* find(uint64_t hash, const Value& weight) const {
-    for (auto [entry, end] = byHash_.equal_range(hash); entry != end; ++entry) {
-      if (identical(*entry->second->constant, *weight.constant)) return entry->second;
-    }
-    return nullptr;
-  }
-
   std::unordered_set<const Value*> visited_;
-  std::unordered_multimap<uint64_t, Value*> byHash_;
+  std::unordered_map<uint64_t, Lookalikes> bySample_;
+  HashCache<contentHash> hashes_;
 };
 
 /// Below this, a Transpose node costs more than the bytes are worth.
@@ -94,10 +148,11 @@ class TransposeIndex {
     if (weight.id >= indexedUpTo_) index(model);
     const auto [known, isNew] = originals_.try_emplace(&weight);
     if (!isNew) return known->second != nullptr && !known->second->uses().empty() ? known->second : nullptr;
-    for (auto [entry, end] = byHash_.equal_range(matrixSampleHash(*weight.constant, true)); entry != end; ++entry) {
-      Value& other = *entry->second;
-      const bool staysStored = !other.uses().empty() && (other.id < weight.id || !isOnlyMultiplied(other));
-      if (staysStored && isTransposeOf(*other.constant, *weight.constant)) return known->second = &other;
+    Lookalikes& group = byCorner_[corners_.of(weight).transposed];
+    for (Value* other : group.candidates([this](const Value& value) { return hashes_.of(value).plain; },
+                                         [&] { return hashes_.of(weight).transposed; })) {
+      const bool staysStored = !other->uses().empty() && (other->id < weight.id || !isOnlyMultiplied(*other));
+      if (staysStored && isTransposeOf(*other->constant, *weight.constant)) return known->second = other;
     }
     return nullptr;
   }
@@ -106,13 +161,15 @@ class TransposeIndex {
   void index(Model& model) {
     for (Value* constant : model.usedConstants()) {
       if (constant->id >= indexedUpTo_ && isLargeMatrix(constant))
-        byHash_.emplace(matrixSampleHash(*constant->constant, false), constant);
+        byCorner_[corners_.of(*constant).plain].add(*constant);
     }
     indexedUpTo_ = model.valueCount();
   }
 
   size_t indexedUpTo_ = 0;
-  std::multimap<uint64_t, Value*> byHash_;
+  std::unordered_map<uint64_t, Lookalikes> byCorner_;
+  HashCache<cornerHash> corners_;
+  HashCache<wholeHash> hashes_;
   std::unordered_map<const Value*, Value*> originals_;
 };
 

@@ -69,5 +69,18 @@ TEST(CommonSubexpressions, NeverReachIntoABranch) {
   EXPECT_GE(slimmed.count("Sin"), 1U);
 }
 
+TEST(CommonSubexpressions, TellsManyFillsOfOneShapeApartByTheirValue) {
+  std::string nodes;
+  std::string fills;
+  for (int i = 0; i < 24; ++i) {
+    const std::string name = "f" + std::to_string(i);
+    nodes += name + " = ConstantOfShape<value = float[1] {" + std::to_string(i % 12) + "}>(s)\n";
+    fills += (i > 0 ? "," : "") + name;
+  }
+  const Slimmed slimmed = slimSoundly(atOpset(
+      17, "g (float[N,2] x) => (float[?,2] y) { s = Shape(x) " + nodes + " y = Concat<axis = 0>(" + fills + ") }"));
+  EXPECT_EQ(slimmed.count("ConstantOfShape"), 12U);
+}
+
 }  // namespace
 }  // namespace onnxslim::test

@@ -66,6 +66,20 @@ TEST(WeightTying, KeepsAnAlmostTransposedCopy) {
   EXPECT_EQ(storedWeights(slimmed, uint64_t{256} << 10U), 2U);
 }
 
+TEST(WeightTying, FindsATransposedCopyAmongSparseMatricesThatLookAlike) {
+  // Each is the identity but for one element far from the top left corner.
+  const auto marked = [](int at, int by) {
+    return [=](int row, int column) { return row == column || (row == at && column == by) ? 1 : 0; };
+  };
+  const std::string weights = matrix("a", 256, 256, marked(200, 100)) + "," + matrix("b", 256, 256, marked(201, 100)) +
+                              "," + matrix("c", 256, 256, marked(202, 100)) + "," +
+                              matrix("d", 256, 256, marked(100, 201));
+  const Slimmed slimmed = slimSoundly(atOpset(17, "g (float[N,256] x) => (float[N,256] y) <" + weights + R"(> {
+      p = MatMul(x, a)  q = MatMul(p, b)  r = MatMul(q, c)  y = MatMul(r, d) })"));
+  EXPECT_EQ(storedWeights(slimmed, uint64_t{256} << 10U), 3U);
+  EXPECT_EQ(slimmed.report.rewrites.at("tie-transposed-weights"), 1U);
+}
+
 TEST(WeightTying, SpendsNoNodeOnASmallTransposedCopy) {
   EXPECT_EQ(slimEmbeddingAndHead(1023, transposed).count("Transpose"), 0U);
 }
