@@ -121,6 +121,9 @@ Verdict mergeSiblings(Node& node, Patch& patch) {
 
 /// The tensor that these values are the parts of, in order.
 Value* rejoined(const Values& values, size_t axis, const Prover& prover) {
+  // Each part of a Split is located by adding up those before it, which is slow for all of a wide one.
+  const Node* split = values.empty() ? nullptr : values[0]->producedBy(Op::Split);
+  if (split != nullptr && split->outputs == values && axisOf(*split, 0) == axis) return split->input(0);
   Value* whole = nullptr;
   int64_t end = 0;
   for (const Value* value : values) {

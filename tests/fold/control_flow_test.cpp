@@ -101,6 +101,15 @@ TEST(Sequences, ASplitKeepsItsShortLastPiece) {
   EXPECT_EQ(slimmed.report.after.nodes, 1U);
 }
 
+TEST(Sequences, AreReadThroughEditsThatPutAnItemBack) {
+  expectRewrite(atOpset(17, R"(g (float[3,N] x) => (float[1,N] y) <int64 first = {0}, int64 last = {-1}> {
+      s = SplitToSequence(x)  t = SequenceErase(s, first)
+      a = SequenceAt(t, first)  u = SequenceInsert(t, a)  v = SequenceErase(u, first)
+      b = SequenceAt(v, first)  c = SequenceAt(v, last)  w = SequenceErase(t, first)  d = SequenceAt(w, first)
+      e = Sub(b, c)  y = Mul(e, d) })"),
+                {"Split", "Sub", "Mul"});
+}
+
 TEST(Sequences, StayForAPositionThatIsComputed) {
   expectUnchanged(atOpset(17, R"(g (float[2] x, float[2] z, int64 i) => (float[2] y) {
       s = SequenceConstruct(x, z)  y = SequenceAt(s, i) })"));
