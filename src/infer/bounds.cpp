@@ -103,6 +103,15 @@ class BoundSearch {
 
 Dim withoutOffset(const Dim& dim) { return dim.offset() == INT64_MIN ? Dim::unknown() : dim + -dim.offset(); }
 
+Dim unlessTooWide(const Dim& dim) {
+  constexpr size_t kMostOperands = 8;
+  for (const Term& term : dim.terms()) {
+    const auto isTooWide = [](const AtomPtr& atom) { return atom->operands.size() > kMostOperands; };
+    if (std::ranges::any_of(term.factors, isTooWide)) return Dim::unknown();
+  }
+  return dim;
+}
+
 std::optional<int64_t> lowerBound(const Dim& dim, const Graph& scope) { return BoundSearch(scope).of(dim); }
 
 }  // namespace onnxslim

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "infer/bounds.hpp"
 #include "infer/context.hpp"
 #include "ir/view.hpp"
 
@@ -89,7 +90,7 @@ Dim element(const Node& node, DataType type, const Shape& operands, const Prover
   }
   if (!broadcasts(node.op)) return unaryElement(node.op, type, operands[0], prover);
   Dim result = operands[0];
-  for (size_t i = 1; i < operands.size(); ++i) result = binaryElement(node, result, operands[i], prover);
+  for (size_t i = 1; i < operands.size(); ++i) result = unlessTooWide(binaryElement(node, result, operands[i], prover));
   return result;
 }
 

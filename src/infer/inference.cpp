@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/bounds.hpp"
 #include "proto/schema.hpp"
 
 namespace onnxslim {
@@ -156,6 +157,7 @@ Fact Inference::complete(Fact fact, const Value& value, Learner& prover) {
   const bool comparable = earlier.shape && earlier.shape->size() == fact.shape->size();
   for (size_t i = 0; i < fact.shape->size(); ++i) {
     Dim& dim = (*fact.shape)[i];
+    dim = unlessTooWide(dim);
     const Dim before = comparable ? (*earlier.shape)[i] : Dim::unknown();
     // A symbol that was made up for want of a formula is that formula from now on.
     const Atom* symbol = before.asAtom();

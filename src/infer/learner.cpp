@@ -37,8 +37,10 @@ int64_t commonFactor(const Dim& dim) {
 
 void Learner::noteLesson() {
   ++*lessons_;
-  scope().assumptions.resolved = {};
-  scope().assumptions.lowest = {};
+  // New tables, since clearing one takes as long as it was ever large.
+  Assumptions& assumptions = scope().assumptions;
+  assumptions.resolved = decltype(assumptions.resolved)();
+  assumptions.lowest = decltype(assumptions.lowest)();
 }
 
 void Learner::assumeAtLeast(const Dim& dim, int64_t least) {
@@ -158,7 +160,7 @@ Dim Learner::assumeBroadcast(const Dim& a, const Dim& b) {
     const Dim& known = a.isKnown() ? a : b;
     return atLeast(known, 2) ? known : Dim::unknown();
   }
-  if (lessons_ == nullptr) return broadcast(a, b);
+  if (lessons_ == nullptr) return unlessTooWide(broadcast(a, b));
   meet(a, b);
   if (equal(a, b)) return a;
   const auto isNotOne = [this](const Dim& dim) { return differs(dim, 1); };
@@ -172,7 +174,7 @@ Dim Learner::assumeBroadcast(const Dim& a, const Dim& b) {
   };
   if ((isNotOne(a) && isNotOne(b)) || isCutFrom(resolve(a), resolve(b)) || isCutFrom(resolve(b), resolve(a)))
     assumeEqual(a, b);
-  return broadcast(a, b);
+  return unlessTooWide(broadcast(a, b));
 }
 
 }  // namespace onnxslim
