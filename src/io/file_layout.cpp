@@ -49,7 +49,6 @@ Rope LayoutPlanner::encode(const Placer& place) const {
     stub.clear_raw_data();
     const bool isText = tensor->type() == DataType::String;
     const auto reference = isText || tensor->byteSize() < kSmallestExternal ? std::nullopt : place(*tensor, role);
-    if (isText) embed(stub, *tensor);
     if (reference) {
       stub.set_data_location(onnx::TensorProto::EXTERNAL);
       addEntry(stub, "location", reference->location);
@@ -57,6 +56,7 @@ Rope LayoutPlanner::encode(const Placer& place) const {
       addEntry(stub, "length", std::to_string(tensor->byteSize()));
     }
     rope.bytes = stub.SerializeAsString();
+    if (isText) rope.append(tensor->source());
     if (!isText && !reference) rope.addField(onnx::TensorProto::kRawDataFieldNumber, tensor->source());
     return rope;
   });

@@ -128,14 +128,34 @@ class TensorReader {
     return length < kLargestLoaded ? materialize(*source) : source;
   }
 
+  /// The encoded fields themselves, which stay in the file unless other fields lie between them.
   SourcePtr strings() {
-    std::vector<std::string> texts;
-    reader_.forEachField(extent_.payload, extent_.end, [&](const Field& field) {
-      if (field.number == Proto::kStringDataFieldNumber) reader_.append(field.payload, field.end, texts.emplace_back());
+    const auto forEachString = [&](const auto& visit) {
+      reader_.forEachField(extent_.payload, extent_.end, [&](const Field& field) {
+        if (field.number == Proto::kStringDataFieldNumber && field.type == WireType::Delimited) visit(field);
+      });
+    };
+    int64_t count = 0;
+    uint64_t size = 0;
+    uint64_t start = 0;
+    uint64_t end = 0;
+    forEachString([&](const Field& field) {
+      if (count++ == 0) start = field.start;
+      size += field.end - field.start;
+      end = field.end;
     });
-    if (std::ssize(texts) != elementCount(dims_))
-      fail("holds " + std::to_string(texts.size()) + " strings, unlike its dims");
-    return Tensor::ofStrings(dims_, texts).source();
+    if (count != elementCount(dims_)) fail("holds " + std::to_string(count) + " strings, unlike its dims");
+    if (size > kLargestLoaded && size == end - start) return std::make_shared<FileRange>(file_, start, size);
+
+    Spill spill(size);
+    uint64_t written = 0;
+    forEachString([&](const Field& field) {
+      std::string encoded;
+      reader_.append(field.start, field.end, encoded);
+      spill.write(written, std::as_bytes(std::span(encoded)));
+      written += encoded.size();
+    });
+    return std::move(spill).finish();
   }
 
   /// Floats are stored as they are in raw data. All else is varints: an element each, or a byte of packed ones.

@@ -134,8 +134,12 @@ void Rope::addField(uint64_t number, const Rope& content) {
 }
 
 void Rope::addField(uint64_t number, SourcePtr content) {
-  constexpr uint64_t kWorthAWrite = 4096;
   addHeader(bytes, number, content->size());
+  append(std::move(content));
+}
+
+void Rope::append(SourcePtr content) {
+  constexpr uint64_t kWorthAWrite = 4096;
   if (content->size() < kWorthAWrite) {
     bytes.resize(bytes.size() + content->size());
     content->read(0, std::as_writable_bytes(std::span(bytes).last(content->size())));

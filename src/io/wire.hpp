@@ -74,6 +74,8 @@ struct Rope {
   /// Each appends a length-delimited field.
   void addField(uint64_t number, const Rope& content);
   void addField(uint64_t number, SourcePtr content);
+  /// Appends bytes that are encoded already.
+  void append(SourcePtr content);
   /// Gives every byte once, in no fixed order.
   void stream(const ByteSink& sink) const;
 };

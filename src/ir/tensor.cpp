@@ -24,25 +24,39 @@ Tensor Tensor::ofIntegers(DataType type, Ints dims, std::span<const int64_t> num
   return {type, std::move(dims), ownBytes(std::move(bytes))};
 }
 
-// Each string is stored as a 32-bit length and its bytes.
+// Strings keep the layout that they have in a file, so that they can stay there: a tag, a varint length and the bytes.
 Tensor Tensor::ofStrings(Ints dims, std::span<const std::string> strings) {
+  constexpr std::byte kStringDataTag{0x32};
   Bytes bytes;
-  const auto append = [&](std::span<const std::byte> piece) { bytes.insert(bytes.end(), piece.begin(), piece.end()); };
   for (const std::string& text : strings) {
-    const auto length = static_cast<uint32_t>(text.size());
-    append(std::as_bytes(std::span(&length, 1)));
-    append(std::as_bytes(std::span(text)));
+    bytes.push_back(kStringDataTag);
+    size_t length = text.size();
+    for (; length >= 0x80; length >>= 7U) bytes.push_back(static_cast<std::byte>(length | 0x80U));
+    bytes.push_back(static_cast<std::byte>(length));
+    const auto content = std::as_bytes(std::span(text));
+    bytes.insert(bytes.end(), content.begin(), content.end());
   }
   return {DataType::String, std::move(dims), ownBytes(std::move(bytes))};
 }
 
 std::vector<std::string> Tensor::strings() const {
+  std::string encoded(byteSize(), '\0');
+  source_->read(0, std::as_writable_bytes(std::span(encoded)));
+  size_t at = 0;
+  const auto takeVarint = [&] {
+    uint64_t number = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+      const uint64_t byte = static_cast<uint8_t>(encoded.at(at++));
+      number |= (byte & 0x7FU) << shift;
+      if (byte < 0x80) break;
+    }
+    return number;
+  };
   std::vector<std::string> result;
-  for (uint64_t offset = 0; offset < byteSize();) {
-    uint32_t length = 0;
-    source_->read(offset, std::as_writable_bytes(std::span(&length, 1)));
-    source_->read(offset + sizeof(length), std::as_writable_bytes(std::span(result.emplace_back(length, '\0'))));
-    offset += sizeof(length) + length;
+  while (at < encoded.size()) {
+    takeVarint();  // the tag
+    const uint64_t length = takeVarint();
+    at += result.emplace_back(encoded, at, length).size();
   }
   return result;
 }

@@ -2,6 +2,8 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <iterator>
+
 #include "proto/skeleton.hpp"
 
 namespace onnxslim {
@@ -33,7 +35,8 @@ Attribute::Content takeContent(Proto& proto, const std::vector<Tensor>& tensors,
     content = Attribute::Floats(proto.floats().begin(), proto.floats().end());
     proto.clear_floats();
   } else if (proto.type() == Proto::STRINGS) {
-    content = Attribute::Strings(proto.strings().begin(), proto.strings().end());
+    auto& strings = *proto.mutable_strings();
+    content = Attribute::Strings(std::make_move_iterator(strings.begin()), std::make_move_iterator(strings.end()));
     proto.clear_strings();
   } else if (const Tensor* tensor = tensorOf(proto.t(), tensors)) {
     content = *tensor;

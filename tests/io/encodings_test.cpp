@@ -116,6 +116,27 @@ TEST_F(Encodings, RepeatedFieldsThatAreNotPacked) {
   EXPECT_EQ(stored(integers).raw_data(), rawOf<int64_t>({7, 300}));
 }
 
+TEST_F(Encodings, StringsMayHaveOtherFieldsBetweenThem) {
+  Proto strings = tensorOf(Proto::STRING, 2);
+  strings.add_string_data(std::string(40000, 'a'));
+  Proto scattered = strings;
+  // Unknown fields are written last, so this string follows the name.
+  scattered.mutable_unknown_fields()->AddLengthDelimited(Proto::kStringDataFieldNumber, "b");
+  strings.add_string_data("b");
+  EXPECT_EQ(stored(scattered).SerializeAsString(), strings.SerializeAsString());
+}
+
+TEST_F(Encodings, LongStringsAreFolded) {
+  auto model = parseText(R"(<opset_import: ["" : 21]> g () => (string[2] y) <int64[2] at = {2, 0}> {
+      y = Gather(w, at) })");
+  Proto& table = *model.mutable_graph()->add_initializer() = tensorOf(Proto::STRING, 3);
+  for (const size_t length : {200UL, 1UL, 20000UL}) table.add_string_data(std::string(length, 'z'));
+  const onnx::ModelProto result = slimmed(model);
+  ASSERT_EQ(result.graph().node_size(), 0);
+  const auto& strings = result.graph().initializer(0).string_data();
+  EXPECT_EQ(std::vector(strings.begin(), strings.end()), std::vector({std::string(20000, 'z'), std::string(200, 'z')}));
+}
+
 TEST_F(Encodings, StringsAndEmptyTensors) {
   Proto strings = tensorOf(Proto::STRING, 3);
   for (const std::string& text : {""s, "a\0b"s, std::string(5000, 'z')}) strings.add_string_data(text);
