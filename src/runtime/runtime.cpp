@@ -73,6 +73,8 @@ Owned<OrtSessionOptions> plainOptions() {
   auto options = make(api().ReleaseSessionOptions, api().CreateSessionOptions);
   check(api().SetSessionGraphOptimizationLevel(options.get(), ORT_DISABLE_ALL));
   check(api().SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_FATAL));
+  // Planning one takes time that is quadratic in the nodes, and pays only over many runs.
+  check(api().DisableMemPattern(options.get()));
   return options;
 }
 
@@ -87,7 +89,6 @@ std::shared_ptr<OrtSession> loadSmall(const std::string& encoded) {
   OrtEnv* shared = environment();
   const auto options = plainOptions();
   check(api().SetIntraOpNumThreads(options.get(), 1));
-  check(api().DisableMemPattern(options.get()));
   check(api().AddSessionConfigEntry(options.get(), "session.use_env_allocators", "1"));
   return make(api().ReleaseSession, api().CreateSessionFromArray, shared, encoded.data(), encoded.size(),
               options.get());

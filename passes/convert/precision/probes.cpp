@@ -19,6 +19,7 @@ class GraphProbes {
   /// Null if there is nothing to measure.
   Value* build() {
     const std::vector<Node*> nodes = graph_.sort();
+    const auto before = std::ssize(keys_);
     for (Value* input : graph_.inputs) measure(input);
     for (Node* node : nodes) {
       position_ = node->position;
@@ -28,7 +29,9 @@ class GraphProbes {
       if (node->op == Op::If) measureBranches(*node);
       if (node->op == Op::Loop || node->op == Op::Scan) measureBody(*node);
     }
-    return parts_.empty() ? nullptr : add(Op::Concat, parts_, {{"axis", int64_t{0}}});
+    if (parts_.empty()) return nullptr;
+    // A Scan needs the shape of each result.
+    return reshape(add(Op::Concat, parts_, {{"axis", int64_t{0}}}), {std::ssize(keys_) - before});
   }
 
   static void addOutput(Graph& graph, Value* peaks, const std::string& name) {
@@ -56,6 +59,13 @@ class GraphProbes {
     return &model_.newConstant(Tensor::ofNumbers(DataType::Float, dims, marks));
   }
 
+  /// Hides the rank from ONNX Runtime. For each result of a known rank, loading searches all the buffers that were
+  /// freed before it, which for the probes of a long graph takes quadratic time.
+  Value* flatten(Value* x) {
+    if (flatShape_ == nullptr) flatShape_ = add(Op::Reshape, {list({-1}), add(Op::Identity, {list({-1})})});
+    return add(Op::Reshape, {x, flatShape_});
+  }
+
   Value* reduce(const std::string& type, Value* x, int64_t axis) {
     Value* result =
         model_.opset() >= 18 ? add(Op::ReduceMax, {x, list({axis})}) : add(Op::ReduceMax, {x}, {{"axes", Ints{axis}}});
@@ -64,7 +74,7 @@ class GraphProbes {
   }
 
   void record(Ranges::Key key, Value* x) {
-    Value* sizes = add(Op::Abs, {reshape(x, {-1})});
+    Value* sizes = add(Op::Abs, {flatten(x)});
     if (model_.opset() >= 9) {  // fp16 has infinities and NaN too
       Value* isFinite = add(Op::Less, {sizes, number(std::numeric_limits<double>::infinity())});
       sizes = add(Op::Where, {isFinite, sizes, number(0)});
@@ -143,6 +153,8 @@ class GraphProbes {
   Graph& graph_;
   Keys& keys_;
   Values parts_;
+  /// The list {-1}, computed so that not even its length can be inferred.
+  Value* flatShape_ = nullptr;
   uint32_t position_ = 0;
 };
 
