@@ -92,13 +92,14 @@ def growth_table(growth: list[scaling.Growth]) -> str:
     lines = [
         [
             entry.graph,
+            entry.size,
             *(f"{seconds:.2f}" for seconds in entry.seconds),
             f"{entry.seconds[-1] / entry.seconds[0]:.1f}",
             f"{entry.peak / 2**20:.0f}",
         ]
         for entry in growth
     ]
-    return table(["", *(f"Seconds, {size:,} nodes" for size in scaling.SIZES), "Ratio", "Peak MiB"], lines)
+    return table(["", "Size", "Seconds", f"At {scaling.FACTORS[-1]} times the size", "Ratio", "Peak MiB"], lines)
 
 
 def ratios(results: Results, tool: str, column: str, base: str) -> list[float]:
@@ -210,7 +211,7 @@ def write(results: Results, synthetic: list[Row], growth: list[scaling.Growth], 
         "## Heavy and long graphs\n",
         "Memory does not grow with the weights, as a synthetic model shows:\n",
         model_table(synthetic),
-        "Time and memory grow with the nodes:\n",
+        "Time and memory grow in step with the model:\n",
         growth_table(growth),
         "## Each model\n",
         *(f"### {name}\n\n{model_table(rows)}" for name, rows in results.items()),
