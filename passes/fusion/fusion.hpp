@@ -28,8 +28,7 @@ Rule fuseEmbedNorm();
 
 Rule fuseRotary();
 Rule fuseAttention();
-/// These three take what surrounds a MultiHeadAttention into it.
-Rule fuseAttentionPresent();
+/// These two take what surrounds a MultiHeadAttention into it.
 Rule fuseAttentionWeights();
 Rule fuseAttentionBias();
 

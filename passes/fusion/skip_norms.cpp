@@ -29,7 +29,7 @@ Value* takeBias(Value*& operand, const Node& add, Patch& patch) {
 Verdict emit(const Norm& norm, Value* input, Value* skip, Value* bias, double epsilon, bool givesSum, Patch& patch) {
   const Op op = norm.subtractsMean ? Op::MsSkipLayerNormalization : Op::MsSkipSimplifiedLayerNormalization;
   const Values inputs =
-      norm.subtractsMean ? Values{input, skip, norm.scale, norm.shift, bias} : Values{input, skip, norm.scale, bias};
+      norm.subtractsMean ? Values{input, skip, norm.scale, norm.shift, bias} : Values{input, skip, norm.scale};
   Node& fused = patch.addNode(op, inputs, {{"epsilon", static_cast<float>(epsilon)}}, givesSum ? kSumOutput + 1 : 1);
   patch.replace(norm.result, fused.output());
   if (givesSum) {
@@ -74,8 +74,9 @@ Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
     Value* input = add->input(side);
     Value* skip = add->input(1 - side);
     if (!prover.sameShape(*input, sum) || !fitsAsSkip(*skip, sum, prover)) continue;
-    Value* bias = takeBias(input, *add, patch);
-    if (bias == nullptr) bias = takeBias(skip, *add, patch);
+    // The RMS kernel misreads a bias in ONNX Runtime 1.19 and older, and on WebGPU.
+    Value* bias = norm.subtractsMean ? takeBias(input, *add, patch) : nullptr;
+    if (norm.subtractsMean && bias == nullptr) bias = takeBias(skip, *add, patch);
     return emit(norm, input, skip, bias, norm.epsilon, isSumNeeded(norm), patch);
   }
   // With no RMSNormalization at hand: x + x has four times the mean square, and so the very same norm.

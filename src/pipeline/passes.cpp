@@ -20,7 +20,7 @@ std::vector<Phase> makePhases() {
       {fusePadConv(), fuseConvBatchNorm(), fuseConvAffine(), fuseBatchNormAffine(), fuseMatMulAdd(), fuseGemmAffine(),
        fuseGemmTranspose(), fuseMish(), fuseGelu(), fuseQuickGelu(), fuseHardSwish(), fuseBiasGelu(), fuseNorm(),
        fuseGroupNorm(), fuseSkipNorm(), fuseEmbedNorm(), fuseRotary(), fuseAttention()}};
-  const Pass pack{"pack", {fuseAttentionPresent(), fuseAttentionWeights(), fuseAttentionBias()}};
+  const Pass pack{"pack", {fuseAttentionWeights(), fuseAttentionBias()}};
   const Pass tie{"tie", {tieWeights(), tieTransposedWeights()}};
   // These hide patterns, or rewrite weights that a fusion would leave alone.
   const Pass compact{"compact", {absorbScales(), mergeIntoSplit()}};

@@ -79,6 +79,8 @@ const std::vector<std::string> kMasks{
     R"(square = Concat<axis=0>(s, s)  full = Expand(lowest, square)  above = Constant<value_int=1>()  causal = Trilu(full, above)
        first = Add(scores, causal)  f = Cast<to=1>(m4)  masked = Add(first, f))"};
 
+const std::vector<std::string> kPackableMasks{kMasks[0], kMasks[1], kMasks[3], kMasks[4]};
+
 const std::vector<std::string> kContexts{
     Block().context,
     R"(pt = Concat<axis=0>(rest, s, s)  vt = Concat<axis=0>(rest, s, c4)  ct = Concat<axis=0>(b, c2, s, c4)  pf = Reshape(p, pt)
@@ -98,7 +100,8 @@ TEST(FuseAttention, InAnySpelling) {
     SCOPED_TRACE(block.text());
     const Slimmed slimmed = expectFused(block, round % 2 == 0 ? kRuntime : kOpset23);
     EXPECT_EQ(slimmed.count("Transpose"), 0U) << slimmed.text;
-    EXPECT_EQ(slimmed.count("MatMul"), round % 2 == 0 ? 0U : 3U);
+    const bool packs = round % 2 == 0 && std::ranges::count(kPackableMasks, block.mask) > 0;
+    EXPECT_EQ(slimmed.count("MatMul"), packs ? 0U : 3U);
     if (HasFailure()) break;
   }
 }
@@ -193,9 +196,86 @@ TEST(FuseAttention, LeavesACacheThatItsOwnBiasReads) {
   for (const Options& options : {kRuntime, kOpset23}) expectFused(block, options, kCacheTrials);
 }
 
-TEST(FuseAttention, GivesTheFirstCache) {
-  expectRewrite(Block{.outputs = cached().outputs, .mask = kMasks[1]}.text(),
-                {"MatMul", "MatMul", "MatMul", "MultiHeadAttention"}, kRuntime, kTrials);
+// On WebGPU, MultiHeadAttention without a past leaves its present outputs unfilled.
+TEST(FuseAttention, LeavesTheFirstCacheToOtherNodes) {
+  const Slimmed slimmed = expectFused({.outputs = cached().outputs, .mask = kMasks[1]}, kRuntime);
+  EXPECT_EQ(slimmed.count("Transpose"), 2U) << slimmed.text;
+}
+
+TEST(FuseAttention, StillAcceptsTheNameOfTheRuleForTheFirstCache) {
+  expectFused({}, {.target = Target::OnnxRuntime, .skip = {"fuse-attention-present"}});
+}
+
+/// Masks hold 0, 1 and 2, at random places.
+const Trials kMaskTrials{.sizes = {{{"B", 9}, {"S", 2}, {"M", 9}, {"U", 2}},
+                                   {{"B", 3}, {"S", 7}, {"M", 1}, {"U", 7}},
+                                   {{"B", 8}, {"S", 3}, {"M", 8}, {"U", 1}},
+                                   {{"B", 4}, {"S", 1}, {"M", 4}, {"U", 1}}},
+                         .integerLimit = 3,
+                         .tolerance = 2e-3};  // -10000 rounds the scores of a row whose keys are all masked
+
+/// The inputs of the packed operator: 3 without a mask, 4 with mask_index, and 6 with an attention bias.
+size_t inputsOfPackedAttention(const Block& block) {
+  const auto model = importText(block.text());
+  Report report;
+  Stopwatch stopwatch(report);
+  runPasses(*model, kRuntime, report, stopwatch);
+  const auto& nodes = model->graph->sort();
+  const auto packed = std::ranges::find(nodes, Op::MsAttention, &Node::op);
+  return packed != nodes.end() ? (*packed)->inputs().size() : 0;
+}
+
+TEST(PaddingMask, BecomesTheMaskIndex) {
+  expectRewrite(Block().text(), {"Cast", "Cast", "Attention"}, kRuntime, kMaskTrials);
+  for (const std::string mask : {
+           "bias = Where(keep, zero, lowest)",
+           "bias = Where(keep, lowest, zero)",
+           "bias = Where(keep, zero, small)",
+           "bias = Where(keep, zero, ninf)",
+           "mild = Neg(two)  bias = Where(keep, zero, mild)",
+           "f = Cast<to=1>(keep)  d = Sub(one, f)  bias = Mul(d, lowest)",
+           "f = Cast<to=1>(m4)  d = Sub(one, f)  drop = Cast<to=9>(d)  bias = Where(drop, lowest, zero)",
+           "flags = Cast<to=9>(m)  flat = Where(flags, zero, lowest)  bias = Unsqueeze(flat, middle)",
+           "square = Concat<axis=0>(s, s)  wide = Expand(keep, square)  bias = Where(wide, zero, lowest)",
+       }) {
+    SCOPED_TRACE(mask);
+    const Block block{.mask = mask + "  masked = Add(scores, bias)"};
+    expectFused(block, kRuntime, kMaskTrials);
+    EXPECT_EQ(inputsOfPackedAttention(block), 4U);
+  }
+}
+
+TEST(PaddingMask, IsRepeatedWhereItBroadcasts) {
+  for (const std::string dims : {"1,1,1,S", "S", "B,1,1,1", "M,1,1,U"}) {
+    SCOPED_TRACE(dims);
+    const Block block{
+        .inputs = ", bool[" + dims + "] given",
+        .mask = "masked = Where(given, scores, lowest)",
+        .context = R"(c = MatMul(p, v)  t = Transpose<perm=[0,2,1,3]>(c)  width = Constant<value_ints=[8]>()
+                                    target = Concat<axis=0>(b, rest, width)  y = Reshape(t, target))"};
+    expectFused(block, kRuntime, kMaskTrials);
+    EXPECT_EQ(inputsOfPackedAttention(block), 4U);
+  }
+}
+
+// ONNX Runtime's quantiser would drop the attention bias of the packed operator.
+TEST(PaddingMask, AnyOtherAddendKeepsMultiHeadAttention) {
+  const std::string chosen = "masked = Where(given, scores, lowest)";
+  for (const Block& block : std::vector<Block>{
+           {.mask = "f = Cast<to=1>(m4)  d = Sub(one, f)  bias = Mul(d, lowest)  masked = Add(scores, bias)"},
+           {.mask = "bias = Where(keep, one, small)  masked = Add(scores, bias)"},
+           {.mask = "bias = Where(keep, zero, two)  masked = Add(scores, bias)"},
+           {.inputs = ", float[B,1,1,S] given", .mask = "masked = Add(scores, given)"},
+           {.inputs = ", bool[B,1,S,S] given", .mask = chosen},
+           {.inputs = ", bool[B,2,1,S] given", .mask = chosen},
+           {.inputs = ", bool[B,1,S,1] given", .mask = chosen},
+           {.inputs = ", bool[S,S] given", .mask = chosen},
+       }) {
+    SCOPED_TRACE(block.inputs + block.mask);
+    const Slimmed slimmed = expectFused(block, kRuntime, kMaskTrials);
+    EXPECT_EQ(slimmed.count("MultiHeadAttention"), 1U);
+    EXPECT_NE(formatNearMisses(slimmed.report).find("more than a provable padding mask"), std::string::npos);
+  }
 }
 
 TEST(FuseAttention, CrossAttentionOverGivenKeysAndABatchThatMayBroadcast) {
@@ -245,7 +325,7 @@ TEST(FuseAttention, TakesInputsWhoseDimsHaveNoNames) {
                     .context = R"(c = MatMul(p, v)  t = Transpose<perm=[0,2,1,3]>(c)  width = Constant<value_ints=[8]>()
                                   target = Concat<axis=0>(b, rest, width)  y = Reshape(t, target))"};
   const Trials trials{.sizes = {{{"B", 3}, {"M", 3}, {"S", 2}, {"U", 2}}, {{"B", 3}, {"M", 1}, {"S", 4}, {"U", 1}}}};
-  EXPECT_EQ(expectFused(block, kRuntime, trials).count("MatMul"), 0U);
+  EXPECT_EQ(expectFused(block, kRuntime, trials).count("Add"), 0U);
 }
 
 TEST(FuseAttention, RepeatsGroupedHeadsBesideABiasForEachHead) {

@@ -69,8 +69,14 @@ TEST(FuseSkipNorm, WithBiasAndSum) {
   expectRewrite(model(sum + "y = LayerNormalization(a, Gain, Shift)"), {"SkipLayerNormalization"}, kRuntime);
   expectRewrite(model(sum + "y = LayerNormalization(a, Gain)", "float[B,S,8] y, float[B,S,8] a"),
                 {"SkipLayerNormalization"}, kRuntime);
-  expectRewrite(model(sum + rmsNorm("a"), "float[B,S,8] y, float[B,S,8] a"), {"SkipSimplifiedLayerNormalization"},
-                kRuntime);
+}
+
+// Old releases of ONNX Runtime, and WebGPU, misread that bias.
+TEST(FuseSkipNorm, LeavesTheBiasOutsideAnRmsNorm) {
+  for (const std::string sum : {"b = Add(z, Bias)  a = Add(x, b) ", "b = Add(z, Bias)  a = Add(b, x) "}) {
+    expectRewrite(model(sum + rmsNorm("a"), "float[B,S,8] y, float[B,S,8] a"),
+                  {"Add", "SkipSimplifiedLayerNormalization"}, kRuntime);
+  }
 }
 
 TEST(FuseSkipNorm, PutsTheAddendWithoutBatchSecond) {

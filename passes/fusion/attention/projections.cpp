@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "fusion/attention/padding_mask.hpp"
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
 #include "ir/recipes.hpp"
@@ -16,47 +17,23 @@ constexpr size_t kAddendInput = 5;
 constexpr size_t kPastInput = 6;
 
 /// No schema has checked the node, and the model may have come with it.
-bool isPlain(const Node& node) {
+bool isUnderstood(const Node& node) {
   const auto isTensor = [&](size_t i) { return node.input(i) != nullptr && node.input(i)->shape() != nullptr; };
   const auto isKnown = [](const Attribute& attribute) {
     return attribute.name == "num_heads" || attribute.name == "scale";
   };
-  return isTensor(0) && isTensor(1) && isTensor(2) && node.input(0)->fact.hasRank(3) &&
-         node.input(kBiasInput) == nullptr && node.input(4) == nullptr && node.inputs().size() <= kPastInput + 2 &&
-         node.output() != nullptr && hasFusedKernels(node.input(0)->type()) && node.intAttribute("num_heads", 0) > 0 &&
-         std::ranges::all_of(node.attributes, isKnown);
+  return isTensor(0) && isTensor(1) && isTensor(2) && node.input(0)->fact.hasRank(3) && node.input(4) == nullptr &&
+         node.inputs().size() <= kPastInput + 2 && node.output() != nullptr && hasFusedKernels(node.input(0)->type()) &&
+         node.intAttribute("num_heads", 0) > 0 && std::ranges::all_of(node.attributes, isKnown);
 }
+
+bool isPlain(const Node& node) { return isUnderstood(node) && node.input(kBiasInput) == nullptr; }
 
 bool hasNoCache(const Node& node) { return node.inputs().size() <= kPastInput && node.outputs.size() == 1; }
 
-/// The graph output that is `merged` with its heads split off and moved forward.
-Value* presentOf(Value* merged, const Node& node, const Prover& prover) {
-  const Shape shape = prover.resolve(*merged->shape());
-  const int64_t heads = node.intAttribute("num_heads", 0);
-  const auto split = AxisMap(shape).reshaped({shape[0], shape[1], heads, floorDiv(shape[2], heads)});
-  for (const Use& first : split ? merged->uses() : std::vector<Use>()) {
-    for (const Use& second : onlyReshapes(first.node->op) ? first.node->output()->uses() : std::vector<Use>()) {
-      Value* present = second.node->op == Op::Transpose ? second.node->output() : nullptr;
-      if (present == nullptr || present->onlyUser() != node.graph->sink) continue;
-      const auto isIt = [&](const Layout& layout) {
-        return layout.source == merged && layout.map == split->transposed({0, 2, 1, 3});
-      };
-      if (std::ranges::any_of(layoutsOf(present, prover), isIt)) return present;
-    }
-  }
-  return nullptr;
-}
-
-Verdict takePresent(Node& node, Patch& patch) {
-  if (!isPlain(node) || !hasNoCache(node) || !node.input(1)->fact.hasRank(3) || !node.input(2)->fact.hasRank(3))
-    return Verdict::noMatch();
-  Value* key = presentOf(node.input(1), node, patch.prover());
-  Value* value = presentOf(node.input(2), node, patch.prover());
-  if (key == nullptr || value == nullptr || key == value) return Verdict::noMatch();
-  const Node& fused = patch.addNode(node.op, node.inputs(), node.attributes, 3);
-  patch.replace(key, fused.output(1));
-  patch.replace(value, fused.output(2));
-  return replaceWith(node, fused.output(), patch);
+/// ONNX Runtime's quantize_dynamic drops the attention bias of the packed operator, and keeps its mask_index.
+bool hasPackableMask(const Node& node, const Prover& prover) {
+  return node.input(kAddendInput) == nullptr || attention::asPaddingMask(node.input(kAddendInput), prover);
 }
 
 /// Some columns of `x * weight + bias`.
@@ -120,11 +97,12 @@ Tensor pick(const Tensor& tensor, const Ints& columns) {
 
 /// Layers that share a weight each pack it, and the packed copies are tied again. Any other reader would keep the old
 /// one.
-bool onlyProjects(const Value& weight) {
-  const auto reachesAttention = [](const Use& use) {
+bool onlyProjects(const Value& weight, const Prover& prover) {
+  const auto reachesAttention = [&](const Use& use) {
     const Node* node = use.node;
     for (int step = 0; step < 3 && node != nullptr && node->op != Op::Return; ++step) {
-      if (node->op == Op::MsMultiHeadAttention) return isPlain(*node) && hasNoCache(*node);
+      if (node->op == Op::MsMultiHeadAttention)
+        return isPlain(*node) && hasNoCache(*node) && hasPackableMask(*node, prover);
       node = node->output() != nullptr ? node->output()->onlyUser() : nullptr;
     }
     return false;
@@ -134,18 +112,23 @@ bool onlyProjects(const Value& weight) {
 }
 
 Verdict takeWeights(Node& node, Patch& patch) {
-  if (!isPlain(node) || !hasNoCache(node)) return Verdict::noMatch();
+  if (!isUnderstood(node) || !hasNoCache(node)) return Verdict::noMatch();
   std::vector<Projection> projections;
   for (size_t i = 0; i < 3; ++i) {
     auto projection = projectionOf(node.input(i), patch.prover());
     if (!projection || (i > 0 && (projection->product->input(0) != projections[0].product->input(0) ||
                                   projection->isLengthFirst != projections[0].isLengthFirst)))
       return Verdict::noMatch();
-    if (!onlyProjects(*projection->product->input(1)))
-      return Verdict::decline("a weight is shared, and would be stored twice");
     patch.swallow(projection->product);
     projections.push_back(std::move(*projection));
   }
+  if (!hasPackableMask(node, patch.prover()))
+    return Verdict::decline("it adds more than a provable padding mask to the scores, which a quantiser would drop");
+  for (const Projection& projection : projections) {
+    if (!onlyProjects(*projection.product->input(1), patch.prover()))
+      return Verdict::decline("a weight is shared, and would be stored twice");
+  }
+  if (!isPlain(node)) return Verdict::noMatch();  // checked last, so that --explain still gives the reasons above
   const Value& first = *projections[0].product->input(1);
   std::vector<Tensor> weights;
   std::vector<Tensor> biases;
@@ -161,13 +144,16 @@ Verdict takeWeights(Node& node, Patch& patch) {
   Attributes attributes = node.attributes;
   if (widths[2] != widths[0]) attributes.push_back({"qkv_hidden_sizes", widths});
   Value* x = projections[0].product->input(0);
-  const Values inputs{
+  Values inputs{
       projections[0].isLengthFirst ? build::transpose(patch, x, {1, 0, 2}) : x,
       patch.constant(isOneWeight ? pick(*first.constant, allColumns) : concatenated(weights, 1), first.name + "_qkv"),
-      patch.constant(concatenated(biases, 0), first.name + "_qkv_bias"),
-      nullptr,
-      nullptr,
-      node.input(kAddendInput)};
+      patch.constant(concatenated(biases, 0), first.name + "_qkv_bias")};
+  if (Value* addend = node.input(kAddendInput)) {
+    const attention::PaddingMask mask = *attention::asPaddingMask(addend, patch.prover());
+    inputs.push_back(attention::maskIndexOf(mask, inputs[0], patch));
+    if (inputs.back() == nullptr) return Verdict::decline("the size of its mask cannot be computed");
+    attributes.push_back({"mask_filter_value", static_cast<float>(mask.fill)});
+  }
   return replaceWith(node, patch.add(Op::MsAttention, inputs, attributes), patch);
 }
 
@@ -218,7 +204,6 @@ Verdict takeBias(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule fuseAttentionPresent() { return inexact({"fuse-attention-present", {Op::MsMultiHeadAttention}, takePresent}); }
 Rule fuseAttentionWeights() { return inexact({"fuse-attention-weights", {Op::MsMultiHeadAttention}, takeWeights}); }
 Rule fuseAttentionBias() { return inexact({"fuse-attention-bias", {Op::MsMultiHeadAttention}, takeBias}); }
 
