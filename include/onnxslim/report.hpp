@@ -41,6 +41,14 @@ struct NodeSummary {
   std::vector<PortSummary> outputs;
 };
 
+/// A release of ONNX Runtime before which a model fails, or gives wrong results.
+struct RuntimeNeed {
+  /// As in "1.21.1".
+  std::string version;
+  /// What in the model asks for it, as in "opset 21". Empty if nothing asks for more than the oldest release on record.
+  std::string cause;
+};
+
 /// What a model file holds.
 struct ModelSummary {
   /// Empty for a result that was not written.
@@ -60,6 +68,8 @@ struct ModelSummary {
   std::vector<TensorSummary> largestTensors;
   /// Present if it was asked for.
   std::optional<CostReport> cost;
+  /// Absent if the model's opset or IR version is newer than any release on record.
+  std::optional<RuntimeNeed> oldestOnnxRuntime;
 };
 
 /// A place where a rule recognised its pattern and still left it alone.

@@ -7,29 +7,13 @@
 #include <set>
 
 #include "ir/text.hpp"
+#include "proto/each_node.hpp"
+#include "proto/oldest_runtime.hpp"
 #include "proto/schema.hpp"
 #include "proto/types.hpp"
 
 namespace onnxslim {
 namespace {
-
-using NodeList = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
-using NodeVisitor = std::function<void(const onnx::NodeProto&)>;
-
-void forEachNode(const NodeList& nodes, const NodeVisitor& visit) {
-  for (const onnx::NodeProto& node : nodes) {
-    visit(node);
-    for (const onnx::AttributeProto& attribute : node.attribute()) {
-      if (attribute.has_g()) forEachNode(attribute.g().node(), visit);
-      for (const onnx::GraphProto& graph : attribute.graphs()) forEachNode(graph.node(), visit);
-    }
-  }
-}
-
-void forEachNode(const onnx::ModelProto& model, const NodeVisitor& visit) {
-  forEachNode(model.graph().node(), visit);
-  for (const onnx::FunctionProto& function : model.functions()) forEachNode(function.node(), visit);
-}
 
 void describe(onnx::TensorProto& proto, const Tensor& tensor) {
   proto.set_data_type(static_cast<int32_t>(tensor.type()));
@@ -114,6 +98,7 @@ ModelSummary summarize(const Skeleton& skeleton) {
     if (!weights.contains(input.name())) summary.inputs.push_back(summarize(input));
   }
   for (const onnx::ValueInfoProto& output : model.graph().output()) summary.outputs.push_back(summarize(output));
+  summary.oldestOnnxRuntime = oldestOnnxRuntime(model);
   return summary;
 }
 

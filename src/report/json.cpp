@@ -32,6 +32,10 @@ Json tensorOf(const TensorSummary& tensor) {
   return {{"name", tensor.name}, {"type", tensor.type}, {"shape", tensor.shape}, {"bytes", tensor.bytes}};
 }
 
+Json needOf(const std::optional<RuntimeNeed>& need) {
+  return need ? Json{{"version", need->version}, {"cause", textOrNull(need->cause)}} : Json();
+}
+
 Json entryOf(const ModelSummary& model, const char* role) {
   Json entry{{"role", role},
              {"name", model.name},
@@ -42,7 +46,8 @@ Json entryOf(const ModelSummary& model, const char* role) {
              {"opsets", model.opsets},
              {"inputs", listOf(model.inputs, portOf)},
              {"outputs", listOf(model.outputs, portOf)},
-             {"largest_tensors", listOf(model.largestTensors, tensorOf)}};
+             {"largest_tensors", listOf(model.largestTensors, tensorOf)},
+             {"oldest_onnxruntime", needOf(model.oldestOnnxRuntime)}};
   if (model.cost) entry["cost"] = Json::parse(formatCostJson(*model.cost));
   return entry;
 }

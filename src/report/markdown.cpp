@@ -91,6 +91,7 @@ std::string sectionOf(const Report& run) {
     operators += row({code(op), std::to_string(old), std::to_string(now), difference(old, now)});
   }
   std::string text = "### " + code(run.after.name) + "\n\n" + totalsOf(run.before, run.after);
+  if (run.after.oldestOnnxRuntime) text += describeNeed(*run.after.oldestOnnxRuntime) + "\n\n";
   if (run.check) text += verdictOf(*run.check) + "\n\n";
   return text + bullets("**Warning:** ", run.warnings) + bullets("", run.notes) + folded("Operators", operators) +
          portsOf(run.after);

@@ -25,6 +25,12 @@ std::string verdictOf(const CheckReport& check) {
   return text + ".";
 }
 
+std::string describeNeed(const RuntimeNeed& need) {
+  if (need.cause.empty())
+    return fmt::format("The result suits ONNX Runtime {}, the oldest release on record.", need.version);
+  return fmt::format("The result needs ONNX Runtime {} or newer, for {}.", need.version, need.cause);
+}
+
 std::vector<std::string> blindSpotsOf(const CheckReport& check) {
   constexpr double kNoAgreement = 0.5;
   std::vector<std::string> sentences;

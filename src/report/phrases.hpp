@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "onnxslim/check.hpp"
+#include "onnxslim/report.hpp"
 
 // Pieces of text that several reports and messages share.
 namespace onnxslim {
@@ -17,6 +17,9 @@ std::string listOf(const std::vector<std::string>& items, size_t most, std::stri
 
 /// As in "The check passed on 5 input sets."
 std::string verdictOf(const CheckReport& check);
+
+/// As in "The result needs ONNX Runtime 1.18 or newer, for opset 21."
+std::string describeNeed(const RuntimeNeed& need);
 
 /// A sentence for each output that the check cannot vouch for. Safe to print.
 std::vector<std::string> blindSpotsOf(const CheckReport& check);

@@ -5,6 +5,7 @@
 #include "ir/text.hpp"
 #include "onnxslim/report.hpp"
 #include "report/changes.hpp"
+#include "report/phrases.hpp"
 #include "report/port_rows.hpp"
 #include "report/text_table.hpp"
 
@@ -43,6 +44,7 @@ std::string operatorsOf(const ModelSummary& before, const ModelSummary& after, b
 std::string formatTable(const Report& report, bool colour) {
   std::string text = formatPorts(report.after, colour) + "\n" + operatorsOf(report.before, report.after, colour) + "\n";
   for (const std::string& note : report.notes) text += note + "\n";
+  if (report.after.oldestOnnxRuntime) text += describeNeed(*report.after.oldestOnnxRuntime) + "\n";
   if (report.after.path.empty()) return text + "Nothing was written, since no output was given.\n";
   return text + fmt::format("Wrote {} in {:.2f} s.\n", printable(report.after.path.native()), report.seconds);
 }
@@ -73,6 +75,8 @@ std::string formatRuns(const std::vector<Report>& runs, bool colour) {
     after.nodes += run.after.nodes;
     after.bytes += run.after.bytes;
     for (const std::string& note : run.notes) notes += printable(run.before.name) + ": " + note + "\n";
+    if (const auto& need = run.after.oldestOnnxRuntime; need && !need->cause.empty())
+      notes += printable(run.before.name) + ": " + describeNeed(*need) + "\n";
   }
   table.addRule();
   addRow({"Total", Style::Bold}, before, after);

@@ -1,0 +1,104 @@
+#include "proto/oldest_runtime.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "ir/op.hpp"
+#include "proto/each_node.hpp"
+#include "proto/schema.hpp"
+
+// The tables were measured by running each release on the CPU. docs/targets.md says how.
+namespace onnxslim {
+namespace {
+
+/// Of ONNX Runtime 1: the minor number and the patch number.
+using Release = std::pair<int, int>;
+
+/// The newest stamps that a release loads.
+struct Stamps {
+  Release release;
+  int64_t irVersion;
+  int64_t opset;
+  int64_t mlOpset;
+};
+
+constexpr auto kStamps = std::to_array<Stamps>({
+    {{16, 3}, 9, 19, 3},
+    {{17, 0}, 9, 20, 4},
+    {{18, 0}, 10, 21, 5},
+    {{21, 0}, 10, 22, 5},
+    {{23, 0}, 11, 23, 5},
+    {{24, 0}, 13, 25, 5},
+    {{25, 0}, 13, 26, 5},
+    {{32, 0}, 14, 28, 5},
+});
+
+/// An operator that has a certain input, and the first release that gets it right.
+struct FusedForm {
+  std::string_view domain;
+  std::string_view type;
+  int input;
+  Release release;
+  std::string_view description;
+};
+
+constexpr auto kFusedForms = std::to_array<FusedForm>({
+    {kMicrosoft, "RotaryEmbedding", 0, {17, 0}, "RotaryEmbedding"},
+    {kMicrosoft, "SkipSimplifiedLayerNormalization", 3, {20, 0}, "SkipSimplifiedLayerNormalization with a bias"},
+    // Older releases misread a bias that the heads or the batch share, and a file need not state the shape of one.
+    {kMicrosoft, "Attention", 5, {21, 1}, "Attention with an attention bias"},
+    {kMicrosoft, "MultiHeadAttention", 5, {21, 1}, "MultiHeadAttention with a mask or an attention bias"},
+    {kOnnx, "Attention", 0, {24, 0}, "the standard Attention"},
+});
+
+/// The newest release that anything has asked for so far.
+class Demands {
+ public:
+  void addStamp(int64_t Stamps::* kind, int64_t number, const std::string& name) {
+    const auto* first = std::ranges::find_if(kStamps, [&](const Stamps& stamps) { return stamps.*kind >= number; });
+    if (first == kStamps.end()) {
+      isOnRecord_ = false;
+    } else {
+      add(first->release, name + " " + std::to_string(number));
+    }
+  }
+
+  void addNode(const onnx::NodeProto& node) {
+    for (const FusedForm& form : kFusedForms) {
+      if (node.op_type() != form.type || canonicalDomain(node.domain()) != form.domain) continue;
+      if (form.input < node.input_size() && !node.input(form.input).empty()) add(form.release, form.description);
+    }
+  }
+
+  std::optional<RuntimeNeed> need() const {
+    if (!isOnRecord_) return std::nullopt;
+    const auto [minor, patch] = release_;
+    return RuntimeNeed{"1." + std::to_string(minor) + (patch > 0 ? "." + std::to_string(patch) : ""), cause_};
+  }
+
+ private:
+  void add(Release release, std::string_view cause) {
+    if (release <= release_) return;
+    release_ = release;
+    cause_ = cause;
+  }
+
+  Release release_ = kStamps.front().release;
+  std::string cause_;
+  bool isOnRecord_ = true;
+};
+
+}  // namespace
+
+std::optional<RuntimeNeed> oldestOnnxRuntime(const onnx::ModelProto& model) {
+  Demands demands;
+  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
+    if (canonicalDomain(opset.domain()) == kOnnx) demands.addStamp(&Stamps::opset, opset.version(), "opset");
+    if (opset.domain() == "ai.onnx.ml") demands.addStamp(&Stamps::mlOpset, opset.version(), "ai.onnx.ml opset");
+  }
+  demands.addStamp(&Stamps::irVersion, model.ir_version(), "IR version");
+  forEachNode(model, [&](const onnx::NodeProto& node) { demands.addNode(node); });
+  return demands.need();
+}
+
+}  // namespace onnxslim
