@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "infer/bounds.hpp"
+#include "ir/symbols.hpp"
 
 namespace onnxslim {
 namespace {
@@ -16,15 +17,6 @@ Symbols symbolsOf(std::initializer_list<Dim> dims) {
   Symbols symbols;
   for (const Dim& dim : dims) dim.forEachSymbol([&](const AtomPtr& symbol) { symbols.emplace(symbol->id, symbol); });
   return symbols;
-}
-
-Dim renamed(const Dim& dim, const Symbols& replacements) {
-  return dim.mapAtoms([&](const AtomPtr& atom) {
-    if (atom->kind == Kind::Symbol) return Dim::of(replacements.contains(atom->id) ? replacements.at(atom->id) : atom);
-    std::vector<Dim> operands = atom->operands;
-    for (Dim& operand : operands) operand = renamed(operand, replacements);
-    return atom->kind == Kind::FloorDiv ? floorDiv(operands[0], operands[1]) : combine(atom->kind, std::move(operands));
-  });
 }
 
 int64_t commonFactor(const Dim& dim) {
@@ -147,7 +139,8 @@ void Learner::meet(const Dim& a, const Dim& b) {
         const auto [first, isNew] = firstByName.emplace(symbol->name, symbol);
         if (!isNew) namesakes[id] = first->second;
       }
-      if (namesakes.empty() || x == y || renamed(x, namesakes) != renamed(y, namesakes)) continue;
+      if (namesakes.empty() || x == y || withSymbolsReplaced(x, namesakes) != withSymbolsReplaced(y, namesakes))
+        continue;
       for (const auto& [id, first] : namesakes) assumeEqual(Dim::of(symbols.at(id)), Dim::of(first));
     }
   }

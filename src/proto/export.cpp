@@ -22,7 +22,7 @@ void encodeOpsets(const Opsets& opsets, google::protobuf::RepeatedPtrField<onnx:
 
 void encodeFunction(const Function& function, onnx::FunctionProto& proto, const TensorEncoder& encodeTensor) {
   onnx::GraphProto body;
-  GraphTreeEncoder(*function.body, Storage::Nodes, encodeTensor, nullptr).encode(body);
+  GraphTreeEncoder(*function.body, Storage::Nodes, encodeTensor, false).encode(body);
   std::ignore = proto.ParseFromString(function.extras);
   encodeOpsets(function.opsets, *proto.mutable_opset_import());
   for (const onnx::ValueInfoProto& input : body.input()) proto.add_input(input.name());
@@ -89,9 +89,8 @@ Skeleton exportModel(Model& model, bool withShapes) {
   std::ignore = proto.ParseFromString(model.extras);
   proto.set_ir_version(model.irVersion);
   if (model.irVersion >= 3) encodeOpsets(model.opsets, *proto.mutable_opset_import());
-  DimNames dimNames(*model.graph);
   const Storage storage = model.irVersion < 4 ? Storage::ListedInitializers : Storage::Initializers;
-  GraphTreeEncoder encoder(*model.graph, storage, link, withShapes ? &dimNames : nullptr);
+  GraphTreeEncoder encoder(*model.graph, storage, link, withShapes);
   for (Value* constant : model.usedConstants()) {
     if (constant->uses().empty()) encoder.keep(*constant);
   }
@@ -109,7 +108,7 @@ std::string encodeAlone(Model& model, Node& node) {
   onnx::ModelProto proto;
   proto.set_ir_version(std::max<int64_t>(model.irVersion, 4));
   encodeOpsets(opsets, *proto.mutable_opset_import());
-  GraphTreeEncoder(standIn.graph(), Storage::Initializers, embed, nullptr).encode(*proto.mutable_graph());
+  GraphTreeEncoder(standIn.graph(), Storage::Initializers, embed, false).encode(*proto.mutable_graph());
   proto.mutable_graph()->set_name("node");
   encodeFunctions(model, standIn.graph(), proto, embed);
   return proto.SerializeAsString();

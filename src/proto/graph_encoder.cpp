@@ -17,29 +17,18 @@ void encodePort(const Port& port, const DeclaredType& type, const std::string& n
   if (type != declaredTypeOf(proto.type())) declare(*proto.mutable_type(), type);
 }
 
-/// ONNX infers a width of 0 for the result of a 3-D Attention unless it sees that of V as a number.
-bool mustStateWidth(const Value& value) {
-  const auto isV = [](const Use& use) { return use.node->op == Op::Attention && use.index == 2; };
-  return value.fact.hasRank(3) && value.shape()->back().isConstant() && std::ranges::any_of(value.uses(), isV);
-}
-
-/// Drops what an output declares against the facts: it was harmless only while no runtime could infer better.
-DeclaredType withoutContradictions(DeclaredType declared, const Value& value) {
-  const Shape* shape = value.shape();
-  if (shape == nullptr || (!declared.axes && !mustStateWidth(value))) return declared;
-  if (!declared.axes || shape->size() != declared.axes->size()) declared.axes.emplace(shape->size());
-  for (size_t i = 0; i < shape->size(); ++i) {
-    int64_t& size = (*declared.axes)[i].size;
-    if (size >= 0) size = (*shape)[i].constant().value_or(size);
+/// Exporters write -1 for "any size", but ONNX's inference takes it for a number.
+void clearNegativeDims(onnx::ValueInfoProto& proto) {
+  if (!proto.type().tensor_type().has_shape()) return;
+  for (auto& dim : *proto.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+    if (dim.dim_value() < 0) dim.clear_value();
   }
-  if (mustStateWidth(value)) declared.axes->back() = {shape->back().offset()};
-  return declared;
 }
 
 }  // namespace
 
-GraphTreeEncoder::GraphTreeEncoder(Graph& root, Storage storage, TensorEncoder encodeTensor, DimNames* dimNames)
-    : root_(root), storage_(storage), encodeTensor_(std::move(encodeTensor)), dimNames_(dimNames) {
+GraphTreeEncoder::GraphTreeEncoder(Graph& root, Storage storage, TensorEncoder encodeTensor, bool withShapes)
+    : root_(root), storage_(storage), encodeTensor_(std::move(encodeTensor)), types_(root, withShapes) {
   forEachGraph(root, [&](Graph& graph) { placeConstants(graph); });
 }
 
@@ -108,7 +97,7 @@ std::vector<std::string> GraphTreeEncoder::nameValues(Graph& graph, NameScope& s
       outputNames.push_back(names_.try_emplace(&value, wish).first->second);
     } else {
       outputNames.push_back(claim(wish, isRoot));
-      if (canCarryPortName(value, graph)) names_[&value] = outputNames.back();
+      if (canCarryPortName(value, graph) && !StatedTypes::mustStandApart(graph, i)) names_[&value] = outputNames.back();
     }
   }
   const auto name = [&](const Value* value) {
@@ -127,7 +116,9 @@ void GraphTreeEncoder::encode(Graph& graph, onnx::GraphProto& proto, const NameS
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const Port& port = graph.inputPorts[i];
     const std::string& name = names_[graph.inputs[i]];
-    encodePort(port, port.declared, name, *proto.add_input());
+    onnx::ValueInfoProto& input = *proto.add_input();
+    encodePort(port, types_.ofInput(graph, i), name, input);
+    if (&graph != &root_) clearNegativeDims(input);
     if (!port.fallback) continue;
     onnx::TensorProto& fallback = *proto.add_initializer();
     fallback.set_name(name);
@@ -183,12 +174,9 @@ void GraphTreeEncoder::encodeOutputs(const Graph& graph, const std::vector<std::
   std::unordered_set<std::string_view> defined;
   for (size_t i = 0; i < names.size(); ++i) {
     const Value& value = *graph.outputs()[i];
-    const Port& port = graph.outputPorts[i];
-    // A subgraph may leave an output's type to inference, but the checker wants it stated for an initializer.
-    const bool needsType =
-        value.constant && port.declared.type == DataType::Undefined && port.declared.kind != Fact::Kind::Other;
-    const DeclaredType type = needsType ? declaredTypeOf(value.fact, {}) : withoutContradictions(port.declared, value);
-    encodePort(port, type, names[i], *proto.add_output());
+    onnx::ValueInfoProto& output = *proto.add_output();
+    encodePort(graph.outputPorts[i], types_.ofOutput(graph, i), names[i], output);
+    clearNegativeDims(output);
     if (names_.at(&value) == names[i] || !defined.insert(names[i]).second) continue;
     if (value.constant && Model::isShareable(*value.constant) && storage_ == Storage::Initializers) {
       encodeConstant(value, names[i], proto);
@@ -202,16 +190,13 @@ void GraphTreeEncoder::encodeOutputs(const Graph& graph, const std::vector<std::
 }
 
 void GraphTreeEncoder::describe(const Value& value, onnx::GraphProto& proto) {
-  const bool isInferred =
-      (dimNames_ != nullptr || mustStateWidth(value)) && value.fact.isTensor() && isKnown(value.fact.type);
-  if (!isInferred && value.annotation.empty()) return;
+  const auto inferred = types_.ofInnerValue(value);
+  if (!inferred && value.annotation.empty()) return;
   onnx::ValueInfoProto& info = *proto.add_value_info();
   restore(info, value.annotation);
   info.set_name(names_.at(&value));
-  if (isInferred && !info.has_type()) {
-    const auto nameOf = [&](const Dim& dim) { return dimNames_ != nullptr ? dimNames_->nameOf(dim) : ""; };
-    declare(*info.mutable_type(), declaredTypeOf(value.fact, nameOf));
-  }
+  if (inferred && !info.has_type()) declare(*info.mutable_type(), *inferred);
+  clearNegativeDims(info);
 }
 
 }  // namespace onnxslim

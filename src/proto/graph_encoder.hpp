@@ -7,6 +7,7 @@
 #include "ir/model.hpp"
 #include "proto/attributes.hpp"
 #include "proto/names.hpp"
+#include "proto/stated_types.hpp"
 
 namespace onnxslim {
 
@@ -22,8 +23,8 @@ class GraphTreeEncoder {
     Nodes,
   };
 
-  /// Without `dimNames` no inferred shapes are written.
-  GraphTreeEncoder(Graph& root, Storage storage, TensorEncoder encodeTensor, DimNames* dimNames);
+  /// Without `withShapes` no inferred shapes are written.
+  GraphTreeEncoder(Graph& root, Storage storage, TensorEncoder encodeTensor, bool withShapes);
 
   /// Stores a constant in the root if no graph reads it.
   void keep(Value& constant);
@@ -47,7 +48,7 @@ class GraphTreeEncoder {
   Graph& root_;
   Storage storage_;
   TensorEncoder encodeTensor_;
-  DimNames* dimNames_;
+  StatedTypes types_;
   NameScope pinnedNames_;
   std::unordered_map<const Value*, const Graph*> homes_;
   std::unordered_map<const Graph*, std::vector<const Value*>> constants_;
