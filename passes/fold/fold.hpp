@@ -11,4 +11,10 @@ Rule inlineConstantIf();
 /// Reads through sequences whose items are known.
 Rule foldSequences();
 
+/// Keeps a runtime from seeing, when it loads the model, that a node in a branch or a loop body would fail.
+/// It comes after all other rules, and cannot be skipped.
+Rule concealMisfits();
+/// Whether such a node lies in a function, where no rule reaches it.
+bool callsMisfit(Model& model);
+
 }  // namespace onnxslim

@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "convert/edit_steps.hpp"
 #include "convert/opset.hpp"
+#include "fold/fold.hpp"
 #include "ir/verify.hpp"
 #include "rewrite/dead_code.hpp"
 
@@ -33,6 +35,14 @@ std::optional<std::string> PassManager::raiseOpset(int opset) {
   if (verifies) verify(model_);
   stopwatch_.lap("raise-opset");
   return obstacle;
+}
+
+bool PassManager::inlineCallsOfMisfits() {
+  infer();
+  if (!callsMisfit(model_)) return false;
+  inlineFunctions(model_);
+  isInferred_ = false;
+  return true;
 }
 
 void PassManager::infer() {

@@ -16,6 +16,8 @@ class PassManager {
   void run(const Phase& phase);
   /// Returns the obstacle if that cannot be done; the model is then as it was.
   std::optional<std::string> raiseOpset(int opset);
+  /// Inlines the model's functions if a branch in one of them can no longer run. True if it did.
+  bool inlineCallsOfMisfits();
   MissedFusions missedFusions() const;
   /// Enters the rewrites and the near misses that still stand.
   void fillIn(Report& report) const;

@@ -1,5 +1,6 @@
 #include "pipeline/run_passes.hpp"
 
+#include "fold/fold.hpp"
 #include "ir/text.hpp"
 #include "pipeline/pass_manager.hpp"
 #include "pipeline/rule_selection.hpp"
@@ -27,6 +28,10 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   manager.verifies |= options.verifyPasses;
   const std::vector<Phase> phases = selectPhases(options);
   manager.run(phases.at(0));  // before any raising: a node that folds away need not be convertible
+  if (manager.inlineCallsOfMisfits()) {
+    report.notes.emplace_back("Local functions are inlined, since a branch in one cannot run on the model's shapes.");
+    manager.run(phases.at(0));
+  }
   if (options.opset && options.opset != model.opset()) {
     if (const auto obstacle = manager.raiseOpset(*options.opset)) {
       throw Error("cannot raise " + quote(report.before.path.native()) + " to opset " + std::to_string(*options.opset) +
@@ -38,6 +43,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   const bool mayRaise = options.target == Target::OnnxRuntime && !options.opset;
   if (mayRaise && raiseForFusions(model, manager, report)) manager.run(phases.at(1));
   manager.run(phases.at(2));
+  manager.run({{"conceal", {concealMisfits()}}});
   manager.fillIn(report);
   if (std::string line = describeMissed(manager.missedFusions(), options.target); !line.empty()) {
     report.notes.push_back(std::move(line));

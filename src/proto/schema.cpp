@@ -52,6 +52,55 @@ class DimTable {
   Shape dims_;
 };
 
+/// Both fields are empty where libonnx lacks what it needs.
+struct LibraryAnswer {
+  std::vector<onnx::TypeProto> outputs;
+  bool rejects = false;
+};
+
+/// Of a hidden input, libonnx gets only the type.
+LibraryAnswer askLibrary(const Node& node, std::span<const size_t> hiddenInputs, DimTable& table) {
+  const onnx::OpSchema* schema = schemaOf(node);
+  if (schema == nullptr || !node.subgraphs().empty()) return {};
+  onnx::NodeProto proto;
+  std::deque<onnx::TypeProto> types;
+  std::deque<onnx::TensorProto> tensors;
+  std::unordered_map<std::string, onnx::TypeProto*> typesByName;
+  std::unordered_map<std::string, const onnx::TensorProto*> tensorsByName;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value* input = node.input(i);
+    const std::string name = input != nullptr ? std::to_string(i) : "";
+    proto.add_input(name);
+    if (input == nullptr) continue;
+    if (!isKnown(input->fact.type)) return {};  // inference functions read types unchecked
+    const bool isHidden = std::ranges::binary_search(hiddenInputs, i);
+    DeclaredType type = declaredTypeOf(input->fact, [&](const Dim& dim) { return table.nameOf(dim); });
+    if (isHidden) type.axes.reset();
+    declare(types.emplace_back(), type);
+    typesByName[name] = &types.back();
+    if (const auto value = isHidden ? std::nullopt : smallValueOf(*input)) {
+      embed(tensors.emplace_back(), *value);
+      tensorsByName[name] = &tensors.back();
+    }
+  }
+  for (const Value* output : node.outputs) proto.add_output(output != nullptr ? "out" : "");
+  for (const Attribute& attribute : node.attributes) {
+    if (std::holds_alternative<std::monostate>(attribute.content)) return {};  // it may hold stubs
+    encodeAttribute(attribute, *proto.add_attribute(), embed, {});
+  }
+  try {
+    const onnx::ShapeInferenceOptions options;
+    onnx::shape_inference::InferenceContextImpl context(proto, typesByName, tensorsByName, {}, options);
+    schema->GetTypeAndShapeInferenceFunction()(context);
+    schema->CheckInputOutputType(context);
+    LibraryAnswer answer;
+    for (size_t i = 0; i < node.outputs.size(); ++i) answer.outputs.push_back(*context.getOutputType(i));
+    return answer;
+  } catch (const std::exception&) {
+    return {.rejects = true};
+  }
+}
+
 }  // namespace
 
 std::optional<int> newestOpset(std::string_view domain) {
@@ -71,44 +120,20 @@ int schemaVersion(const std::string& domain, const std::string& type, int opset)
 }
 
 std::vector<Fact> inferWithLibrary(const Node& node) {
-  const onnx::OpSchema* schema = schemaOf(node);
-  if (schema == nullptr || !node.subgraphs().empty()) return {};
-  onnx::NodeProto proto;
   DimTable table;
-  std::deque<onnx::TypeProto> types;
-  std::deque<onnx::TensorProto> tensors;
-  std::unordered_map<std::string, onnx::TypeProto*> typesByName;
-  std::unordered_map<std::string, const onnx::TensorProto*> tensorsByName;
-  for (const Value* input : node.inputs()) {
-    const std::string name = input != nullptr ? std::to_string(proto.input_size()) : "";
-    proto.add_input(name);
-    if (input == nullptr) continue;
-    if (!isKnown(input->fact.type)) return {};  // inference functions read types unchecked
-    declare(types.emplace_back(), declaredTypeOf(input->fact, [&](const Dim& dim) { return table.nameOf(dim); }));
-    typesByName[name] = &types.back();
-    if (const auto value = smallValueOf(*input)) {
-      embed(tensors.emplace_back(), *value);
-      tensorsByName[name] = &tensors.back();
-    }
-  }
-  for (const Value* output : node.outputs) proto.add_output(output != nullptr ? "out" : "");
-  for (const Attribute& attribute : node.attributes) {
-    if (std::holds_alternative<std::monostate>(attribute.content)) return {};  // it may hold stubs
-    encodeAttribute(attribute, *proto.add_attribute(), embed, {});
-  }
-  try {
-    const onnx::ShapeInferenceOptions options;
-    onnx::shape_inference::InferenceContextImpl context(proto, typesByName, tensorsByName, {}, options);
-    schema->GetTypeAndShapeInferenceFunction()(context);
-    schema->CheckInputOutputType(context);
-    std::vector<Fact> facts;
-    facts.reserve(node.outputs.size());
-    for (size_t i = 0; i < node.outputs.size(); ++i)
-      facts.push_back(table.factOf(declaredTypeOf(*context.getOutputType(i))));
-    return facts;
-  } catch (const std::exception&) {
-    return {};
-  }
+  std::vector<Fact> facts;
+  const LibraryAnswer answer = askLibrary(node, {}, table);
+  for (const onnx::TypeProto& type : answer.outputs) facts.push_back(table.factOf(declaredTypeOf(type)));
+  return facts;
+}
+
+bool isRejectedByLibrary(const Node& node, std::span<const size_t> hiddenInputs) {
+  DimTable table;
+  const LibraryAnswer answer = askLibrary(node, hiddenInputs, table);
+  const auto hasNegativeDim = [](const onnx::TypeProto& type) {
+    return std::ranges::any_of(type.tensor_type().shape().dim(), [](const auto& dim) { return dim.dim_value() < 0; });
+  };
+  return answer.rejects || std::ranges::any_of(answer.outputs, hasNegativeDim);
 }
 
 }  // namespace onnxslim

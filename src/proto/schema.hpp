@@ -23,4 +23,8 @@ int schemaVersion(const std::string& domain, const std::string& type, int opset)
 /// Facts for the node's outputs from libonnx's inference; empty where that fails or lacks what it needs.
 std::vector<Fact> inferWithLibrary(const Node& node);
 
+/// Whether libonnx's inference, which runtimes apply when they load a model, finds that the node's inputs do not fit
+/// it. It sees neither the shapes nor the values of `hiddenInputs`, which are in rising order.
+bool isRejectedByLibrary(const Node& node, std::span<const size_t> hiddenInputs = {});
+
 }  // namespace onnxslim

@@ -1,0 +1,159 @@
+// A misfit is a node that fails whenever it is reached. In a branch or a loop body it is harmless as long as no run
+// gets there, but a runtime that can see it refuses to load the model. Slimming makes more of a model visible.
+#include <algorithm>
+#include <unordered_map>
+
+#include "fold/evaluate.hpp"
+#include "fold/fold.hpp"
+#include "ir/walks.hpp"
+#include "proto/schema.hpp"
+#include "rewrite/builders.hpp"
+#include "runtime/runtime.hpp"
+
+namespace onnxslim {
+namespace {
+
+using InputIndices = std::vector<size_t>;
+
+bool dividesIntegersByZero(const Node& node) {
+  if ((node.op != Op::Div && node.op != Op::Mod) || isFloat(node.input(1)->type())) return false;
+  const Value& divisor = *node.input(1);
+  if (!divisor.fact.staticDims()) return false;
+  if (!divisor.constant) return std::ranges::count(divisor.fact.elements.value_or(Shape()), Dim(0)) > 0;
+  return !divisor.constant->allChunks(
+      [](int64_t, std::span<const double> numbers) { return std::ranges::count(numbers, 0.0) == 0; });
+}
+
+/// A runtime folds such a node while it loads the model, and gives up if that fails.
+bool failsOnItsConstants(Model& model, Node& node) {
+  constexpr uint64_t kLargestTried = uint64_t{4} << 20U;
+  if (!node.domain.empty() || node.inputs().empty() || isDequantize(node.op) || !isDeterministic(node)) return false;
+  uint64_t bytes = 0;
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr && !input->constant) return false;
+    if (input != nullptr) bytes += input->constant->byteSize();
+  }
+  for (const Value* output : node.outputs) {
+    if (output != nullptr && !output->fact.isTensor()) return false;
+    const auto dims = output != nullptr ? output->fact.staticDims() : std::nullopt;
+    if (dims) bytes += std::min(storageBytes(output->type(), *dims).value_or(kLargestTried), kLargestTried);
+  }
+  if (bytes >= kLargestTried) return false;
+  try {
+    evaluateInRuntime(model, node, kLargestTried);
+    return false;
+  } catch (const RuntimeFailure&) {
+    return true;
+  }
+}
+
+/// The inputs that a runtime must not know of when it loads the model. Empty unless the node is a misfit.
+InputIndices revealingInputs(Model& model, Node& node) {
+  if (node.op == Op::Foreign || node.op == Op::Call || !node.subgraphs().empty()) return {};
+  InputIndices tensors;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (node.input(i) != nullptr && node.input(i)->fact.isTensor()) tensors.push_back(i);
+  }
+  const InputIndices divisor = dividesIntegersByZero(node) ? InputIndices{1} : InputIndices();
+  if (!isRejectedByLibrary(node, divisor)) {
+    if (!divisor.empty() || tensors.empty()) return divisor;
+    return failsOnItsConstants(model, node) ? InputIndices{tensors.front()} : InputIndices();
+  }
+  if (divisor.empty() && !tensors.empty() && !isRejectedByLibrary(node, std::span(tensors).first(1)))
+    return {tensors.front()};
+  return isRejectedByLibrary(node, tensors) ? InputIndices() : tensors;
+}
+
+/// Looks into subgraphs and called functions too.
+bool holdsMisfit(Model& model, Graph& graph, bool mayBeSkipped) {
+  return std::ranges::any_of(graph.sort(), [&](Node* node) {
+    if (node->expansion != nullptr) return holdsMisfit(model, *node->expansion, mayBeSkipped);
+    const auto holdsOne = [&](Graph* nested) {
+      return holdsMisfit(model, *nested, mayBeSkipped || node->op == Op::If || node->op == Op::Loop);
+    };
+    return std::ranges::any_of(node->subgraphs(), holdsOne) || (mayBeSkipped && !revealingInputs(model, *node).empty());
+  });
+}
+
+/// The nearest condition that decides whether the graph runs and is known only at run time. Null if there is none.
+Value* conditionAround(const Graph& inner) {
+  for (const Graph* graph = &inner; graph->owner != nullptr; graph = graph->parent()) {
+    const Node& owner = *graph->owner;
+    if (owner.op == Op::Loop && graph->inputs.size() >= 2) return graph->inputs[1];
+    if (owner.op == Op::If && !owner.input(0)->fact.constantElements()) return owner.input(0);
+  }
+  return nullptr;
+}
+
+/// Passes values through a Reshape that changes nothing, but whose target is known only at run time.
+class Concealer {
+ public:
+  Concealer(Patch& patch, Value* condition) : patch_(patch), condition_(condition) {}
+
+  Value* conceal(Value* value) {
+    Value*& concealed = concealed_[value];
+    if (concealed == nullptr) concealed = patch_.add(Op::Reshape, {value, targetFor(value)});
+    return concealed;
+  }
+
+ private:
+  /// The value's shape once, or for a scalar something else no times.
+  Value* targetFor(Value* value) {
+    Value* unshared = nullptr;
+    Value*& target = value->shape() != nullptr ? targets_[patch_.prover().resolve(*value->shape())] : unshared;
+    if (target != nullptr) return target;
+    const auto dims = value->fact.staticDims();
+    if (dims && dims->empty()) return target = patch_.add(Op::Tile, {patch_.list({1}), compareCondition(Op::Xor)});
+    Value* shape = dims ? patch_.list(*dims) : patch_.add(Op::Shape, {value});
+    return target = patch_.add(Op::Tile, {shape, compareCondition(Op::Equal)});
+  }
+
+  /// The condition compared with itself, as a list of one number: 1 for Equal and 0 for Xor.
+  Value* compareCondition(Op op) {
+    if (!condition_->fact.hasRank(1)) condition_ = build::reshape(patch_, condition_, {1});
+    Value*& number = numbers_[op];
+    if (number == nullptr) number = build::cast(patch_, patch_.add(op, {condition_, condition_}), DataType::Int64);
+    return number;
+  }
+
+  Patch& patch_;
+  Value* condition_;
+  std::unordered_map<Op, Value*> numbers_;
+  std::unordered_map<Shape, Value*, DimHash> targets_;
+  std::unordered_map<const Value*, Value*> concealed_;
+};
+
+Verdict concealInGraph(Graph& graph, Patch& patch) {
+  Value* condition = conditionAround(graph);
+  if (condition == nullptr) return Verdict::noMatch();
+  Concealer concealer(patch, condition);
+  for (Node* node : graph.sort()) {
+    for (const size_t index : revealingInputs(patch.model(), *node))
+      patch.rewire(*node, index, concealer.conceal(node->input(index)));
+  }
+  return patch.nodes().empty() ? Verdict::noMatch() : Verdict::rewrite();
+}
+
+/// An If with a known condition is left only where the user has skipped its rule.
+Verdict dropUntakenMisfit(Node& node, Patch& patch) {
+  const auto condition = node.input(0)->fact.constantElements();
+  if (!condition || condition->size() != 1) return Verdict::noMatch();
+  Graph& untaken = *node.subgraph(condition->front() != 0 ? "else_branch" : "then_branch");
+  return holdsMisfit(patch.model(), untaken, true) ? inlineConstantIf().apply(node, patch) : Verdict::noMatch();
+}
+
+}  // namespace
+
+Rule concealMisfits() {
+  return {"conceal-misfit", {Op::If, Op::Return}, [](Node& node, Patch& patch) {
+            return node.op == Op::If ? dropUntakenMisfit(node, patch) : concealInGraph(*node.graph, patch);
+          }};
+}
+
+bool callsMisfit(Model& model) {
+  return !model.functions.empty() && std::ranges::any_of(nodesBelow(*model.graph), [&](const Node* node) {
+    return node->expansion != nullptr && holdsMisfit(model, *node->expansion, node->graph != model.graph);
+  });
+}
+
+}  // namespace onnxslim
