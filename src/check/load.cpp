@@ -49,7 +49,7 @@ Session loadThroughFiles(const LayoutPlanner& planner) {
   const StagedFile data(folder);
   const StagedFile model(folder);
   FileLayout layout = planner.plan(Externalize::Initializers, data.path().filename());
-  if (layout.model.size() > INT32_MAX / 2) layout = planner.plan(Externalize::AttributesToo, data.path().filename());
+  if (layout.model.size() > INT32_MAX / 2) layout = planner.plan(Externalize::LongOperandsToo, data.path().filename());
   layout.streamData(data.sink());
   layout.model.stream(model.sink());
   return Session::ofFile(model.path());

@@ -7,8 +7,8 @@
 namespace onnxslim {
 namespace {
 
-/// Shape inference in runtimes reads small tensors, and only from the model file.
 constexpr uint64_t kSmallestExternal = 1024;
+constexpr uint64_t kSmallestLongOperand = uint64_t{1} << 20U;
 constexpr uint64_t kPageBytes = 4096;
 
 void addEntry(onnx::TensorProto& stub, const char* key, const std::string& value) {
@@ -32,7 +32,7 @@ void FileLayout::streamData(const ByteSink& sink) const {
   }
 }
 
-LayoutPlanner::LayoutPlanner(const Skeleton& skeleton) : skeleton_(skeleton) {
+LayoutPlanner::LayoutPlanner(const Skeleton& skeleton) : skeleton_(skeleton), operands_(skeleton) {
   Bytes bytes(skeleton.proto().ByteSizeLong());
   if (bytes.size() > INT32_MAX) throw Error("the graph is larger than 2 GB even without its weights");
   std::ignore = skeleton.proto().SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
@@ -67,6 +67,8 @@ FileLayout LayoutPlanner::plan(Externalize externalize, const std::string& dataN
   layout.model = encode([&](const Tensor& tensor, TensorRole role) -> std::optional<Reference> {
     const Externalize needed = role == TensorRole::Initializer ? Externalize::Initializers : Externalize::AttributesToo;
     if (externalize < needed) return std::nullopt;
+    const bool movesOperand = externalize == Externalize::LongOperandsToo && tensor.byteSize() >= kSmallestLongOperand;
+    if (operands_.contains(tensor) && !movesOperand) return std::nullopt;
     const uint64_t alignment = tensor.byteSize() >= kPageBytes ? kPageBytes : 64;
     const uint64_t offset = (layout.dataBytes + alignment - 1) / alignment * alignment;
     layout.data.push_back({offset, tensor.source()});
@@ -84,7 +86,7 @@ FileLayout LayoutPlanner::planAround(const std::vector<DataFile>& kept) const {
   layout.model = encode([&](const Tensor& tensor, TensorRole) -> std::optional<Reference> {
     const auto* range = dynamic_cast<const FileRange*>(tensor.source().get());
     const auto location = range != nullptr ? locations.find(&range->file()) : locations.end();
-    if (location == locations.end()) return std::nullopt;
+    if (location == locations.end() || operands_.contains(tensor)) return std::nullopt;
     if (counted.emplace(&range->file(), range->start()).second) layout.keptBytes += range->size();
     layout.keptFiles.insert(&range->file());
     return Reference{*location->second, range->start()};

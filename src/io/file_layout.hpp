@@ -2,13 +2,15 @@
 
 #include <set>
 
+#include "io/inline_operands.hpp"
 #include "io/reader.hpp"
 #include "io/wire.hpp"
 
 namespace onnxslim {
 
-/// Which tensors go to the data file. Small ones and strings never do.
-enum class Externalize : uint8_t { Nothing, Initializers, AttributesToo };
+/// Which tensors go to the data file. Small ones and strings never do, and operands that shape inference may read only
+/// at the last level, and if they are too long to be a list of sizes.
+enum class Externalize : uint8_t { Nothing, Initializers, AttributesToo, LongOperandsToo };
 
 /// Where every byte of the output comes from.
 struct FileLayout {
@@ -50,6 +52,7 @@ class LayoutPlanner {
   Rope encode(const Placer& place) const;
 
   const Skeleton& skeleton_;
+  InlineOperands operands_;
   SourcePtr encoded_;
 };
 
