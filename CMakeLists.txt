@@ -53,7 +53,7 @@ endfunction()
 
 add_layer(slim_ir src/ir)
 add_layer(slim_proto src/proto USES slim_ir HIDES ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
-add_layer(slim_io src/io USES slim_proto HIDES ONNX::onnx_proto protobuf::libprotobuf)
+add_layer(slim_io src/io USES slim_proto HIDES ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 add_layer(slim_runtime src/runtime USES slim_proto HIDES ${CMAKE_DL_LIBS})
 add_layer(slim_infer src/infer USES slim_proto)
 add_layer(slim_rewrite src/rewrite USES slim_infer)

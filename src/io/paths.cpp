@@ -1,6 +1,7 @@
 #include "io/paths.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include "ir/text.hpp"
 #include "onnxslim/error.hpp"
@@ -8,6 +9,21 @@
 namespace onnxslim {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// The entry of `path`, and then that which each symlink names. The last need not exist.
+std::vector<fs::path> linkChain(const fs::path& path) {
+  std::vector chain{entryOf(path)};
+  for (std::error_code error; fs::is_symlink(chain.back(), error);) {
+    fs::path next = entryOf(chain.back().parent_path() / fs::read_symlink(chain.back(), error));
+    if (std::ranges::count(chain, next) > 0) break;
+    chain.push_back(std::move(next));
+  }
+  return chain;
+}
+
+}  // namespace
 
 fs::path realPath(const fs::path& path) {
   std::error_code error;
@@ -33,12 +49,18 @@ bool entryExists(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, error));
 }
 
-PathSet entriesBehind(fs::path path) {
+PathSet entriesBehind(const fs::path& path) {
   PathSet entries;
-  std::error_code error;
-  while (entryExists(path) && entries.insert(entryOf(path)).second && fs::is_symlink(path, error))
-    path = realFolderOf(path) / fs::read_symlink(path, error);
+  std::ranges::copy_if(linkChain(path), std::inserter(entries, entries.end()), entryExists);
   return entries;
+}
+
+fs::path targetOf(const fs::path& path) { return linkChain(path).back(); }
+
+bool leadsToDescriptor(const fs::path& path) {
+  return std::ranges::any_of(linkChain(path), [](const fs::path& entry) {
+    return liesUnder(entry, "/proc") && entry.parent_path().filename() == "fd";
+  });
 }
 
 bool liesUnder(const fs::path& file, const fs::path& folder) {
@@ -46,7 +68,7 @@ bool liesUnder(const fs::path& file, const fs::path& folder) {
 }
 
 bool isSamePlace(const fs::path& a, const fs::path& b) {
-  return !a.empty() && !b.empty() && realPath(a) == realPath(b);
+  return !a.empty() && !b.empty() && realPath(targetOf(a)) == realPath(targetOf(b));
 }
 
 }  // namespace onnxslim

@@ -21,7 +21,13 @@ std::filesystem::path entryOf(const std::filesystem::path& path);
 bool entryExists(const std::filesystem::path& path);
 
 /// The entries whose replacement changes what `path` leads to: each symlink on the way, and the file.
-PathSet entriesBehind(std::filesystem::path path);
+PathSet entriesBehind(const std::filesystem::path& path);
+
+/// Where writing through `path` would land, even if the last symlink is broken.
+std::filesystem::path targetOf(const std::filesystem::path& path);
+
+/// Whether it stands for something that a process has open, as /dev/stdout does, even if that is a regular file.
+bool leadsToDescriptor(const std::filesystem::path& path);
 
 bool liesUnder(const std::filesystem::path& file, const std::filesystem::path& folder);
 

@@ -3,6 +3,8 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <string>
 
 #include "ir/file.hpp"
@@ -14,6 +16,7 @@ class TemporaryName {
  public:
   /// A hidden name in `folder`, made of `hint`, the process id and a counter.
   TemporaryName(const std::filesystem::path& folder, const std::string& hint);
+  explicit TemporaryName(std::filesystem::path path);
   TemporaryName(const TemporaryName&) = delete;
   TemporaryName& operator=(const TemporaryName&) = delete;
   ~TemporaryName();
@@ -39,20 +42,30 @@ class PendingFile {
   void write(uint64_t offset, std::span<const std::byte> bytes) const { descriptor_.writeAt(offset, bytes, label_); }
   void sync() const;
   /// Gives it a second, hidden name beside its destination. False if the file system has no hard links.
-  bool linkAs(const TemporaryName& name);
+  bool linkAs(const TemporaryName& name) const { return linkTo(name.path()); }
   /// Copies it to the hidden name, which works everywhere.
-  void copyAs(const TemporaryName& name) const;
+  void copyAs(const TemporaryName& name, bool syncs) const;
   /// Replaces whatever is at the destination in one step.
   void publish();
 
  private:
+  /// Takes the first hidden name at which `make` succeeds. False once it fails for another cause than a taken name.
+  bool claimName(const std::function<bool(const std::filesystem::path&)>& make);
+  bool linkTo(const std::filesystem::path& name) const;
+  void copyInto(const FileDescriptor& copy, bool syncs) const;
+
   std::filesystem::path destination_;
   std::string label_;
   uint64_t size_;
-  TemporaryName name_;
-  bool isNamed_ = false;
   FileDescriptor descriptor_;
+  std::optional<TemporaryName> name_;
 };
+
+/// Deletes the pending files of `destination` whose runs were killed.
+void removeAbandonedFiles(const std::filesystem::path& destination);
+
+/// Throws unless a rename may put a file at `path`: it is no folder, device or stream, nor a link to one.
+void requireReplaceable(const std::filesystem::path& path);
 
 /// Ctrl-C and its kin.
 constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};

@@ -1,32 +1,87 @@
 #include "io/reader.hpp"
 
+#include <fcntl.h>
 #include <onnx/onnx_pb.h>
 
 #include <array>
 
+#include "io/formats.hpp"
+#include "io/pending_file.hpp"
 #include "io/tensor_reader.hpp"
 #include "ir/text.hpp"
 
 namespace onnxslim {
 namespace {
 
+std::string firstBytes(const InputFile& file, uint64_t count) {
+  std::string start(std::min(file.size(), count), '\0');
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  return start;
+}
+
 /// Names the files that are most often mistaken for a model.
 void refuseOtherFormats(const InputFile& file) {
   constexpr auto kSignatures = std::to_array<std::pair<std::string_view, const char*>>({
       {"PK\x03\x04", "it is a zip archive, such as a PyTorch checkpoint, not an ONNX model"},
+      {"\x1F\x8B", "it is compressed with gzip; unpack it first"},
+      {"\x28\xB5\x2F\xFD", "it is compressed with zstd; unpack it first"},
+      {"\xFD\x37zXZ", "it is compressed with xz; unpack it first"},
+      {"BZh", "it is compressed with bzip2; unpack it first"},
       {"<!", "it is a web page, not an ONNX model"},
       {"<html", "it is a web page, not an ONNX model"},
+      {"{", "it is not an ONNX model in a format that is read: it looks like JSON"},
   });
   if (file.size() == 0) throw Malformed("it is empty");
   if (isLfsPointer(file)) throw Malformed("it is a Git LFS pointer, not the model; run `git lfs pull`");
-  std::string start(std::min<uint64_t>(file.size(), 32), '\0');
-  file.read(0, std::as_writable_bytes(std::span(start)));
+  const std::string start = firstBytes(file, 32);
   for (const auto& [signature, message] : kSignatures) {
     if (start.starts_with(signature)) throw Malformed(message);
   }
-  // The first byte of the tag of each field of a ModelProto.
-  constexpr std::string_view kTags = "\x08\x12\x1A\x22\x28\x32\x3A\x42\x72\xA2\xCA\xD2";
-  if (kTags.find(start[0]) == std::string_view::npos) throw Malformed("it is not an ONNX model");
+  if (start.find("ORTM") == 4)
+    throw Malformed("it is in ONNX Runtime's own format; slim the .onnx that it was made from");
+}
+
+/// The file itself, or for a model in text, a nameless file with its binary encoding.
+std::shared_ptr<const InputFile> binaryOf(const std::shared_ptr<const InputFile>& file) {
+  const Format format = formatOf(file->path());
+  const std::string start = firstBytes(*file, 32);
+  if (format == Format::Binary || start[0] == '\x08') {  // the tag of the IR version, which starts no text
+    // The first byte of the tag of each field of a ModelProto.
+    constexpr std::string_view kTags = "\x08\x12\x1A\x22\x28\x32\x3A\x42\x72\xA2\xCA\xD2";
+    if (kTags.find(start[0]) != std::string_view::npos) return file;
+    if (start.find("ir_version") == std::string::npos) throw Malformed("it is not an ONNX model");
+    throw Malformed("it is a model in text, whose name must end in .onnxtxt or .textproto");
+  }
+  if (file->size() > INT32_MAX) throw Malformed("it is text of more than 2 GB");
+  const std::string bytes = parseModelText(firstBytes(*file, file->size()), format);
+  const TemporaryName name(std::filesystem::temp_directory_path(), "onnxslim-text");
+  const std::string label = "the scratch file " + quote(name.path().native());
+  const FileDescriptor scratch(::open(name.path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!scratch) throwErrno("cannot write " + label);
+  scratch.writeAt(0, std::as_bytes(std::span(bytes)), label);
+  return std::make_shared<const InputFile>(name.path(), label, true);
+}
+
+LoadedModel loadFrom(const std::shared_ptr<const InputFile>& model) {
+  refuseOtherFormats(*model);
+  const std::shared_ptr<const InputFile> file = binaryOf(model);
+  LoadedModel loaded;
+  DataFiles dataFiles(model->path());
+  const Rope stubs =
+      mapTensors(FileRange(file, 0, file->size()), [&](WireReader& reader, const Field& field, TensorRole) {
+        return Rope{readTensor(reader, field, file, dataFiles, loaded.skeleton)};
+      });
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(stubs.bytes.data()),
+                                                static_cast<int>(std::min<size_t>(stubs.bytes.size(), INT32_MAX)));
+  stream.SetRecursionLimit(3 * kDeepestGraph + 32);  // a graph, a node and an attribute for each level
+  onnx::ModelProto& proto = loaded.skeleton.proto();
+  if (stubs.bytes.size() > INT32_MAX || !proto.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
+    throw Malformed("it is damaged, or not an ONNX model: protobuf cannot parse it");
+  }
+  if (!proto.has_graph()) throw Malformed("it holds no graph, so it is not an ONNX model");
+  if (proto.ir_version() <= 0) throw Malformed("it states no IR version, so it is not an ONNX model");
+  loaded.files = {model, dataFiles.opened()};
+  return loaded;
 }
 
 }  // namespace
@@ -46,31 +101,24 @@ PathSet ModelFiles::dataEntries() const {
   return entries;
 }
 
+// A writer replaces a model before it touches that model's data. So if the model is still at its path once its data
+// files are open, they are its own, and a reader needs no lock.
 LoadedModel readModel(const std::filesystem::path& path) {
+  constexpr int kMostAttempts = 20;
   const std::string label = quote(path.native());
-  const auto file = std::make_shared<const InputFile>(path, label, true);
-  try {
-    refuseOtherFormats(*file);
-    LoadedModel loaded;
-    DataFiles dataFiles(path);
-    const Rope stubs =
-        mapTensors(FileRange(file, 0, file->size()), [&](WireReader& reader, const Field& field, TensorRole) {
-          return Rope{readTensor(reader, field, file, dataFiles, loaded.skeleton)};
-        });
-    google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(stubs.bytes.data()),
-                                                  static_cast<int>(std::min<size_t>(stubs.bytes.size(), INT32_MAX)));
-    stream.SetRecursionLimit(3 * kDeepestGraph + 32);  // a graph, a node and an attribute for each level
-    onnx::ModelProto& proto = loaded.skeleton.proto();
-    if (stubs.bytes.size() > INT32_MAX || !proto.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
-      throw Malformed("it is damaged, or not an ONNX model: protobuf cannot parse it");
+  if (path == "-" && !entryExists(path)) throw Error("cannot load '-': it stands for stdin, and a model needs a file");
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    const auto file = std::make_shared<const InputFile>(path, label, true);
+    try {
+      LoadedModel loaded = loadFrom(file);
+      if (loaded.files.data.empty() || !file->isReplaced()) return loaded;
+    } catch (const Malformed& fault) {
+      if (!file->isReplaced()) throw Error("cannot load " + label + ": " + fault.what());
+    } catch (const Error&) {
+      if (!file->isReplaced()) throw;
     }
-    if (!proto.has_graph()) throw Malformed("it holds no graph, so it is not an ONNX model");
-    if (proto.ir_version() <= 0) throw Malformed("it states no IR version, so it is not an ONNX model");
-    loaded.files = {file, dataFiles.opened()};
-    return loaded;
-  } catch (const Malformed& fault) {
-    throw Error("cannot load " + label + ": " + fault.what());
   }
+  throw Error("cannot load " + label + ": another program keeps replacing it");
 }
 
 }  // namespace onnxslim

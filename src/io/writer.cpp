@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "io/file_layout.hpp"
+#include "io/formats.hpp"
+#include "io/hidden_names.hpp"
+#include "io/output_lock.hpp"
 #include "io/pending_file.hpp"
 #include "ir/text.hpp"
 
@@ -13,6 +16,10 @@ namespace fs = std::filesystem;
 
 /// Protobuf parses less than 2 GiB, and keeps a few bytes of that to itself.
 constexpr uint64_t kLargestModelFile = INT32_MAX - 1024;
+
+/// Up to this size, the data of an interim model is a copy. A hard link is faster, but onnx refuses a file that has
+/// two.
+constexpr uint64_t kLargestCopiedData = uint64_t{64} << 20U;
 
 /// A model with all its external tensors in one new file.
 struct FreshLayout {
@@ -31,22 +38,12 @@ std::string usualDataName(const fs::path& model, const ModelFiles& input) {
 FreshLayout planFresh(const LayoutPlanner& planner, const ModelFiles& input, const std::string& dataName,
                       const WriteOptions& options) {
   using enum Externalize;
-  for (const Externalize externalize : {Nothing, Initializers, AttributesToo}) {
+  for (const Externalize externalize : {Nothing, Initializers, AttributesToo, LongOperandsToo}) {
     if (externalize == Nothing && (options.forceExternalData || !input.data.empty())) continue;
     FileLayout files = planner.plan(externalize, dataName);
     if (files.model.size() <= kLargestModelFile) return {dataName, externalize, std::move(files)};
   }
   throw Error("the result of " + quote(input.model->path().native()) + " passes 2 GB even with a data file");
-}
-
-void requireReplaceable(const fs::path& path) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  if (fs::is_directory(status) || !path.has_filename())
-    throw Error("cannot write " + quote(path.native()) + ": it is a folder");
-  if (fs::exists(status) && !fs::is_regular_file(status)) {
-    throw Error("cannot write " + quote(path.native()) + ": it is not a regular file");
-  }
 }
 
 class Writer {
@@ -57,13 +54,14 @@ class Writer {
         output_(std::move(output)),
         folder_(realFolderOf(output_)),
         options_(options),
-        inPlace_(entriesBehind(input.model->path()).contains(entryOf(output_))) {}
+        inPlace_(entriesBehind(input.model->path()).contains(entryOf(output_))),
+        dataName_(chooseDataName()) {}
 
   WriteResult run() {
-    if (inPlace_ && !input_.data.empty()) {
+    if (inPlace_ && !input_.data.empty() && !readsInterimData()) {
       if (const FileLayout around = planAroundOldData(); isWorthKeeping(around)) return publishAlone(around);
     }
-    const FreshLayout fresh = planFresh(planner_, input_, chooseDataName(), options_);
+    const FreshLayout fresh = planFresh(planner_, input_, dataName_, options_);
     if (fresh.files.data.empty()) return publishAlone(fresh.files);
     const fs::path dataPath = output_.parent_path() / fresh.dataName;
     requireSpare(dataPath);
@@ -97,7 +95,16 @@ class Writer {
            around.model.size() <= kLargestModelFile;
   }
 
+  /// A killed run has left its interim model.
+  bool readsInterimData() const { return input_.data.size() == 1 && isInterimData(input_.data[0].location); }
+
   std::string chooseDataName() const {
+    if (inPlace_ && readsInterimData()) {
+      const fs::path location = input_.data[0].location;
+      const fs::path usual = dataFileBehind(folder_ / location);
+      if (usual.empty() || !liesUnder(entryOf(usual), folder_)) return usualDataName(output_, input_);
+      return location.parent_path() / usual.filename();
+    }
     if (inPlace_ && input_.data.size() == 1 && entryExists(folder_ / input_.data[0].location) &&
         liesUnder(entryOf(folder_ / input_.data[0].location), folder_)) {
       return input_.data[0].location;
@@ -129,8 +136,9 @@ class Writer {
     return {};
   }
 
-  WriteResult resultOf(const FileLayout& layout, const std::string& newData) const {
-    WriteResult result{layout.bytes()};
+  WriteResult resultOf(const FileLayout& layout, const Rope& model, const std::string& newData) const {
+    WriteResult result{layout.bytes() - layout.model.size() + model.size()};
+    if (readsInterimData()) return result;  // that file is removed
     for (const DataFile& data : input_.data) {
       const bool isUsed = data.location == newData || layout.keptFiles.contains(data.file.get());
       if (inPlace_ && !isUsed && otherReaderOf(data.file->path()).empty()) result.orphans.push_back(data.location);
@@ -160,37 +168,76 @@ class Writer {
     for (const DataFile& data : input_.data) data.file->requireUnchanged();
   }
 
+  /// In place, the result may lean on the old data, and must not undo what another run has done.
+  void requireInputAtItsPath() const {
+    const auto isReplaced = [](const DataFile& data) { return data.file->isReplaced(); };
+    if (inPlace_ && (input_.model->isReplaced() || std::ranges::any_of(input_.data, isReplaced))) {
+      throw Error("cannot slim " + quote(output_.native()) +
+                  " in place: another run has replaced it meanwhile, and its result is kept");
+    }
+  }
+
+  OutputLock awaitTurn() const {
+    OutputLock lock(output_, [this] {
+      if (options_.onProgress) options_.onProgress(totalBytes_, totalBytes_);  // where a folder run takes Ctrl-C
+    });
+    requireInputAtItsPath();
+    return lock;
+  }
+
   void publish(PendingFile& file) const {
     file.publish();
     if (inPlace_) syncFolder(folder_);
   }
 
+  /// Only once the result is in place, since the model before it may have been an interim one.
+  void removeLeftovers(const FileLayout& layout) const {
+    removeAbandonedFiles(folder_ / dataName_);
+    PathSet leftovers;
+    for (int number = 0; number < kUsualHiddenNames; ++number)
+      leftovers.insert(entryOf(interimDataName(folder_ / dataName_, number)));
+    if (inPlace_ && readsInterimData()) leftovers.insert(entryOf(folder_ / input_.data[0].location));
+    for (const DataFile& data : input_.data) {
+      if (!inPlace_ || layout.keptFiles.contains(data.file.get())) leftovers.erase(data.file->path());
+    }
+    for (const fs::path& leftover : leftovers) {
+      std::error_code ignored;
+      if (liesUnder(leftover, folder_) && otherReaderOf(leftover).empty()) fs::remove(leftover, ignored);
+    }
+  }
+
   WriteResult publishAlone(const FileLayout& layout) {
-    WriteResult result = resultOf(layout, {});
-    totalBytes_ = layout.model.size();
-    PendingFile model(output_, layout.model.size());
-    fill(model, layout.model);
+    const Rope content = inFormatOf(output_, layout.model);
+    WriteResult result = resultOf(layout, content, {});
+    totalBytes_ = content.size();
+    PendingFile model(output_, content.size());
+    fill(model, content);
+    const OutputLock lock = awaitTurn();
     requireInputUnchanged();
     const SignalPause pause;
     publish(model);
+    removeLeftovers(layout);
     return result;
   }
 
   WriteResult publishWithData(const FreshLayout& fresh, const fs::path& dataPath) {
     const FileLayout& layout = fresh.files;
-    WriteResult result = resultOf(layout, fresh.dataName);
-    totalBytes_ = layout.model.size();
+    const Rope content = inFormatOf(output_, layout.model);
+    WriteResult result = resultOf(layout, content, fresh.dataName);
+    totalBytes_ = content.size();
     for (const FileLayout::Placement& placement : layout.data) totalBytes_ += placement.source->size();
     PendingFile data(dataPath, layout.dataBytes);
-    PendingFile model(output_, layout.model.size());
+    PendingFile model(output_, content.size());
     layout.streamData(sinkInto(data));
     finish(data);
-    fill(model, layout.model);
+    fill(model, content);
+    const OutputLock lock = awaitTurn();
     if (entryExists(output_) && entryExists(dataPath)) {
       replacePair(model, data, fresh);
     } else {
       publishPair(model, data, dataPath);
     }
+    removeLeftovers(layout);
     return result;
   }
 
@@ -211,14 +258,16 @@ class Writer {
   /// Two files cannot change in one step. So an interim model, which reads the new data under a hidden name, holds
   /// the path while the data file is replaced.
   void replacePair(PendingFile& model, PendingFile& data, const FreshLayout& fresh) {
-    const fs::path subfolder = fs::path(fresh.dataName).parent_path();
-    TemporaryName hidden(folder_ / subfolder, "onnxslim-data");
-    const Rope interimRope = planner_.plan(fresh.externalize, subfolder / hidden.path().filename()).model;
+    int number = 0;
+    while (entryExists(folder_ / interimDataName(dataName_, number))) ++number;
+    const fs::path hiddenName = interimDataName(dataName_, number);
+    const Rope interimRope = inFormatOf(output_, planner_.plan(fresh.externalize, hiddenName).model);
     PendingFile interim(output_, interimRope.size());
     fill(interim, interimRope);
     requireInputUnchanged();
     const SignalPause pause;
-    if (!data.linkAs(hidden)) data.copyAs(hidden);
+    TemporaryName hidden(folder_ / hiddenName);
+    if (fresh.files.dataBytes <= kLargestCopiedData || !data.linkAs(hidden)) data.copyAs(hidden, inPlace_);
     publish(interim);
     hidden.release();  // the model at the path needs it now, whatever fails next
     publish(data);
@@ -233,6 +282,8 @@ class Writer {
   fs::path folder_;
   const WriteOptions& options_;
   bool inPlace_;
+  /// Of the data file, if one is written.
+  std::string dataName_;
   uint64_t doneBytes_ = 0;
   uint64_t totalBytes_ = 0;
 };
@@ -240,6 +291,8 @@ class Writer {
 }  // namespace
 
 void requireWritable(const fs::path& output, const ModelFiles& input) {
+  if (const std::string why = whyNoModelName(output); !why.empty())
+    throw Error("cannot write " + quote(output.native()) + ": " + why);
   requireReplaceable(output);
   if (input.dataEntries().contains(realFolderOf(output) / output.filename())) {
     throw Error("cannot write " + quote(output.native()) + ": it holds the input model's weights");

@@ -62,6 +62,11 @@ void InputFile::read(uint64_t offset, std::span<std::byte> out) const {
   open().readAt(offset, out, label_);
 }
 
+bool InputFile::isReplaced() const {
+  struct stat status{};
+  return ::stat(path_.c_str(), &status) != 0 || status.st_ino != stamp_.inode;
+}
+
 void InputFile::requireUnchanged() const {
   if ((descriptor_ ? stampOf(descriptor_) : stampOf(open())) != stamp_) {
     throw Error(label_ + " changed while it was being read");

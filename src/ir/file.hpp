@@ -45,6 +45,8 @@ class InputFile {
   void read(uint64_t offset, std::span<std::byte> out) const;
   /// Throws if the file was written to since it was opened: what was read from it cannot be trusted then.
   void requireUnchanged() const;
+  /// Whether its path now leads to another file, or to none.
+  bool isReplaced() const;
 
  private:
   struct Stamp {

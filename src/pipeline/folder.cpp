@@ -32,6 +32,7 @@ void makeFolder(const fs::path& folder) {
 /// Follows a symlink, and replaces the destination in one step.
 void copyFile(const fs::path& from, const fs::path& to) {
   if (isSamePlace(to, from)) return;
+  requireReplaceable(to);
   const auto source = std::make_shared<const InputFile>(from, quote(from.native()), true);
   PendingFile copy(to, source->size());
   FileRange(source, 0, source->size()).stream([&](uint64_t offset, std::span<const std::byte> piece) {

@@ -1,5 +1,6 @@
 #include "pipeline/folder_listing.hpp"
 
+#include "io/hidden_names.hpp"
 #include "io/reader.hpp"
 #include "ir/text.hpp"
 #include "onnxslim/onnxslim.hpp"
@@ -18,7 +19,7 @@ void addEntries(const fs::path& root, const fs::path& below, const fs::path& exc
   }
   for (const fs::path& path : entries) {
     const fs::path entry = below / path.filename();
-    if (entry.filename() == ".git") continue;
+    if (entry.filename() == ".git" || isHiddenName(entry)) continue;
     if (!fs::is_directory(root / entry, error)) {
       (isModelName(entry) ? listing.models : listing.otherFiles).push_back(entry);
     } else if (fs::is_symlink(root / entry, error)) {

@@ -7,7 +7,7 @@
 
 namespace onnxslim {
 
-/// What lies below a folder, by relative path and sorted. Git's own folders are left out.
+/// What lies below a folder, by relative path and sorted. Git's folders and the writer's hidden files are left out.
 struct FolderListing {
   std::vector<std::filesystem::path> models;
   std::vector<std::filesystem::path> otherFiles;

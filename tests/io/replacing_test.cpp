@@ -1,12 +1,15 @@
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <future>
 
 #include "io/fixtures.hpp"
+#include "io/output_lock.hpp"
 
 namespace {
 
@@ -55,6 +58,15 @@ class Replacing : public testing::Test {
   }
 
   bool holdsWorkingModel() const { return weightsIn(path).at("A") == weightsOf(twoLayersOneDead()).at("A"); }
+
+  /// Slims in place in a child process, which dies at that call of `rename`.
+  bool isKilledAt(int step) const {
+    const int status = statusOf([&] {
+      fault = {step, true};
+      return failureOf(path, path).empty();
+    });
+    return WIFSIGNALED(status);
+  }
 
   TempDir folder;
   fs::path path = folder / "a.onnx";
@@ -131,6 +143,99 @@ TEST_F(Replacing, AKillOrFailureAtAnyRenameLeavesAWorkingModel) {
     }
     EXPECT_EQ(step, 4) << "three renames fail in turn, and then none";
   }
+}
+
+TEST_F(Replacing, AKillLeavesNoHardLinkAndTheNextRunClearsUp) {
+  for (const int step : {1, 2, 3}) {
+    SCOPED_TRACE(step);
+    saveWithDeadWeight();
+    ASSERT_TRUE(isKilledAt(step));
+    for (const std::string& name : filesUnder(folder.path())) EXPECT_EQ(fs::hard_link_count(folder / name), 1U) << name;
+    EXPECT_EQ(slim(path, path).notes, std::vector<std::string>());
+    EXPECT_TRUE(holdsWorkingModel());
+    EXPECT_EQ(filesUnder(folder.path()), pair);
+  }
+}
+
+TEST_F(Replacing, TheNextRunRepairsTheHardLinkOfLargeData) {
+  auto model = parseText(R"(<opset_import: ["" : 17]> g (int64[N] x, float[4,1024] Table) => (float[N,1024] y) {
+      y = Gather(Table, x) })");
+  onnx::TensorProto& table = *model.mutable_graph()->mutable_initializer(0);
+  table.set_dims(0, 17000);
+  table.mutable_raw_data()->resize(size_t{17000} * 4096);
+  const TempDir in;
+  save(model, in / "raw.onnx");
+  const Options external{.saveAsExternalData = true};
+  slim(in / "raw.onnx", path, external);
+  statusOf([&] {
+    fault = {3, true};
+    return failureOf(in / "raw.onnx", path, external).empty();
+  });
+  ASSERT_EQ(fs::hard_link_count(folder / "a.onnx.data"), 2U);
+  slim(path, path);
+  EXPECT_EQ(fs::hard_link_count(folder / "a.onnx.data"), 1U);
+  EXPECT_EQ(filesUnder(folder.path()), (Names{"a.onnx", "a.onnx.data"}));
+  EXPECT_TRUE(weightsIn(path) == weightsOf(model));
+}
+
+TEST_F(Replacing, InterimDataStaysWhileACopyOfTheModelReadsIt) {
+  saveWithDeadWeight();
+  ASSERT_TRUE(isKilledAt(3));
+  fs::copy_file(path, folder / "copy.onnx");
+  slim(path, path);
+  EXPECT_TRUE(weightsIn(folder / "copy.onnx") == weightsIn(path));
+}
+
+TEST_F(Replacing, InPlaceGivesWayToARunThatOvertookIt) {
+  saveExternal(twoLayers(), path, "sub/weights.bin");
+  const TempDir in;
+  auto other = twoLayers();
+  other.mutable_graph()->mutable_initializer()->SwapElements(0, 1);
+  save(other, in / "raw.onnx");
+  bool overtaken = false;
+  const auto overtake = [&](uint64_t, uint64_t) {
+    if (!std::exchange(overtaken, true)) slim(in / "raw.onnx", path, {.saveAsExternalData = true});
+  };
+  EXPECT_TRUE(mentions(failureOf(path, path, {.onProgress = overtake}), "another run has replaced it"));
+  EXPECT_TRUE(weightsIn(path) == weightsOf(other));
+}
+
+TEST_F(Replacing, WaitsForTheLockOfItsOwnOutputOnly) {
+  save(twoLayers(), path);
+  const FileDescriptor wholeFolder(open(folder.path().c_str(), O_RDONLY));
+  ASSERT_EQ(flock(wholeFolder.get(), LOCK_EX), 0);
+  std::optional<OutputLock> held(std::in_place, folder / "slim.onnx", [] {});
+  slim(path, folder / "other.onnx");
+  int callsAtTheEnd = 0;
+  const auto releaseLate = [&](uint64_t done, uint64_t total) {
+    EXPECT_FALSE(fs::exists(folder / "slim.onnx"));
+    if (done == total && ++callsAtTheEnd == 5) held.reset();
+  };
+  slim(path, folder / "slim.onnx", {.onProgress = releaseLate});
+  EXPECT_FALSE(held);
+  EXPECT_EQ(filesUnder(folder.path()), (Names{"a.onnx", "other.onnx", "slim.onnx"}));
+}
+
+TEST_F(Replacing, WritersAndAReaderAtOnceNeverMixAModelWithOtherData) {
+  const TempDir in;
+  auto model = twoLayers();
+  saveExternal(model, in / "0.onnx", "w0");
+  model.mutable_graph()->mutable_initializer()->SwapElements(0, 1);
+  saveExternal(model, in / "1.onnx", "w1");
+  const auto writeOften = [&](const char* name) {
+    for (int i = 0; i < 25; ++i) slim(in / name, path);
+  };
+  slim(in / "0.onnx", path);
+  auto first = std::async(std::launch::async, writeOften, "0.onnx");
+  auto second = std::async(std::launch::async, writeOften, "1.onnx");
+  for (int i = 0; i < 25; ++i) {
+    slim(path, in / "copy.onnx");
+    EXPECT_TRUE(weightsIn(in / "copy.onnx") == weightsOf(model));
+  }
+  first.get();
+  second.get();
+  EXPECT_TRUE(weightsIn(path) == weightsOf(model));
+  EXPECT_EQ(filesUnder(folder.path()), (Names{"a.onnx", "a.onnx.data"}));
 }
 
 TEST_F(Replacing, AKillWhileWritingLeavesTheOldModel) {
