@@ -16,6 +16,8 @@ struct Gates {
   std::vector<ModelSummary> baseline;
   /// By how much its bytes and its nodes may pass the baseline's.
   double maxGrowthPercent = 0;
+  /// The folders whose models were all read. If there is one, a model of the baseline that has vanished fails.
+  std::vector<std::filesystem::path> folders;
 };
 
 /// Enters each gate's verdict on each run's result and each inspected model.

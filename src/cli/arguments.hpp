@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "cli/flags.hpp"
 #include "onnxslim/gates.hpp"
 #include "onnxslim/onnxslim.hpp"
@@ -46,6 +48,8 @@ struct Arguments {
 
   /// Throws a UsageError unless there is one path for each of these names.
   void requirePaths(const std::vector<std::string>& names) const;
+  /// The paths without the output.
+  std::span<const std::string> inputs() const { return std::span(paths).first(command == runSlim ? 1 : paths.size()); }
   /// Whether the tables go to stdout.
   bool printsTables() const { return !quiet && !reports.takeStdout(); }
   /// Turns the analysis on.

@@ -16,6 +16,9 @@ Outcome attempt(const Arguments& arguments, const std::function<Outcome()>& work
     Gates gates = arguments.gates;
     if (!arguments.baseline.empty()) gates.baseline = readBaseline(arguments.baseline);  // before a run replaces it
     subject = arguments.paths.front();
+    for (const std::string& path : arguments.inputs()) {
+      if (std::error_code error; std::filesystem::is_directory(path, error)) gates.folders.emplace_back(path);
+    }
     Outcome outcome = work();
     applyGates(gates, outcome);
     return outcome;

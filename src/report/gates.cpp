@@ -10,6 +10,7 @@
 #include "proto/schema.hpp"
 #include "report/baseline.hpp"
 #include "report/changes.hpp"
+#include "report/counterparts.hpp"
 #include "report/phrases.hpp"
 #include "report/port_rows.hpp"
 
@@ -82,12 +83,12 @@ class Judge {
   Judge(const Gates& gates, const ModelSummary& model, Outcome& outcome)
       : gates_(gates), model_(model), outcome_(outcome) {}
 
-  void run() {
+  void run(const ModelSummary* counterpart) {
     if (gates_.maxBytes) limit("max-size", size(), *gates_.maxBytes);
     if (gates_.maxNodes) limit("max-nodes", nodes(), *gates_.maxNodes);
     if (gates_.maxMacs) limitMacs();
     if (!gates_.forbiddenOps.empty()) forbidOps();
-    if (!gates_.baseline.empty()) compareWithBaseline();
+    if (!gates_.baseline.empty()) compareWithBaseline(counterpart);
   }
 
  private:
@@ -132,19 +133,7 @@ class Judge {
           "it has " + (found.empty() ? "no forbidden operator" : listOf(found, kMostListed)));
   }
 
-  const ModelSummary* counterpart() const {
-    const std::vector<ModelSummary>& all = gates_.baseline;
-    if (all.size() == 1) return all.data();
-    const auto atPath = std::ranges::find_if(all, [&](const ModelSummary& base) {
-      return !base.path.empty() && base.path.lexically_normal() == model_.path.lexically_normal();
-    });
-    if (atPath != all.end()) return &*atPath;
-    const auto isNamesake = [&](const ModelSummary& base) { return asReported(base.name) == asReported(model_.name); };
-    return std::ranges::count_if(all, isNamesake) == 1 ? &*std::ranges::find_if(all, isNamesake) : nullptr;
-  }
-
-  void compareWithBaseline() {
-    const ModelSummary* base = counterpart();
+  void compareWithBaseline(const ModelSummary* base) {
     if (base == nullptr) return enter("baseline", false, "the baseline has no single model of this path or name");
     limitGrowth(size(), base->bytes, "");
     limitGrowth(nodes(), base->nodes, grownOperators(*base, model_));
@@ -204,8 +193,15 @@ void warnOfUnknownOps(const std::vector<std::string>& names, Outcome& outcome) {
 }  // namespace
 
 void applyGates(const Gates& gates, Outcome& outcome) {
-  for (const Report& run : outcome.runs) Judge(gates, run.after, outcome).run();
-  for (const ModelSummary& model : outcome.inspected) Judge(gates, model, outcome).run();
+  Counterparts counterparts(gates.baseline);
+  for (const Report& run : outcome.runs)
+    Judge(gates, run.after, outcome).run(counterparts.match(run.after, run.before.path));
+  for (const ModelSummary& model : outcome.inspected)
+    Judge(gates, model, outcome).run(counterparts.match(model, model.path));
+  if (!gates.folders.empty()) {
+    for (const ModelSummary* base : counterparts.vanishedFrom(gates.folders))
+      outcome.gates.push_back({"baseline", base->name, false, "it is in the baseline, but no longer in the folder"});
+  }
   if (!gates.forbiddenOps.empty()) warnOfUnknownOps(gates.forbiddenOps, outcome);
 }
 

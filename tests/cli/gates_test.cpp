@@ -101,6 +101,19 @@ TEST_F(GateFlags, ModelsOfAFolderMeetTheirOwnBaselines) {
   EXPECT_TRUE(fails("in --baseline base.json", 4, "'new.onnx' fails --baseline: the baseline has no"));
 }
 
+TEST_F(GateFlags, AModelThatHasVanishedFromAFolderFails) {
+  for (const char* name : {"in/a/model.onnx", "in/b/model.onnx", "in/b/gone.onnx"}) put(name, kLayer);
+  ASSERT_EQ(run("in out --json base.json") + run("--inspect in/a in/b --json parts.json"), 0);
+  writeFile(folder / "in/b/gone.onnx", "damaged");
+  EXPECT_THAT(report("in --baseline base.json", 1)["gates"].dump(), testing::Not(testing::HasSubstr("gone.onnx")));
+  fs::remove(folder / "in/b/gone.onnx");
+  for (const std::string command : {"in out --baseline base.json", "in --baseline base.json", "in --baseline out",
+                                    "in/b out/b --baseline base.json", "--inspect in/b/ --baseline parts.json"})
+    EXPECT_TRUE(fails(command, 4, "gone.onnx' fails --baseline: it is in the baseline, but no longer in the folder"));
+  EXPECT_EQ(run("--inspect in/a --baseline parts.json"), 0) << printed;
+  EXPECT_EQ(run("--inspect in/b/model.onnx --baseline parts.json"), 0) << printed;
+}
+
 TEST_F(GateFlags, BaselinesFromWindowsReadTheSame) {
   put("raw.onnx", R"(g (float[2] "größe😀") => (float[2] y) { y = Sin("größe😀") })");
   saveBaseline("/nodes", 1.0);

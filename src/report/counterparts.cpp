@@ -1,0 +1,57 @@
+#include "report/counterparts.hpp"
+
+#include <algorithm>
+
+#include "report/baseline.hpp"
+
+namespace onnxslim {
+
+namespace fs = std::filesystem;
+
+Counterparts::Counterparts(const std::vector<ModelSummary>& baseline) : baseline_(baseline) {
+  for (const ModelSummary& base : baseline) {
+    if (!base.path.empty()) byPath_.emplace(base.path.lexically_normal(), &base);
+    const auto [entry, isFirst] = byName_.emplace(asReported(base.name), &base);
+    if (!isFirst) entry->second = nullptr;
+  }
+}
+
+const ModelSummary* Counterparts::match(const ModelSummary& model, const fs::path& source) {
+  sources_.insert(source.lexically_normal());
+  const ModelSummary* base = baseline_.size() == 1 ? baseline_.data() : nullptr;
+  if (const auto atPath = byPath_.find(model.path.lexically_normal()); atPath != byPath_.end()) {
+    base = atPath->second;
+    const std::string& path = model.path.native();
+    if (path.ends_with(model.name)) roots_.insert(path.substr(0, path.size() - model.name.size()));
+  } else if (const auto named = byName_.find(asReported(model.name)); named != byName_.end()) {
+    base = named->second;
+  }
+  matched_.insert(base);
+  return base;
+}
+
+std::vector<const ModelSummary*> Counterparts::vanishedFrom(const std::vector<fs::path>& folders) const {
+  std::vector<const ModelSummary*> vanished;
+  for (const ModelSummary& base : baseline_) {
+    // As a model is that could not be read, which has an error of its own.
+    const auto holdsUnjudged = [&](const fs::path& folder) {
+      std::error_code error;
+      const fs::path file = (folder / base.name).lexically_normal();
+      return !sources_.contains(file) && fs::exists(file, error);
+    };
+    if (!matched_.contains(&base) && !liesElsewhere(base, folders) && std::ranges::none_of(folders, holdsUnjudged))
+      vanished.push_back(&base);
+  }
+  return vanished;
+}
+
+/// Where paths match, they show which part of a larger baseline was asked for.
+bool Counterparts::liesElsewhere(const ModelSummary& base, const std::vector<fs::path>& folders) const {
+  const auto holdsIt = [&](const fs::path& folder) {
+    const fs::path below = base.path.lexically_normal().lexically_relative(folder.lexically_normal());
+    return !below.empty() && *below.begin() != "..";
+  };
+  return !roots_.empty() && std::ranges::none_of(roots_, holdsIt) && std::ranges::none_of(folders, holdsIt);
+}
+
+}  // namespace onnxslim
