@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "convert/edit_steps.hpp"
+#include "ir/pasted_text.hpp"
 #include "ir/text.hpp"
 #include "onnxslim/error.hpp"
 
@@ -34,7 +35,8 @@ std::optional<int64_t> integerIn(std::string_view text) {
 InputShape::Axis parseAxis(std::string_view axis, std::string_view whole) {
   if (const auto size = integerIn(axis); size && *size >= -1) return *size;
   if (axis == "?") return -1;
-  if (axis.empty() || std::string_view("0123456789+-.[(").find(axis.front()) != std::string_view::npos) {
+  if (axis.empty() || std::string_view("0123456789+-.[(").find(axis.front()) != std::string_view::npos ||
+      startsWithForeignSign(axis)) {
     throw Error("in the shape " + quote(whole) + ", " + quote(axis) + " is not a size, a name or -1");
   }
   return std::string(axis);
@@ -60,7 +62,11 @@ InputShape parseInputShape(std::string_view text) {
     throw Error(quote(text) + " is not an input's name and shape, such as 'x:1,3,224,224'");
   }
   InputShape shape{std::string(text.substr(0, colon))};
-  const std::string_view dims = trimmed(text.substr(colon + 1));
+  const std::string typed = asTyped(text.substr(colon + 1));
+  const std::string_view dims = typed;
+  if (std::ranges::count(dims, '-') > std::ranges::count(text.substr(colon + 1), '-')) {
+    throw Error("the shape " + quote(text) + " has a typographic dash; type -1 with the ASCII '-' for a dynamic dim");
+  }
   for (size_t start = 0; !dims.empty() && start <= dims.size();) {
     const size_t end = std::min(dims.find(',', start), dims.size());
     shape.dims.push_back(parseAxis(trimmed(dims.substr(start, end - start)), text));
@@ -71,7 +77,7 @@ InputShape parseInputShape(std::string_view text) {
 
 DimSize parseDimSize(std::string_view text) {
   const size_t sign = text.rfind('=');
-  const int64_t size = sign != std::string_view::npos ? integerIn(trimmed(text.substr(sign + 1))).value_or(-1) : -1;
+  const int64_t size = sign != std::string_view::npos ? integerIn(asTyped(text.substr(sign + 1))).value_or(-1) : -1;
   if (sign == 0 || size < 0) throw Error(quote(text) + " is not a dim's name and size, such as 'batch=1'");
   return {std::string(text.substr(0, sign)), size};
 }

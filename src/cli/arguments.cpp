@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/pasted_text.hpp"
+#include "ir/text.hpp"
+
 namespace onnxslim::cli {
 namespace {
 
@@ -37,6 +40,15 @@ void requireCompatible(const Uses& uses) {
     const bool suitsCompare = section == "CHECKING" || name == "--dtype" || name == "--quiet" || name == "--verbose";
     if (has(uses, "--compare") && !suitsCompare) throw UsageError("--compare excludes " + name);
   }
+}
+
+/// A pasted flag or space would otherwise become the output's name.
+void requireMeantAsPath(const std::string& word) {
+  if (std::error_code error; std::filesystem::exists(word, error)) return;
+  const std::string typed = asTyped(word);
+  if (typed.empty()) throw UsageError("a path is empty");
+  if (typed.starts_with('-') && !word.starts_with('-'))
+    throw UsageError(quote(word) + " starts with a typographic dash or a space; a flag starts with the ASCII '-'");
 }
 
 /// onnxslim lets these pass, so they are no error.
@@ -74,7 +86,7 @@ std::optional<Arguments> parseArguments(std::vector<std::string> words) {
   auto parsed = flags.parse(std::move(words), kFooter);
   if (!parsed) return std::nullopt;
   arguments.paths = std::move(parsed->paths);
-  if (std::ranges::count(arguments.paths, "") > 0) throw UsageError("a path is empty");
+  std::ranges::for_each(arguments.paths, requireMeantAsPath);
   requireCompatible(parsed->uses);
   Options& options = arguments.options;
   requireConsistent(options.precision);

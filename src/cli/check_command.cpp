@@ -2,17 +2,27 @@
 
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
+#include "ir/pasted_text.hpp"
 #include "ir/text.hpp"
 #include "report/phrases.hpp"
 
 namespace onnxslim::cli {
 namespace {
 
+/// The spec with its sizes in plain ASCII, or nothing if it does not end in sizes.
+std::optional<std::string> withTypedSizes(const std::string& spec) {
+  const size_t colon = spec.rfind(':');
+  if (colon == std::string::npos) return std::nullopt;
+  std::string sizes = asTyped(spec.substr(colon + 1));
+  if (sizes.find_first_not_of("0123456789,- ") != std::string::npos) return std::nullopt;
+  for (const std::string_view padded : {", ", " ,"}) {
+    for (size_t at = sizes.find(padded); at != std::string::npos; at = sizes.find(padded)) sizes.replace(at, 2, ",");
+  }
+  return spec.substr(0, colon + 1) + sizes;
+}
+
 bool isInputSpec(const std::string& word) {
-  const size_t colon = word.rfind(':');
-  const bool endsInSizes =
-      colon != std::string::npos && word.find_first_not_of("0123456789,-", colon + 1) == std::string::npos;
-  return endsInSizes || word.ends_with(".npy") || word.ends_with(".npz");
+  return withTypedSizes(word) || word.ends_with(".npy") || word.ends_with(".npz");
 }
 
 ExitCode runCompare(const Arguments& arguments) {
@@ -41,7 +51,8 @@ void addCheckFlags(Flags& flags, Arguments& arguments) {
   flags.toggle("--model-check", "Run both models in ONNX Runtime, and leave out any rewrite that changes the outputs",
                [check] { check(); });
   flags.list("--model-check-inputs", "SPEC ...", "Inputs for the check: name:1,3,224,224 or name:file.npy or file.npz",
-             isInputSpec, [check](const std::string& spec) { check().inputs.push_back(spec); });
+             isInputSpec,
+             [check](const std::string& spec) { check().inputs.push_back(withTypedSizes(spec).value_or(spec)); });
   flags.value("--check-rtol", "X", "The check's relative tolerance; 5e-4 for float32",
               [check](const std::string& text) { check().rtol = parseAmount(text); });
   flags.value("--check-atol", "X", "The check's absolute tolerance; 1e-6 for float32",

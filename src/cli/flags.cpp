@@ -9,22 +9,39 @@
 #include <filesystem>
 
 #include "cli/peer_flags.hpp"
+#include "io/formats.hpp"
 #include "ir/nearest_names.hpp"
+#include "ir/pasted_text.hpp"
 #include "ir/text.hpp"
 
 namespace onnxslim::cli {
 namespace {
 
 template <typename Number>
-bool parseWhole(const std::string& text, Number& number) {
+bool parseWhole(const std::string& given, Number& number) {
+  const std::string text = asTyped(given);
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size();
 }
 
-/// An unquoted "50 MB" is two words, and the second is no path.
-bool isByteUnit(const std::string& word) {
-  constexpr auto kUnits = std::to_array<std::string_view>({"kb", "mb", "gb", "kib", "mib", "gib"});
-  return std::ranges::count(kUnits, lowerCase(word)) > 0;
+/// An unquoted "50 MB", "4 G" or "10 000" is two words, and the second is no path. This also knows units that no flag
+/// takes, so that they get a message.
+bool continuesAmount(const std::string& word) {
+  constexpr auto kPrefixes = std::to_array<std::string_view>(
+      {"", "k", "m", "g", "t", "ki", "mi", "gi", "ti", "kilo", "mega", "giga", "tera", "kibi", "mebi", "gibi", "tebi"});
+  constexpr auto kUnits = std::to_array<std::string_view>(
+      {"", "b", "byte", "bit", "mac", "flop", "op", "node", "%", "percent", "thousand", "million", "billion"});
+  const std::string text = lowerCase(asTyped(word));
+  if (text.empty()) return false;
+  const size_t digits = std::min(text.find_first_not_of("0123456789.,"), text.size());
+  if (text.starts_with('.') && text.find_first_not_of('.') == std::string::npos) return false;
+  const std::string unit = text.substr(digits);
+  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
+    return std::ranges::any_of(kUnits, [&](std::string_view name) {
+      const std::string whole = std::string(prefix) + std::string(name);
+      return unit == whole || (!name.empty() && unit == whole + "s");
+    });
+  });
 }
 
 /// Parts "--flag=value" and "-j4".
@@ -50,6 +67,11 @@ void Flags::toggle(std::string names, std::string help, bool& target) {
 
 void Flags::value(std::string names, std::string placeholder, std::string help, Handler handle) {
   list(std::move(names), std::move(placeholder), std::move(help), {}, std::move(handle));
+}
+
+void Flags::amount(std::string names, std::string placeholder, std::string help, Handler handle) {
+  value(std::move(names), std::move(placeholder), std::move(help), std::move(handle));
+  flags_.back().takesAmount = true;
 }
 
 void Flags::list(std::string names, std::string placeholder, std::string help, WordTest belongs, Handler handle) {
@@ -78,6 +100,7 @@ std::string Flags::resolve(const std::string& given) const {
   if (const std::string_view full = expandOnnxslimFlag(name); !full.empty()) return std::string(full);
   if (const std::string_view ours = counterpartOfOnnxsimFlag(name); !ours.empty())
     throw UsageError(quote(given) + " is a flag of onnxsim; here it is " + std::string(ours));
+  if (asTyped(given) != given) throw UsageError(quote(given) + " holds a pasted space or dash; type it again");
   std::vector<std::string> known{"--help", "--version"};
   for (const Flag& flag : flags_) known.push_back(longNameOf(flag.names));
   throw UsageError("there is no flag " + quote(given) + didYouMean(name, known));
@@ -118,8 +141,12 @@ std::vector<std::string> Flags::normalize(const std::vector<std::string>& words,
       if (++word == words.end() || word->starts_with("--")) throw UsageError(name + " needs " + open->placeholder);
       normal.push_back(*word);
     }
-    const bool takesSize = takesValue && (open->placeholder == "SIZE" || open->placeholder == "BYTES");
-    if (takesSize && word + 1 != words.end() && isByteUnit(word[1])) normal.back() += *++word;
+    const auto isInput = [&](const std::string& next) {
+      std::error_code error;
+      return paths.empty() && std::filesystem::exists(next, error);
+    };
+    while (takesValue && open->takesAmount && word + 1 != words.end() && continuesAmount(word[1]) && !isInput(word[1]))
+      normal.back() += " " + *++word;
   }
   if (word != words.end()) paths.insert(paths.end(), word + 1, words.end());
   return normal;
@@ -164,7 +191,7 @@ std::optional<Flags::Parsed> Flags::parse(std::vector<std::string> words, const 
 
 uint64_t parseCount(const std::string& text) {
   uint64_t number = 0;
-  if (!parseWhole(text, number)) throw UsageError("'" + text + "' is not a whole number");
+  if (!parseWhole(text, number)) throw UsageError(quote(text) + " is not a whole number");
   return number;
 }
 
@@ -177,7 +204,8 @@ double parseAmount(const std::string& text) {
 }
 
 Flags::Handler splittingAtCommas(Flags::Handler handle) {
-  return [handle = std::move(handle)](const std::string& text) {
+  return [handle = std::move(handle)](const std::string& given) {
+    const std::string text = asTyped(given);
     if (text.find_first_not_of(", ") == std::string::npos) throw UsageError("'" + text + "' names nothing");
     for (size_t start = text.find_first_not_of(", "); start != std::string::npos;) {
       const size_t end = text.find_first_of(", ", start);
@@ -187,6 +215,8 @@ Flags::Handler splittingAtCommas(Flags::Handler handle) {
   };
 }
 
-bool endsInOnnx(const std::string& word) { return lowerCase(word).ends_with(".onnx"); }
+bool endsInOnnx(const std::string& word) {
+  return lowerCase(word).ends_with(".onnx") || formatOf(word) != Format::Binary;
+}
 
 }  // namespace onnxslim::cli

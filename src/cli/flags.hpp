@@ -42,6 +42,8 @@ class Flags {
   void toggle(std::string names, std::string help, std::function<void()> handle);
   void toggle(std::string names, std::string help, bool& target);
   void value(std::string names, std::string placeholder, std::string help, Handler handle);
+  /// A number, whose unit may be a word of its own.
+  void amount(std::string names, std::string placeholder, std::string help, Handler handle);
   /// Takes the next word, and those after it for as long as `belongs` says that they are no paths.
   void list(std::string names, std::string placeholder, std::string help, WordTest belongs, Handler handle);
   /// A list of free text. It ends at a word that ends in .onnx; and, if it comes before all paths of a command line
@@ -61,6 +63,7 @@ class Flags {
     Handler handle;
     WordTest belongs;
     bool takesAnyText = false;
+    bool takesAmount = false;
   };
 
   const Flag* find(const std::string& name) const;
@@ -78,6 +81,7 @@ double parseAmount(const std::string& text);
 /// Gives the handler each part of a value such as "If,Loop".
 Flags::Handler splittingAtCommas(Flags::Handler handle);
 
+/// Or in the extension of one of its text formats.
 bool endsInOnnx(const std::string& word);
 
 }  // namespace onnxslim::cli

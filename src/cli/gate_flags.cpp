@@ -1,14 +1,14 @@
 #include <cmath>
 
 #include "cli/arguments.hpp"
+#include "ir/pasted_text.hpp"
 
 namespace onnxslim::cli {
 namespace {
 
 /// The number before a suffix, with or without a space.
 double amountBefore(const std::string& text, size_t suffixLength) {
-  const std::string number = text.substr(0, text.size() - suffixLength);
-  return parseAmount(number.substr(0, number.find_last_not_of(' ') + 1));
+  return parseAmount(text.substr(0, text.size() - suffixLength));
 }
 
 /// A bare 0.02 or 2 could mean either of two things.
@@ -34,15 +34,15 @@ uint64_t parseMacs(const std::string& text) {
 void addGateFlags(Flags& flags, Arguments& arguments) {
   Gates& gates = arguments.gates;
   flags.section("GATES");
-  flags.value("--max-size", "SIZE", "Exit 4 if a model with its data is larger, as in 50MB or 1.5GiB",
-              [&](const std::string& text) { gates.maxBytes = parseByteSize(text); });
-  flags.value("--max-nodes", "N", "Exit 4 if it has more nodes",
-              [&](const std::string& text) { gates.maxNodes = parseCount(text); });
-  flags.value("--max-macs", "N", "Exit 4 if it has more multiply-accumulates, as in 4.1G",
-              [&](const std::string& text) {
-                gates.maxMacs = parseMacs(text);
-                arguments.cost();
-              });
+  flags.amount("--max-size", "SIZE", "Exit 4 if a model with its data is larger, as in 50MB or 1.5GiB",
+               [&](const std::string& text) { gates.maxBytes = parseByteSize(text); });
+  flags.amount("--max-nodes", "N", "Exit 4 if it has more nodes",
+               [&](const std::string& text) { gates.maxNodes = parseCount(text); });
+  flags.amount("--max-macs", "N", "Exit 4 if it has more multiply-accumulates, as in 4.1G",
+               [&](const std::string& text) {
+                 gates.maxMacs = parseMacs(asTyped(text));
+                 arguments.cost();
+               });
   flags.names("--forbid-op", "OP ...", "Exit 4 if it has one of these operators",
               splittingAtCommas([&](const std::string& name) { gates.forbiddenOps.push_back(name); }));
   flags.value("--baseline", "FILE", "Exit 4 if it outgrew this JSON report or model, or has other inputs or outputs",
@@ -50,8 +50,8 @@ void addGateFlags(Flags& flags, Arguments& arguments) {
                 if (path.empty()) throw UsageError("the path is empty");
                 arguments.baseline = path;
               });
-  flags.value("--max-growth", "PERCENT", "How far size and nodes may pass the baseline; 0% by default",
-              [&](const std::string& text) { gates.maxGrowthPercent = parsePercent(text); });
+  flags.amount("--max-growth", "PERCENT", "How far size and nodes may pass the baseline; 0% by default",
+               [&](const std::string& text) { gates.maxGrowthPercent = parsePercent(asTyped(text)); });
 }
 
 }  // namespace onnxslim::cli

@@ -8,8 +8,10 @@
 #include <iostream>
 
 #include "io/paths.hpp"
+#include "io/text_file.hpp"
 #include "ir/file.hpp"
 #include "ir/text.hpp"
+#include "pipeline/folder_listing.hpp"
 
 namespace onnxslim::cli {
 namespace {
@@ -34,10 +36,27 @@ bool holdsBinaryData(const fs::path& path) {
   return start.find('\0') != std::string::npos && !start.starts_with("\xFF\xFE") && !start.starts_with("\xFE\xFF");
 }
 
+bool isNamedAsModelOrData(const fs::path& path) {
+  const std::string name = lowerCase(path.filename());
+  return endsInOnnx(name) || name.ends_with(".onnx.data") || name.ends_with(".onnx_data");
+}
+
+/// Whether it is a model on the command line, or a data file that one has or may get.
+bool belongsToGivenModel(const std::string& path, const Arguments& arguments) {
+  const auto isIt = [&](const fs::path& other) { return isSamePlace(path, other); };
+  // Finding a model's data takes as long as reading it, so the usual names of reports are spared that.
+  const fs::path target = targetOf(path);
+  const bool mayBeData = entryExists(target) && !isCsv(target) && !isHtml(target) && target.extension() != ".json" &&
+                         target.extension() != ".md";
+  return std::ranges::any_of(arguments.paths, [&](const std::string& model) {
+    return isIt(model) || std::ranges::any_of(usualDataNames(model), isIt) ||
+           (mayBeData && std::ranges::any_of(surveyModel(model).data, isIt));
+  });
+}
+
 void requireWritable(const std::string& path, const Arguments& arguments) {
-  const auto isIt = [&](const std::string& other) { return isSamePlace(path, other); };
-  if (endsInOnnx(path) || path.ends_with(".onnx.data") || path.ends_with(".onnx_data") ||
-      std::ranges::any_of(arguments.paths, isIt) || holdsBinaryData(path)) {
+  if (isNamedAsModelOrData(path) || isNamedAsModelOrData(targetOf(path)) || holdsBinaryData(path) ||
+      belongsToGivenModel(path, arguments)) {
     throw UsageError("a report cannot go to " + quote(path) + ", which is the place of a model or its data");
   }
   std::error_code error;
@@ -51,7 +70,7 @@ void requireWritable(const std::string& path, const Arguments& arguments) {
 void requireFewModels(const Arguments& arguments) {
   const bool inspects = arguments.command == runInspect;
   size_t models = 0;
-  for (const std::string& path : std::span(arguments.paths).first(inspects ? arguments.paths.size() : 1)) {
+  for (const std::string& path : arguments.inputs()) {
     std::error_code error;
     models += fs::is_directory(path, error) ? findModels(path).size() : 1;
   }
@@ -85,11 +104,11 @@ void addReportFlags(Flags& flags, Arguments& arguments) {
     arguments.cost();
     arguments.showsCost = true;
   });
-  flags.value("--local-memory", "SIZE", "Also estimate the traffic with this much memory on the chip, as in 512KiB",
-              [&](const std::string& text) {
-                arguments.cost().localMemory = parseByteSize(text);
-                arguments.showsCost = true;
-              });
+  flags.amount("--local-memory", "SIZE", "Also estimate the traffic with this much memory on the chip, as in 512KiB",
+               [&](const std::string& text) {
+                 arguments.cost().localMemory = parseByteSize(text);
+                 arguments.showsCost = true;
+               });
   flags.value("--report", "FILE.csv|FILE.html", "Write the costs as a row for each node, or as a page with charts",
               [&](const std::string& path) {
                 if (!isCsv(path) && !isHtml(path)) throw UsageError(quote(path) + " ends in neither .csv nor .html");
@@ -119,11 +138,9 @@ void requireReportsWritable(const Arguments& arguments) {
 void writeTextFile(const fs::path& path, const std::string& text) {
   // Other commands of the same step may have written to the job's summary.
   const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
-  const bool appends = summary != nullptr && isSamePlace(path, summary);
-  std::ofstream file(path, std::ios::binary | (appends ? std::ios::app : std::ios::trunc));
-  file << text;
-  file.close();
-  if (!file) throwErrno("cannot write " + quote(path.native()));
+  if (summary != nullptr && isSamePlace(path, summary)) return appendToTextFile(path, text);
+  std::cout << std::flush;  // the path may lead to stdout
+  replaceTextFile(path, text);
 }
 
 void writeReports(const Arguments& arguments, Outcome& outcome) {

@@ -6,6 +6,7 @@
 
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
+#include "io/formats.hpp"
 #include "ir/text.hpp"
 #include "report/phrases.hpp"
 
@@ -36,6 +37,8 @@ void requireModelName(const fs::path& output) {
   constexpr auto kOthers = std::to_array<std::string_view>({".json", ".md", ".csv", ".html", ".htm", ".npy", ".npz"});
   if (std::ranges::count(kOthers, lowerCase(output.extension())) > 0)
     throw UsageError("a model cannot go to " + quote(output.native()) + ", which is the name of a report or an array");
+  if (const std::string why = whyNoModelName(output); !why.empty())
+    throw UsageError("a model cannot go to " + quote(output.native()) + ": " + why);
 }
 
 /// What the flags ask for besides the table.
@@ -93,8 +96,8 @@ void addSlimFlags(Flags& flags, Arguments& arguments) {
   flags.toggle("--save-as-external-data", "Write the weights to OUTPUT.data", options.saveAsExternalData);
   flags.toggle("--mutable-initializer", "Keep initializers that are listed as inputs overridable",
                options.mutableInitializers);
-  flags.value("--size-threshold", "BYTES", "Fold every result up to this size, however the file grows",
-              [&](const std::string& text) { options.sizeThreshold = parseByteSize(text); });
+  flags.amount("--size-threshold", "BYTES", "Fold every result up to this size, however the file grows",
+               [&](const std::string& text) { options.sizeThreshold = parseByteSize(text); });
   flags.value("-j,--jobs", "N", "How many models of a folder to slim at a time; by default one for each core",
               [&](const std::string& text) { arguments.jobs = parseJobs(text); });
 }
@@ -105,7 +108,7 @@ ExitCode runSlim(const Arguments& arguments) {
   const auto output = paths.size() > 1 ? std::optional<fs::path>(paths[1]) : std::nullopt;
   std::error_code error;
   const bool isFolder = fs::is_directory(paths[0], error);
-  if (output && !isFolder) requireModelName(*output);
+  if (output && (!isFolder || *output == "-")) requireModelName(*output);
   return runReported(arguments, [&] { return (isFolder ? slimMany : slimOne)(paths[0], output, arguments); });
 }
 

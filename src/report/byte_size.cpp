@@ -1,6 +1,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "ir/pasted_text.hpp"
 #include "ir/text.hpp"
 #include "onnxslim/cost.hpp"
 #include "onnxslim/error.hpp"
@@ -8,12 +9,13 @@
 namespace onnxslim {
 
 uint64_t parseByteSize(std::string_view text) {
-  static const std::map<std::string, double> kUnits{{"", 1},         {"b", 1},        {"kb", 1e3},    {"mb", 1e6},
-                                                    {"gb", 1e9},     {"k", 0x1p10},   {"m", 0x1p20},  {"g", 0x1p30},
-                                                    {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
+  static const std::map<std::string, double> kUnits{
+      {"", 1},       {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9}, {"k", 0x1p10}, {"m", 0x1p20},
+      {"g", 0x1p30}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"byte", 1}, {"bytes", 1}};
+  const std::string typed = asTyped(text);
   double number = -1;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
-  std::string unit = lowerCase({parsed.ptr, text.data() + text.size()});
+  const auto parsed = std::from_chars(typed.data(), typed.data() + typed.size(), number, std::chars_format::fixed);
+  std::string unit = lowerCase({parsed.ptr, typed.data() + typed.size()});
   unit.erase(0, unit.find_first_not_of(' '));
   const double bytes = kUnits.contains(unit) ? number * kUnits.at(unit) : -1;
   if (!std::isfinite(bytes) || bytes < 0 || bytes >= 0x1p63) {
