@@ -112,6 +112,49 @@ OrtAllocator* allocator() {
   return shared;
 }
 
+/// The C API lacks one of ONNX's types, and so gives other numbers to those after it.
+constexpr auto kElementTypes = std::to_array<std::pair<DataType, ONNXTensorElementDataType>>({
+    {DataType::Float, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT},
+    {DataType::Uint8, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8},
+    {DataType::Int8, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8},
+    {DataType::Uint16, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT16},
+    {DataType::Int16, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT16},
+    {DataType::Int32, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32},
+    {DataType::Int64, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64},
+    {DataType::String, ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING},
+    {DataType::Bool, ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL},
+    {DataType::Float16, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16},
+    {DataType::Double, ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE},
+    {DataType::Uint32, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT32},
+    {DataType::Uint64, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT64},
+    {DataType::Complex64, ONNX_TENSOR_ELEMENT_DATA_TYPE_COMPLEX64},
+    {DataType::Complex128, ONNX_TENSOR_ELEMENT_DATA_TYPE_COMPLEX128},
+    {DataType::Bfloat16, ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16},
+    {DataType::Float8E4M3FN, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E4M3FN},
+    {DataType::Float8E4M3FNUZ, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E4M3FNUZ},
+    {DataType::Float8E5M2, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E5M2},
+    {DataType::Float8E5M2FNUZ, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E5M2FNUZ},
+    {DataType::Uint4, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4},
+    {DataType::Int4, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4},
+    {DataType::Float4E2M1, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT4E2M1},
+    {DataType::Uint2, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2},
+    {DataType::Int2, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2},
+});
+
+ONNXTensorElementDataType toRuntimeType(DataType type) {
+  for (const auto& [ours, theirs] : kElementTypes) {
+    if (ours == type) return theirs;
+  }
+  throw RuntimeFailure("ONNX Runtime takes no tensor of the type " + std::string(nameOf(type)));
+}
+
+DataType fromRuntimeType(ONNXTensorElementDataType element) {
+  for (const auto& [ours, theirs] : kElementTypes) {
+    if (theirs == element) return ours;
+  }
+  return DataType::Undefined;
+}
+
 std::span<std::byte> bytesIn(OrtValue* value, uint64_t size) {
   void* data = nullptr;
   check(api().GetTensorMutableData(value, &data));
@@ -120,7 +163,7 @@ std::span<std::byte> bytesIn(OrtValue* value, uint64_t size) {
 
 Owned<OrtValue> toValue(const Tensor& tensor) {
   auto value = make(api().ReleaseValue, api().CreateTensorAsOrtValue, allocator(), tensor.dims().data(), tensor.rank(),
-                    static_cast<ONNXTensorElementDataType>(tensor.type()));
+                    toRuntimeType(tensor.type()));
   if (tensor.type() != DataType::String) {
     tensor.source()->read(0, bytesIn(value.get(), tensor.byteSize()));
     return value;
@@ -142,7 +185,7 @@ Tensor toTensor(OrtValue* value, bool spills) {
   check(api().GetDimensionsCount(info.get(), &rank));
   Ints dims(rank);
   check(api().GetDimensions(info.get(), dims.data(), rank));
-  const auto type = static_cast<DataType>(element);
+  const auto type = fromRuntimeType(element);
   if (type == DataType::String) {
     std::vector<std::string> texts(static_cast<size_t>(elementCount(dims).value_or(0)));
     for (size_t i = 0; i < texts.size(); ++i) {
@@ -229,7 +272,7 @@ std::map<std::string, DataType> Session::inputTypes() const {
     if (tensor == nullptr) continue;
     ONNXTensorElementDataType element{};
     check(api().GetTensorElementType(tensor, &element));
-    types[names[i]] = static_cast<DataType>(element);
+    types[names[i]] = fromRuntimeType(element);
   }
   return types;
 }
