@@ -22,23 +22,17 @@ bool isPartOfQuantization(const Node& node) {
          std::ranges::any_of(node.output()->uses(), [](const Use& use) { return isDequantize(use.node->op); });
 }
 
-/// Releases of ONNX Runtime disagree on a row that is masked whole, on `nonpad_kv_seqlen`, and on a mask beside a cap.
-bool dependsOnRelease(const Node& node) {
-  if (node.op != Op::Attention) return false;
-  const Value* mask = node.input(3);
-  const bool masks = mask != nullptr || node.intAttribute("is_causal", 0) != 0;
-  if (node.input(6) != nullptr || (masks && node.floatAttribute("softcap", 0) != 0)) return true;
-  if (mask == nullptr) return false;
-  return !isFloat(mask->type()) || !mask->constant->allChunks([&](int64_t, std::span<const double> numbers) {
-    return std::ranges::all_of(numbers, [&](double number) { return number > -largestFinite(mask->type()); });
-  });
+/// A runtime that disagrees with inference has a fault, or has met an invalid node.
+bool fitsInference(const Tensor& result, const Value& output) {
+  if (isKnown(output.type()) && result.type() != output.type()) return false;
+  const auto fits = [](const Dim& dim, int64_t size) { return dim.constant().value_or(size) == size; };
+  return output.shape() == nullptr || std::ranges::equal(*output.shape(), result.dims(), fits);
 }
 
 bool isFoldable(const Node& node) {
   // No schema has checked a com.microsoft node, and some of their kernels crash on bad input.
-  return allConstant(node.inputs()) && node.domain != kMicrosoft && !dependsOnRelease(node) &&
-         node.op != Op::Constant && !isPartOfQuantization(node) && isDeterministic(node) &&
-         allConstant(node.captures());
+  return allConstant(node.inputs()) && node.domain != kMicrosoft && node.op != Op::Constant &&
+         !isPartOfQuantization(node) && isDeterministic(node) && allConstant(node.captures());
 }
 
 /// The bytes of the results that something reads, as far as their sizes are known.
@@ -146,6 +140,8 @@ class Folder {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!isRead(node.outputs[i])) continue;
       const Tensor& result = results[i].value();
+      if (!fitsInference(result, *node.outputs[i]))
+        return Verdict::decline("its result has another type or shape than was inferred");
       Value* constant = patch.constant(result);
       bytes += static_cast<double>(result.byteSize());
       if (!isRead(constant)) growth += static_cast<double>(result.byteSize());  // or it is stored already

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "fold/disputed.hpp"
 #include "fold/evaluate.hpp"
 #include "infer/operands.hpp"
 #include "ir/spill.hpp"
@@ -10,26 +11,12 @@
 namespace onnxslim {
 namespace {
 
-bool holdsAny(const Value& value, const std::function<bool(double)>& test) {
-  return !value.constant || !value.constant->allChunks([&](int64_t, std::span<const double> numbers) {
-    return std::ranges::none_of(numbers, test);
-  });
-}
-
-/// The processor ends the process on an integer division by zero, or of the lowest number by -1.
-bool mayTrap(const Node& node) {
-  if ((node.type != "Div" && node.type != "Mod") || node.input(1) == nullptr || isFloat(node.input(1)->type()))
-    return false;
-  const auto isLowest = [](double number) { return number == INT32_MIN || number == static_cast<double>(INT64_MIN); };
-  return holdsAny(*node.input(1), [](double number) { return number == 0; }) ||
-         (holdsAny(*node.input(1), [](double number) { return number == -1; }) && holdsAny(*node.input(0), isLowest));
-}
-
-/// How many node runs it takes at most; infinite if that is unknown, or if one of them could end the process.
+/// How many node runs it takes at most; infinite if that is unknown. Throws if one of those nodes must not be run.
 double workOf(const Node& node, int depth = 0) {
   constexpr double kUnbounded = std::numeric_limits<double>::infinity();
   constexpr int kDeepest = 8;
-  if (mayTrap(node) || depth > kDeepest) return kUnbounded;
+  if (const std::string_view why = whyDisputed(node); !why.empty()) throw RuntimeFailure(std::string(why));
+  if (depth > kDeepest) return kUnbounded;
   std::vector<Graph*> graphs = node.subgraphs();
   if (node.op == Op::Call) graphs.push_back(node.expansion != nullptr ? node.expansion : node.function->body);
   double work = 1;
@@ -90,7 +77,7 @@ bool canRunInPieces(const Node& node, const Ints& dims) {
 Results evaluateInRuntime(Model& model, Node& node, uint64_t memoryLimit) {
   constexpr double kMostWork = 1e5;
   constexpr uint64_t kWorthPieces = uint64_t{4} << 20U;
-  if (!(workOf(node) <= kMostWork)) throw RuntimeFailure("it may divide by zero, or run for long");
+  if (!(workOf(node) <= kMostWork)) throw RuntimeFailure("it may run for long");
   uint64_t bytes = 0;
   std::vector<NamedTensor> inputs;
   for (size_t i = 0; i < node.inputs().size(); ++i) {
