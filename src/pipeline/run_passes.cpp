@@ -1,5 +1,6 @@
 #include "pipeline/run_passes.hpp"
 
+#include "convert/int8_pairs.hpp"
 #include "fold/fold.hpp"
 #include "ir/text.hpp"
 #include "pipeline/pass_manager.hpp"
@@ -20,6 +21,19 @@ bool raiseForFusions(const Model& model, PassManager& manager, Report& report) {
   return !obstacle;
 }
 
+/// Raising the opset can make the runtime miss these pairs, and so can a rewrite that brings in a Reshape.
+void keepInt8Loadable(Model& model, Report& report) {
+  if (const size_t added = addInt8Pairs(model)) {
+    report.notes.push_back("Added Quantize/Dequantize pairs that change no value (" + std::to_string(added) +
+                           "); from opset 21, ONNX Runtime does not load this int8 model without them.");
+  }
+  if (lacksInt8Pairs(model)) {
+    report.warnings.push_back(
+        "ONNX Runtime may load the result only with its optimisations off: from opset 21 it "
+        "fails on a reshaped int8 tensor, and this one's scale allows no exact way around that");
+  }
+}
+
 }  // namespace
 
 void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch, Rewriter::Gate gate) {
@@ -27,6 +41,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   PassManager manager(model, settings, stopwatch, std::move(gate));
   manager.verifies |= options.verifyPasses;
   const std::vector<Phase> phases = selectPhases(options);
+  const bool lackedInt8Pairs = lacksInt8Pairs(model);
   manager.run(phases.at(0));  // before any raising: a node that folds away need not be convertible
   if (manager.inlineCallsOfMisfits()) {
     report.notes.emplace_back("Local functions are inlined, since a branch in one cannot run on the model's shapes.");
@@ -45,6 +60,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   manager.run(phases.at(2));
   manager.run({{"conceal", {concealMisfits()}}});
   manager.fillIn(report);
+  if (!lackedInt8Pairs) keepInt8Loadable(model, report);
   if (std::string line = describeMissed(manager.missedFusions(), options.target); !line.empty()) {
     report.notes.push_back(std::move(line));
   }

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/model.hpp"
+
+// Where an operator that only moves elements reads a DequantizeLinear, ONNX Runtime adds a Quantize/Dequantize pair
+// after it. From opset 21 it gives the new QuantizeLinear an `output_dtype`. On x86 it then turns int8 pairs into
+// uint8, forgets that attribute, and rejects its own graph. It adds no pair where the model already has one.
+namespace onnxslim {
+
+/// Whether the runtime would add such a pair to this model.
+bool lacksInt8Pairs(Model& model);
+
+/// Adds those pairs, which change no value. Returns their number.
+size_t addInt8Pairs(Model& model);
+
+}  // namespace onnxslim
