@@ -8,6 +8,7 @@
 #include "io/file_layout.hpp"
 #include "io/pending_file.hpp"
 #include "ir/text.hpp"
+#include "proto/stamps.hpp"
 
 namespace onnxslim {
 namespace {
@@ -55,11 +56,19 @@ Session loadThroughFiles(const LayoutPlanner& planner) {
   return Session::ofFile(model.path());
 }
 
+Skeleton withRuntimeStamps(const Skeleton& skeleton) {
+  if (!isNewerThanRuntime(skeleton.proto())) return skeleton;
+  Skeleton copy = deepCopy(skeleton);
+  stampForRuntime(copy.proto());
+  return copy;
+}
+
 }  // namespace
 
 Session loadSession(const Skeleton& skeleton) {
   constexpr uint64_t kLargestInMemory = uint64_t{128} << 20U;
-  const LayoutPlanner planner(skeleton);
+  const Skeleton loadable = withRuntimeStamps(skeleton);
+  const LayoutPlanner planner(loadable);
   const Rope whole = planner.plan(Externalize::Nothing, {}).model;
   return whole.size() <= kLargestInMemory ? Session::ofModel(flatten(whole)) : loadThroughFiles(planner);
 }
@@ -69,7 +78,7 @@ Session loadSession(const Skeleton& skeleton, const std::filesystem::path& file)
     return file.empty() ? loadSession(skeleton) : Session::ofFile(file);
   } catch (const RuntimeFailure&) {
     if (file.empty()) throw;
-    return loadSession(skeleton);  // the runtime refuses some layouts of data files
+    return loadSession(skeleton);  // the runtime refuses some layouts of data files, and new stamps
   }
 }
 

@@ -5,6 +5,7 @@
 #include "ir/walks.hpp"
 #include "proto/graph_encoder.hpp"
 #include "proto/schema.hpp"
+#include "proto/stamps.hpp"
 #include "proto/types.hpp"
 
 namespace onnxslim {
@@ -111,6 +112,7 @@ std::string encodeAlone(Model& model, Node& node) {
   GraphTreeEncoder(standIn.graph(), Storage::Initializers, embed, false).encode(*proto.mutable_graph());
   proto.mutable_graph()->set_name("node");
   encodeFunctions(model, standIn.graph(), proto, embed);
+  stampForRuntime(proto);
   return proto.SerializeAsString();
 }
 

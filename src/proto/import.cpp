@@ -10,6 +10,7 @@
 #include "onnxslim/error.hpp"
 #include "proto/attributes.hpp"
 #include "proto/schema.hpp"
+#include "proto/stamps.hpp"
 #include "proto/types.hpp"
 
 namespace onnxslim {
@@ -260,8 +261,10 @@ class Importer {
       node.function = function->second;
       if (schema == nullptr && node.domain != kMicrosoft) node.op = Op::Call;  // else runtimes differ on which wins
     } else if (schema != nullptr && isValid(*schema, proto)) {
+      const Revision revision = revisionOf(node.type, opset->second);
+      if (revision == Revision::Redefined) return;
       node.version = schema->since_version();
-      node.op = findOp(node.domain, node.type, node.version, Op::Standard);
+      node.op = revision == Revision::None ? findOp(node.domain, node.type, node.version, Op::Standard) : Op::Standard;
     } else if (node.domain == kMicrosoft && opset != opsets.end() && opset->second == 1) {
       node.version = 1;
       node.op = findOp(node.domain, node.type, node.version, Op::Foreign);

@@ -9,7 +9,7 @@
 #include "ir/text.hpp"
 #include "proto/each_node.hpp"
 #include "proto/oldest_runtime.hpp"
-#include "proto/schema.hpp"
+#include "proto/stamps.hpp"
 #include "proto/types.hpp"
 
 namespace onnxslim {
@@ -29,16 +29,6 @@ PortSummary summarize(const onnx::ValueInfoProto& info) {
     }
   }
   return port;
-}
-
-std::string whyOpaque(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& opsets) {
-  for (const onnx::OperatorSetIdProto& opset : opsets) {
-    const auto newest = newestOpset(canonicalDomain(opset.domain()));
-    if (newest && opset.version() > *newest) {
-      return "its opset " + std::to_string(opset.version()) + " is newer than this build's " + std::to_string(*newest);
-    }
-  }
-  return {};
 }
 
 }  // namespace
@@ -104,14 +94,7 @@ ModelSummary summarize(const Skeleton& skeleton) {
 
 std::string whyOpaque(const Skeleton& skeleton) {
   const onnx::ModelProto& model = skeleton.proto();
-  if (model.ir_version() > onnx::IR_VERSION) {
-    return "its IR version " + std::to_string(model.ir_version()) + " is newer than this build's " +
-           std::to_string(onnx::IR_VERSION);
-  }
-  if (std::string why = whyOpaque(model.opset_import()); !why.empty()) return why;
-  for (const onnx::FunctionProto& function : model.functions()) {
-    if (std::string why = whyOpaque(function.opset_import()); !why.empty()) return why;
-  }
+  if (std::string why = whyTooNew(model); !why.empty()) return why;
   if (std::ranges::any_of(skeleton.tensors, [](const Tensor& tensor) { return !isKnown(tensor.type()); })) {
     return "it holds a tensor type that is newer than this build";
   }

@@ -111,7 +111,7 @@ TEST_F(CliBasics, SlimsAndPrintsAPlainTable) {
 TEST_F(CliBasics, QuietPrintsOnlyWarnings) {
   EXPECT_EQ(run({raw, slimmed, "--quiet"}), 0);
   EXPECT_EQ(printed() + complaint(), "");
-  writeText(raw, "<ir_version: 99, opset_import: [\"\" : 17]> g (float x) => (float y) { y = Sin(x) }");
+  writeText(raw, "<opset_import: [\"\" : 99]> g (float x) => (float y) { y = Sin(x) }");
   EXPECT_EQ(run({raw, slimmed, "--quiet"}), 0);
   EXPECT_EQ(printed(), "");
   EXPECT_TRUE(has(complaint(), "warning: ")) << complaint();

@@ -142,13 +142,13 @@ TEST_F(Flags, AWrongNameGetsTheNearestRightOnes) {
 }
 
 TEST_F(Flags, AModelThatCanOnlyBeCopiedRefusesChanges) {
-  put("raw.onnx", R"(<ir_version: 99, opset_import: ["" : 17]> g (float[n] x) => (float[n] y) { y = Sin(x) })");
+  put("raw.onnx", R"(<opset_import: ["" : 99]> g (float[n] x) => (float[n] y) { y = Sin(x) })");
   for (const char* flag : {"--opset 18", "--dim n=1", "--input-shapes x:1", "--inputs x", "--outputs y", "--dtype fp16",
                            "--strip-metadata", "--inline-functions", "--drop-unused-inputs", "--analyze"}) {
-    EXPECT_TRUE(fails("raw.onnx slim.onnx " + std::string(flag), 1, "IR version 99"));
+    EXPECT_TRUE(fails("raw.onnx slim.onnx " + std::string(flag), 1, "opset 99"));
     EXPECT_FALSE(exists("slim.onnx"));
   }
-  EXPECT_TRUE(fails("raw.onnx slim.onnx --opset 17", 0, "copied without slimming"));
+  EXPECT_TRUE(fails("raw.onnx slim.onnx --opset 99", 0, "copied without slimming"));
 }
 
 TEST_F(Flags, ShortVIsTheVersion) { EXPECT_TRUE(fails("-v", 0, "onnxslim-cpp " + std::string(version()))); }

@@ -55,7 +55,7 @@ TEST_F(Reports, JsonCarriesErrorsAndWarnings) {
   EXPECT_EQ(report("raw.onnx --no-such-flag", 2)["errors"][0]["kind"], "usage");
   put("random.onnx", "g (float[2] x) => (float[2] y) { y = RandomUniformLike(x) }");
   EXPECT_EQ(report("random.onnx slim.onnx --model-check", 3)["errors"][0]["kind"], "check");
-  put("new.onnx", R"(<ir_version: 99, opset_import: ["" : 17]> g (float x) => (float y) { y = Sin(x) })");
+  put("new.onnx", R"(<opset_import: ["" : 99]> g (float x) => (float y) { y = Sin(x) })");
   EXPECT_THAT(result("new.onnx")["warnings"].dump(), HasSubstr("copied without slimming"));
 }
 

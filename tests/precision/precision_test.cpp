@@ -61,6 +61,35 @@ TEST_F(Half, KeepsPortsAndNamedNodesOnRequest) {
   EXPECT_THAT(warnings(), HasSubstr("'Absent'"));
 }
 
+TEST_F(Half, SamplesAWideImageAtTheRightPlace) {
+  options.precision.keepIoTypes = true;
+  convert(R"(g (float[1,2] x) => (float[1,1,1,1] y) <int64[4] point = {1, 1, 1, 2}, float[2] shift = {0.9, 0},
+      float[1,1,1,2] stripes = {0, 1}, int64[4] repeats = {1, 1, 1, 2000}> {
+      image = Tile(stripes, repeats)  moved = Add(x, shift)  grid = Reshape(moved, point)
+      y = GridSample<align_corners = 1>(image, grid) })");
+  EXPECT_THAT(printModel(folder / "out.onnx"), Not(HasSubstr("float16")));
+  EXPECT_NEAR(resultFor({2 * 3801.25 / 3999 - 1.9, 0}).at(0), 0.75, 2e-3);
+}
+
+TEST_F(Half, KeepsPositionsBackToTheLastLearnedLayer) {
+  convert(R"(g (float[1,2,8,8] x, float[2,2,3,3] W, float[2,2,3,3] V) => (float[1,2,4,4] y) {
+      [features] f = Conv(x, W)  [flow] c = Conv(f, V)  [bound] t = Tanh(c)  [turn] grid = Transpose<perm = [0, 2, 3, 1]>(t)
+      [sample] y = GridSample(x, grid) })");
+  for (const char* name : {"'flow'", "'bound'", "'turn'", "'sample'"}) EXPECT_THAT(kept(), HasSubstr(name));
+  EXPECT_THAT(kept(), Not(HasSubstr("'features'")));
+}
+
+TEST_F(Half, KeepsOperatorsWhoseConstantBoxesShareTheTypeOfTheData) {
+  for (const char* node : {"y = RoiAlign(x, boxes, first)", "y = MaxRoiPool<pooled_shape = [1, 1]>(x, rois)",
+                           R"(y = Resize<coordinate_transformation_mode = "tf_crop_and_resize">(x, roi, , one))"}) {
+    convert(std::string(R"(g (float[1,1,4,4] x) => (float[1,1,1,1] y) <float[1,4] boxes = {0, 0, 2, 2},
+        int64[1] first = {0}, float[1,5] rois = {0, 0, 0, 2, 2}, float[8] roi = {0, 0, 0.1, 0.1, 1, 1, 0.6, 0.6},
+        int64[4] one = {1, 1, 1, 1}> { )") +
+            node + " }");
+    EXPECT_THAT(kept(), testing::AnyOf(HasSubstr("reads a position"), HasSubstr("cannot run it in fp16"))) << node;
+  }
+}
+
 TEST_F(Half, KeepsNodesByName) {
   options.precision.keepFp32 = {"second"};
   convert("g (float[N,8] x) => (float[N,8] y) { [first] a = Tanh(x)  [second] b = Tanh(a)  [third] y = Tanh(b) }");

@@ -8,6 +8,10 @@ namespace onnxslim::precision {
 /// By what the operators are and how they are wired, whatever numbers a run shows.
 void keepByRule(Model& model, Sites& sites, const Ranges& ranges);
 
+/// Operands that say where or how large, such as a sampling grid, and what computes them from the last learned layer
+/// on.
+void keepPositions(Sites& sites);
+
 /// By the size of weights and measured values. Returns the masks that fp16 can hold once their fills have shrunk.
 std::vector<Flood> keepByRange(Sites& sites, const Ranges& ranges);
 

@@ -8,6 +8,7 @@
 #include "convert/precision/hazards.hpp"
 #include "infer/operands.hpp"
 #include "onnxslim/error.hpp"
+#include "proto/stamps.hpp"
 
 namespace onnxslim::precision {
 namespace {
@@ -205,7 +206,8 @@ bool losesKernel(const Site& site, Model& model, Kernels& kernels) {
   half.attributes = node.attributes;
   half.outputs = node.outputs;
   try {
-    return !kernels.has(half, model.opset()) && kernels.has(node, model.opset());
+    const int opset = std::min(model.opset(), kNewestRuntimeOpset);
+    return !kernels.has(half, opset) && kernels.has(node, opset);
   } catch (const Error&) {
     return false;  // there is no runtime to ask
   }
@@ -235,6 +237,7 @@ void keepByRule(Model& model, Sites& sites, const Ranges& ranges) {
   keepIndices(sites);
   keepAngles(sites, ranges);
   keepStatistics(sites, ranges);
+  keepPositions(sites);
 }
 
 }  // namespace onnxslim::precision
