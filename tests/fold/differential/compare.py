@@ -133,8 +133,8 @@ def examine(program: str, cases: Iterable[Case], lists_all: bool) -> int:
         reference = agrees(in_reference, graph, ours)
         if runtime is False or reference is False:
             disputes = [name for name, verdict in [("runtime", runtime), ("reference", reference)] if verdict is False]
-            title = f"{'note' if runtime or reference else 'WRONG'}: {case.op} differs from the {' and the '.join(disputes)}"
-            findings[title].append(describe(case))
+            grade = "note" if runtime or reference else "WRONG"
+            findings[f"{grade}: {case.op} differs from the {' and the '.join(disputes)}"].append(describe(case))
     for title, labels in sorted(findings.items()):
         print(f"{title} ({len(labels)}): {'; '.join(labels)}")
     wrong = sum(len(labels) for title, labels in findings.items() if title.startswith("WRONG"))
