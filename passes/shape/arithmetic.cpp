@@ -2,6 +2,7 @@
 
 #include "infer/operands.hpp"
 #include "rewrite/relayout.hpp"
+#include "rewrite/runtime_faults.hpp"
 #include "rewrite/shape_builder.hpp"
 #include "shape/shape.hpp"
 
@@ -95,16 +96,28 @@ class Collapse {
     }
   }
 
+  /// The ways to compute an input, with the cheapest first.
+  std::vector<ShapeBuilder::Plan> plansFor(const Node& node, size_t index) {
+    std::vector<ShapeBuilder::Plan> plans;
+    if (auto exact = builder_.plan(builder_.requestFor(*node.input(index)).value())) plans.push_back(std::move(*exact));
+    const bool mayDiffer = index == 1 && node.graph == &graph_ && !allowsZero(node);
+    const auto target = mayDiffer ? leanTargetOf(node, patch_.prover()) : std::nullopt;
+    if (auto lean = target ? builder_.plan({*target}) : std::nullopt) {
+      const bool isCheapest = plans.empty() || lean->cost <= plans[0].cost;
+      plans.insert(isCheapest ? plans.begin() : plans.end(), std::move(*lean));
+    }
+    return plans;
+  }
+
   void rebuildInputs(Node& node) {
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       if (!holdsDims(node.input(i))) continue;
-      auto plan = builder_.plan(builder_.requestFor(*node.input(i)).value());
-      const bool mayDiffer = i == 1 && node.graph == &graph_ && !allowsZero(node);
-      if (const auto target = mayDiffer ? leanTargetOf(node, patch_.prover()) : std::nullopt) {
-        auto lean = builder_.plan({*target});
-        if (lean && (!plan || lean->cost <= plan->cost)) plan = std::move(lean);
+      for (const ShapeBuilder::Plan& plan : plansFor(node, i)) {
+        Value* rebuilt = plan.build();
+        if (i == 1 && isMisreadTarget(node, *rebuilt)) continue;
+        patch_.rewire(node, i, rebuilt);
+        break;
       }
-      if (plan) patch_.rewire(node, i, plan->build());
     }
   }
 

@@ -1,5 +1,6 @@
 #include "pipeline/run_passes.hpp"
 
+#include "cleanup/workarounds.hpp"
 #include "convert/int8_pairs.hpp"
 #include "fold/fold.hpp"
 #include "ir/text.hpp"
@@ -59,6 +60,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   if (mayRaise && raiseForFusions(model, manager, report)) manager.run(phases.at(1));
   manager.run(phases.at(2));
   manager.run({{"conceal", {concealMisfits()}}});
+  manager.run({{"work around", {avoidRuntimeFaults()}}});
   manager.fillIn(report);
   if (!lackedInt8Pairs) keepInt8Loadable(model, report);
   if (std::string line = describeMissed(manager.missedFusions(), options.target); !line.empty()) {

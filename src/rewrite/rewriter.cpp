@@ -92,6 +92,8 @@ std::optional<Ledger::Miss> Rewriter::findObjection(const Patch& patch) {
   for (const auto& [from, to] : patch.replacements_) {
     if (from->pinned) return Ledger::Miss{&root, "something refers to " + quote(from->name) + " by name"};
     if (joinsMisreadCasts(*from, *to)) return Ledger::Miss{&root, kMisreadCasts};
+    if (joinsQuantizePairs(*from, *to))
+      return Ledger::Miss{&root, "ONNX Runtime would merge two Quantize/Dequantize pairs that then meet"};
   }
   const auto unread = patch.swallowed_.empty() ? std::unordered_set<const Node*>() : patch.unreadNodes();
   for (const Node* node : patch.swallowed_) {

@@ -9,6 +9,7 @@
 #include "infer/operands.hpp"
 #include "onnxslim/error.hpp"
 #include "proto/stamps.hpp"
+#include "rewrite/runtime_faults.hpp"
 
 namespace onnxslim::precision {
 namespace {
@@ -222,7 +223,8 @@ void keepOperator(Site& site, Model& model, Kernels& kernels) {
   }
   if (isQuantised(site)) site.keep("it is part of a quantised operator");
   if (hasHugeAttribute(node)) site.keep("one of its attributes is too large for fp16");
-  if (site.obstacle.empty() && (scattersWithReduction(node) || losesKernel(site, model, kernels)))
+  if (site.obstacle.empty() &&
+      (scattersWithReduction(node) || isWrongInHalf(node) || losesKernel(site, model, kernels)))
     site.keep("ONNX Runtime cannot run it in fp16");
 }
 

@@ -150,6 +150,8 @@ class Lowering {
     key_ = make(key, Form::Merged);
     value_ = make(value, Form::Merged);
     if (bench_.isStandard && value_.value != nullptr && !canStateWidth(*value_.value)) value_ = {};
+    // ONNX Runtime 1.24 gets grouped heads in the merged form wrong in fp16.
+    if (bench_.isStandard && bench_.type == DataType::Float16 && keyHeads_ != block_.heads) value_ = {};
 
     // The standard operator takes all three in one form, and gives its result in that form too.
     const Input splitQuery = bench_.isStandard ? make(block_.query, Form::Split) : query_;

@@ -1,0 +1,82 @@
+#include "support/files.hpp"
+#include "support/rewrite.hpp"
+#include "support/text_model.hpp"
+
+// ONNX Runtime runs each of these originals correctly, and would get their obvious simplification wrong.
+namespace onnxslim::test {
+namespace {
+
+TEST(RuntimeFaults, NoTargetHasOneComputedSizeBesideACopiedOne) {
+  slimSoundly(atOpset(17, R"(g (float[N,M,4] x) => (float[?,?] y)
+    <int64[1] zero = {0}, int64[1] one = {1}, int64[1] four = {4}> {
+    dims = Shape(x)  n = Gather(dims, zero)  m = Gather(dims, one)  width = Mul(m, four)
+    target = Concat<axis = 0>(n, width)  y = Reshape(x, target) })"));
+}
+
+std::string pairsAroundAReshape(const std::string& secondZero) {
+  return atOpset(17, R"(g (float[N,64] x) => (float[N,64] y)
+    <float scale = {0.0625}, int8 first = {-3}, int8 second = {)" +
+                         secondZero + R"(}> {
+    a = QuantizeLinear(x, scale, first)  b = DequantizeLinear(a, scale, first)
+    dims = Shape(x)  c = Reshape(b, dims)
+    d = QuantizeLinear(c, scale, second)  y = DequantizeLinear(d, scale, second) })");
+}
+
+TEST(RuntimeFaults, QuantizePairsMeetOnlyIfTheyAreAlike) {
+  EXPECT_EQ(slimSoundly(pairsAroundAReshape("0")).count("Reshape"), 1U);
+  EXPECT_EQ(slimSoundly(pairsAroundAReshape("-3")).count("Reshape"), 0U);
+}
+
+TEST(RuntimeFaults, ANormCountsAnAxisThatMayBeEmptyFromTheFront) {
+  const Slimmed slimmed = slimSoundly(atOpset(14, R"(g (float[N,S,4] x) => (float[?,?,?] y) <float epsilon = {0.5}> {
+    dims = Shape(x)  same = Reshape<allowzero = 1>(x, dims)  t = Tanh(same)
+    mean = ReduceMean<axes = [-2]>(t)  centred = Sub(t, mean)  square = Mul(centred, centred)
+    variance = ReduceMean<axes = [1]>(square)  padded = Add(variance, epsilon)  spread = Sqrt(padded)
+    y = Div(centred, spread) })"));
+  EXPECT_EQ(slimmed.report.rewrites.at("avoid-runtime-fault"), 1U);
+}
+
+TEST(RuntimeFaults, OtherReductionsKeepTheirAxes) {
+  expectDeclined(atOpset(14, "g (float[N,4] x) => (float[N,4] y) { m = ReduceMean<axes = [-1]>(x)  y = Sub(x, m) }"),
+                 "avoid-runtime-fault");
+  expectDeclined(atOpset(14, "g (float[N,S] x) => (float[N,1] y) { y = ReduceMean<axes = [-1]>(x) }"),
+                 "avoid-runtime-fault");
+}
+
+TEST(RuntimeFaults, NoArithmeticOnAnEmptyConstantRemains) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", atOpset(17, R"(g (float[P,2] x) => (float[P,2] y) {
+    dims = Shape(x)  twos = ConstantOfShape<value = float[1] {2}>(dims)  y = Mul(twos, x) })"));
+  const Report report = slim(folder / "raw.onnx", folder / "slim.onnx", {.edits = {.dims = {{"P", 0}}}});
+  EXPECT_FALSE(report.after.ops.contains("Mul"));
+  expectSameResults(report);
+}
+
+TEST(RuntimeFaults, AnEmptyConstantStillBroadcasts) {
+  expectRewrite(atOpset(17, "g (float[1,T] x) => (float[?,?] y) <float[0,1] nothing = {}> { y = Div(x, nothing) }"),
+                {"Sum"});
+}
+
+TEST(RuntimeFaults, AttentionWithGroupedHeadsInThreeAxesStaysInFp32) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", atOpset(23, R"(g (float[2,3,8] q, float[2,3,4] k, float[2,3,4] v) => (float[2,3,8] y) {
+    y = Attention<q_num_heads = 4, kv_num_heads = 2>(q, k, v) })"));
+  expectSameResults(slim(folder / "raw.onnx", folder / "slim.onnx", {.precision = {Precision::Fp16, true}}),
+                    {.tolerance = 1e-2});
+}
+
+TEST(RuntimeFaults, GroupedHeadsInFp16AreFusedInFourAxes) {
+  const Slimmed slimmed = slimSoundly(atOpset(23, R"(
+    g (float16[2,3,8] q, float16[2,3,4] k, float16[2,3,4] v) => (float16[2,3,8] y)
+    <int64[4] four = {2, 3, 4, 2}, int64[5] two = {2, 3, 2, 1, 2}, int64[5] wide = {2, 3, 2, 2, 2}, int64[3] back = {2, 3, 8}> {
+    q4 = Reshape(q, four)  qt = Transpose<perm = [0, 2, 1, 3]>(q4)
+    k5 = Reshape(k, two)  ke = Expand(k5, wide)  k4 = Reshape(ke, four)  kt = Transpose<perm = [0, 2, 3, 1]>(k4)
+    v5 = Reshape(v, two)  ve = Expand(v5, wide)  v4 = Reshape(ve, four)  vt = Transpose<perm = [0, 2, 1, 3]>(v4)
+    scores = MatMul(qt, kt)  weights = Softmax<axis = -1>(scores)  mixed = MatMul(weights, vt)
+    rows = Transpose<perm = [0, 2, 1, 3]>(mixed)  y = Reshape(rows, back) })"),
+                                      {}, {.tolerance = 1e-2});
+  EXPECT_EQ(slimmed.count("Attention"), 1U);
+}
+
+}  // namespace
+}  // namespace onnxslim::test
