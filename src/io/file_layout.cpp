@@ -7,7 +7,6 @@
 namespace onnxslim {
 namespace {
 
-constexpr uint64_t kSmallestExternal = 1024;
 constexpr uint64_t kSmallestLongOperand = uint64_t{1} << 20U;
 constexpr uint64_t kPageBytes = 4096;
 
@@ -32,7 +31,8 @@ void FileLayout::streamData(const ByteSink& sink) const {
   }
 }
 
-LayoutPlanner::LayoutPlanner(const Skeleton& skeleton) : skeleton_(skeleton), operands_(skeleton) {
+LayoutPlanner::LayoutPlanner(const Skeleton& skeleton, uint64_t smallestExternal)
+    : skeleton_(skeleton), smallestExternal_(smallestExternal), operands_(skeleton) {
   Bytes bytes(skeleton.proto().ByteSizeLong());
   if (bytes.size() > INT32_MAX) throw Error("the graph is larger than 2 GB even without its weights");
   std::ignore = skeleton.proto().SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
@@ -48,7 +48,7 @@ Rope LayoutPlanner::encode(const Placer& place) const {
     if (tensor == nullptr) return rope;
     stub.clear_raw_data();
     const bool isText = tensor->type() == DataType::String;
-    const auto reference = isText || tensor->byteSize() < kSmallestExternal ? std::nullopt : place(*tensor, role);
+    const auto reference = isText || tensor->byteSize() < smallestExternal_ ? std::nullopt : place(*tensor, role);
     if (reference) {
       stub.set_data_location(onnx::TensorProto::EXTERNAL);
       addEntry(stub, "location", reference->location);

@@ -35,7 +35,8 @@ struct FileLayout {
 /// Lays out a skeleton's encoding any number of times, without reading its weights.
 class LayoutPlanner {
  public:
-  explicit LayoutPlanner(const Skeleton& skeleton);
+  /// Tensors of fewer bytes than `smallestExternal` stay in the model.
+  explicit LayoutPlanner(const Skeleton& skeleton, uint64_t smallestExternal = 1024);
 
   /// External tensors go to a new file called `dataName`.
   FileLayout plan(Externalize externalize, const std::string& dataName) const;
@@ -52,6 +53,7 @@ class LayoutPlanner {
   Rope encode(const Placer& place) const;
 
   const Skeleton& skeleton_;
+  uint64_t smallestExternal_;
   InlineOperands operands_;
   SourcePtr encoded_;
 };

@@ -1,9 +1,14 @@
 #include "support/same_results.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <set>
+
+#include "support/loadings.hpp"
 
 namespace onnxslim::test {
 namespace {
@@ -25,13 +30,12 @@ std::set<std::string> dimNames(const std::vector<PortSummary>& inputs) {
   return names;
 }
 
-void expectClose(const Tensor& expected, const Tensor& actual, double tolerance) {
-  ASSERT_EQ(nameOf(expected.type()), nameOf(actual.type()));
-  ASSERT_EQ(expected.dims(), actual.dims());
-  if (!isFloat(expected.type())) {
-    EXPECT_TRUE(identical(expected, actual));
-    return;
-  }
+/// Empty if the tensors agree.
+std::string complaintAbout(const Tensor& expected, const Tensor& actual, double tolerance) {
+  if (expected.type() != actual.type())
+    return fmt::format("the type is {}, not {}", nameOf(actual.type()), nameOf(expected.type()));
+  if (expected.dims() != actual.dims()) return fmt::format("the shape is {}, not {}", actual.dims(), expected.dims());
+  if (!isFloat(expected.type())) return identical(expected, actual) ? "" : "the elements differ";
   const std::vector<double> wanted = expected.numbers();
   const std::vector<double> got = actual.numbers();
   constexpr double kMaskFill = 1e9;  // such numbers would hide any error in the others
@@ -40,8 +44,65 @@ void expectClose(const Tensor& expected, const Tensor& actual, double tolerance)
     magnitude = std::max(magnitude, std::abs(number) < kMaskFill ? std::abs(number) : 0);
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (wanted[i] == got[i] || (std::isnan(wanted[i]) && std::isnan(got[i]))) continue;
-    ASSERT_TRUE(std::isfinite(wanted[i])) << "element " << i << " is " << got[i] << ", not " << wanted[i];
-    ASSERT_NEAR(wanted[i], got[i], tolerance * std::max(magnitude, std::abs(wanted[i]))) << "element " << i;
+    const bool isNear = std::abs(wanted[i] - got[i]) <= tolerance * std::max(magnitude, std::abs(wanted[i]));
+    if (!std::isfinite(wanted[i]) || !isNear) return fmt::format("element {} is {}, not {}", i, got[i], wanted[i]);
+  }
+  return {};
+}
+
+/// One run of the original without optimisations.
+struct Run {
+  Sizes sizes;
+  std::vector<NamedTensor> feeds;
+  std::vector<std::string> outputs;
+  std::vector<std::vector<Tensor>> results;
+};
+
+/// Empty if the session gives the run's results.
+std::string complaintAbout(const Session& session, const Run& run, double tolerance) {
+  try {
+    const auto actual = session.run(run.feeds, run.outputs);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      if (actual[i].size() != run.results[i].size()) return run.outputs[i] + ": the number of items differs";
+      for (size_t item = 0; item < actual[i].size(); ++item) {
+        const std::string complaint = complaintAbout(run.results[i][item], actual[i][item], tolerance);
+        if (!complaint.empty()) return run.outputs[i] + ": " + complaint;
+      }
+    }
+  } catch (const RuntimeFailure& failure) {
+    return failure.what();
+  }
+  return {};
+}
+
+std::vector<Run> runOriginal(const Report& report, const Trials& trials) {
+  const Session original = Session::ofFile(report.before.path);
+  std::vector<std::string> outputs;
+  for (const PortSummary& output : report.before.outputs) outputs.push_back(output.name);
+  std::mt19937 random(2);
+  std::vector<Run> runs;
+  std::string refusal;
+  for (const Sizes& sizes : sizesToTry(report.after.inputs, trials)) {
+    const auto feeds = randomInputs(report.after.inputs, sizes, trials.integerLimit, random);
+    try {
+      auto results = original.run(feeds, outputs);
+      runs.push_back({sizes, feeds, outputs, std::move(results)});
+    } catch (const RuntimeFailure& failure) {
+      refusal = failure.what();
+    }
+  }
+  EXPECT_FALSE(runs.empty()) << "the original never ran: " << refusal;
+  return runs;
+}
+
+/// The runs whose results the original also gives at the runtime's default level.
+std::vector<Run> survivorsOf(std::vector<Run> runs, const std::filesystem::path& original, double tolerance) {
+  try {
+    const Session session = Session::ofFile(original, RuntimeLevel::Default);
+    std::erase_if(runs, [&](const Run& run) { return !complaintAbout(session, run, tolerance).empty(); });
+    return runs;
+  } catch (const RuntimeFailure&) {
+    return {};
   }
 }
 
@@ -85,36 +146,17 @@ std::vector<NamedTensor> randomInputs(const std::vector<PortSummary>& inputs, co
   return feeds;
 }
 
+/// At the default level the result owes only what the original gives there.
 void expectSameResults(const Report& report, const Trials& trials) {
-  const Session original = Session::ofFile(report.before.path);
-  const Session slimmed = Session::ofFile(report.after.path);
-  std::vector<std::string> outputs;
-  for (const PortSummary& output : report.before.outputs) outputs.push_back(output.name);
-  std::mt19937 random(2);
-  size_t runs = 0;
-  std::string refusal;
-  for (const Sizes& sizes : sizesToTry(report.after.inputs, trials)) {
-    SCOPED_TRACE(testing::PrintToString(sizes));
-    const auto feeds = randomInputs(report.after.inputs, sizes, trials.integerLimit, random);
-    std::vector<std::vector<Tensor>> expected;
-    try {
-      expected = original.run(feeds, outputs);
-    } catch (const RuntimeFailure& failure) {
-      refusal = failure.what();
-      continue;
-    }
-    ++runs;
-    std::vector<std::vector<Tensor>> actual;
-    ASSERT_NO_THROW(actual = slimmed.run(feeds, outputs));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      SCOPED_TRACE("output " + outputs[i]);
-      ASSERT_EQ(expected[i].size(), actual[i].size());
-      for (size_t item = 0; item < expected[i].size(); ++item) {
-        expectClose(expected[i][item], actual[i][item], trials.tolerance);
-      }
+  const std::vector<Run> runs = runOriginal(report, trials);
+  const std::vector<Run> survivors = survivorsOf(runs, report.before.path, trials.tolerance);
+  for (const Loading& loading : loadingsOf(report.after.path, !survivors.empty())) {
+    SCOPED_TRACE(loading.label);
+    const Session slimmed = loading.open();
+    for (const Run& run : loading.level == RuntimeLevel::Default ? survivors : runs) {
+      EXPECT_EQ(complaintAbout(slimmed, run, trials.tolerance), "") << testing::PrintToString(run.sizes);
     }
   }
-  EXPECT_GT(runs, 0U) << "the original never ran: " << refusal;
 }
 
 }  // namespace onnxslim::test
