@@ -46,6 +46,11 @@ bool isOnlyKnownByDeclaration(const Value& value) {
   return value.shape() == nullptr && value.producedBy(Op::Foreign) != nullptr;
 }
 
+/// A function's inputs have no types, so nothing is inferred in it. A runtime infers its shapes anew at each call.
+bool isFunctionBody(const Graph& root) {
+  return !root.inputPorts.empty() && root.inputPorts[0].declared == DeclaredType();
+}
+
 }  // namespace
 
 StatedTypes::StatedTypes(const Graph& root, bool withShapes) : root_(root), withShapes_(withShapes) {
@@ -74,7 +79,8 @@ StatedTypes::StatedTypes(const Graph& root, bool withShapes) : root_(root), with
 DeclaredType StatedTypes::ofInput(const Graph& graph, size_t index) {
   const DeclaredType& declared = graph.inputPorts[index].declared;
   const Value& value = *graph.inputs[index];
-  if (&graph == &root_ || isLoopControl(graph, index) || value.shape() == nullptr) return declared;
+  if (&graph == &root_ || isLoopControl(graph, index) || (value.shape() == nullptr && !isFunctionBody(root_)))
+    return declared;
   return corrected(declared, value, true);
 }
 
@@ -86,7 +92,7 @@ DeclaredType StatedTypes::ofOutput(const Graph& graph, size_t index) {
     return declaredTypeOf(value.fact, {});
   if (isOnlyKnownByDeclaration(value) && value.name == graph.outputPorts[index].name) return declared;
   if (isStackedByLoop(graph, index) && !contradicts(declared, value)) return declared;
-  const bool isReadByOwner = &graph != &root_ && value.shape() != nullptr;
+  const bool isReadByOwner = &graph != &root_ && (value.shape() != nullptr || isFunctionBody(root_));
   const bool isReadInside = isReadByOwner || (hasOtherReaders(value, graph) && !mustStandApart(graph, index));
   DeclaredType stated = corrected(declared, value, isReadInside);
   if (mustStateWidth(value)) {

@@ -57,6 +57,16 @@ TEST(RuntimeFaults, AnEmptyConstantStillBroadcasts) {
                 {"Sum"});
 }
 
+TEST(RuntimeFaults, ABranchInAFunctionLosesItsStaleDims) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", R"(<opset_import: ["" : 18, "local" : 1]>
+    g (float[N] x, bool flag) => (float[N] y) { y = local.f(x, flag) }
+    <domain: "local", opset_import: ["" : 18]>
+    f (a, test) => (b) {
+      b = If(test) <then_branch = yes () => (float[1] c) { c = Neg(a) }, else_branch = no () => (float[?] d) { d = Abs(a) }> })");
+  expectSameResults(slim(folder / "raw.onnx", folder / "slim.onnx", {.edits = {.dims = {{"N", 2}}}}));
+}
+
 TEST(RuntimeFaults, AttentionWithGroupedHeadsInThreeAxesStaysInFp32) {
   const TempDir folder;
   writeText(folder / "raw.onnx", atOpset(23, R"(g (float[2,3,8] q, float[2,3,4] k, float[2,3,4] v) => (float[2,3,8] y) {
