@@ -15,8 +15,13 @@ Blocks layoutBlocks();
 Blocks elementwiseBlocks();
 /// Convolutions, matrix products and norms.
 Blocks layerBlocks();
+/// Branches and loops, live and dead, and local functions.
 Blocks controlBlocks();
+/// Quantised layers, and stretches in fp16.
+Blocks precisionBlocks();
 
+/// Layers between Quantize/Dequantize pairs. If `x` is not exact, only weights are quantised.
+Flow quantized(Builder& b, const Flow& x);
 /// `x` must be [N, S, width], with a width that 4 divides.
 Flow attention(Builder& b, const Flow& x);
 /// Maps the last axis, which must be static, to this width.

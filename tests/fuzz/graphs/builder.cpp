@@ -17,14 +17,6 @@ std::string axesText(const Axes& axes) {
   return axes.empty() ? "" : fmt::format("[{}]", fmt::join(axes, ","));
 }
 
-std::string inputText(const GraphInput& input) {
-  Names axes = input.axes;
-  for (std::string& axis : axes) {
-    if (axis.find('+') != std::string::npos) axis = '"' + axis + '"';
-  }
-  return typeText(input.type) + axesText(axes) + " " + input.name;
-}
-
 }  // namespace
 
 Size Size::operator*(const Size& other) const {
@@ -38,23 +30,50 @@ std::string listAttribute(const std::string& name, const Ints& numbers) {
 
 std::string intAttribute(const std::string& name, int64_t number) { return fmt::format("{} = {}", name, number); }
 
-std::string declaration(const std::string& name, int64_t rank) {
-  return "float" + axesText(Names(static_cast<size_t>(rank), "?")) + " " + name;
+Builder::Builder(uint64_t seed)
+    : random_(seed),
+      opset_(oneOf({9, 10, 11, 12, 13, 14, 15, 17, 17, 18, 18, 20, 21, 23})),
+      declaredPercent_(oneOf({0, 0, 50, 100})),
+      stalePercent_(oneOf({0, 30})) {}
+
+std::string Builder::inputText(const GraphInput& input) {
+  Names axes = input.axes;
+  for (std::string& axis : axes) {
+    const bool isNamed = std::isalpha(static_cast<unsigned char>(axis[0])) != 0;
+    if (axis.find('+') != std::string::npos) axis = '"' + axis + '"';
+    if (isNamed && chance(stalePercent_ / 6)) axis = "-1";
+  }
+  return typeText(input.type) + axesText(axes) + " " + input.name;
 }
 
-Builder::Builder(uint64_t seed)
-    : random_(seed), opset_(oneOf({9, 10, 11, 12, 13, 14, 15, 17, 17, 18, 18, 20, 21, 23})) {}
+std::string Builder::declare(const Flow& value) {
+  Names axes;
+  for (const Size& size : value.shape) {
+    const std::string truth = size.isDynamic ? "?" : std::to_string(size.number);
+    const bool isGiven = chance(declaredPercent_);
+    const bool isStale = chance(size.isDynamic ? stalePercent_ : stalePercent_ / 4);
+    axes.push_back(!isGiven ? "?" : (isStale ? oneOf({"-1", "-1", "1", "3", "N", "batch"}) : truth));
+  }
+  return "float" + axesText(axes) + " " + value.name;
+}
 
 std::string Builder::finish(const std::vector<Flow>& outputs) {
   Names inputs;
   for (const GraphInput& input : inputs_) inputs.push_back(inputText(input));
   for (const auto& [name, dims] : weights_) inputs.push_back("float" + axesText(dims) + " " + name);
   exposed_.insert(exposed_.end(), outputs.begin(), outputs.end());
-  std::set<std::string> results;
-  for (const Flow& output : exposed_) results.insert(declaration(output.name, output.rank()));
-  const std::string constants = initializers_.empty() ? "" : fmt::format("<{}>\n", fmt::join(initializers_, ", "));
-  return fmt::format("<opset_import: [\"\" : {}]>\ng ({}) => ({})\n{}{{\n{}}}\n", opset_, fmt::join(inputs, ", "),
-                     fmt::join(results, ", "), constants, body_);
+  std::set<std::string> declared;
+  Names results;
+  for (const Flow& output : exposed_) {
+    if (declared.insert(output.name).second) results.push_back(declare(output));
+  }
+  Names values = initializers_;
+  for (const Flow& value : annotated_) {
+    if (declared.insert(value.name).second) values.push_back(declare(value));
+  }
+  return fmt::format("<opset_import: [\"\" : {}{}]>\ng ({}) => ({})\n{}{{\n{}}}\n{}", opset_,
+                     functions_.empty() ? "" : ", \"local\" : 1", fmt::join(inputs, ", "), fmt::join(results, ", "),
+                     values.empty() ? "" : fmt::format("<{}>\n", fmt::join(values, ", ")), body_, functions_);
 }
 
 Ints Builder::permutation(int64_t count) {
@@ -65,7 +84,7 @@ Ints Builder::permutation(int64_t count) {
 }
 
 std::string Builder::addInput(DataType type, Names axes, InputRole role) {
-  return inputs_.emplace_back(freshName("in"), type, std::move(axes), role).name;
+  return capture(inputs_.emplace_back(freshName("in"), type, std::move(axes), role).name);
 }
 
 Flow Builder::floatInput(const Names& axes) {
@@ -78,7 +97,7 @@ Flow Builder::floatInput(const Names& axes) {
 }
 
 std::string Builder::constant(const std::string& type, const std::string& numbers) {
-  if (chance(30)) return node("Constant", {}, fmt::format("value = {} {{{}}}", type, numbers));
+  if (captures_ || chance(30)) return node("Constant", {}, fmt::format("value = {} {{{}}}", type, numbers));
   std::string name = freshName("c");
   initializers_.push_back(fmt::format("{} {} = {{{}}}", type, name, numbers));
   return name;
@@ -99,9 +118,9 @@ std::string Builder::filled(const Ints& dims, double number) {
 
 std::string Builder::weight(const Ints& dims, bool positive) {
   for (const auto& [name, known] : weights_) {
-    if (known == dims && name.starts_with("Var") == positive && chance(12)) return name;
+    if (known == dims && name.starts_with("Var") == positive && chance(12)) return capture(name);
   }
-  return weights_.emplace_back(freshName(positive ? "Var" : "W"), dims).first;
+  return capture(weights_.emplace_back(freshName(positive ? "Var" : "W"), dims).first);
 }
 
 Names Builder::nodes(const std::string& op, const Names& inputs, const std::string& attributes, int64_t outputs) {
@@ -119,6 +138,7 @@ std::string Builder::node(const std::string& op, const Names& inputs, const std:
 Flow Builder::flow(Sizes shape, const std::string& op, const Names& inputs, const std::string& attributes) {
   Flow result{node(op, inputs, attributes), std::move(shape)};
   if (depth_ == 0 && chance(2)) exposed_.push_back(result);
+  if (depth_ == 0 && chance(declaredPercent_ / 4)) annotated_.push_back(result);
   return result;
 }
 
@@ -196,6 +216,25 @@ std::string Builder::nested(const std::function<void()>& fill) {
   fill();
   --depth_;
   return "{\n" + std::exchange(body_, std::move(outer)) + std::string(2 + 2 * depth_, ' ') + "}";
+}
+
+std::string Builder::capture(std::string name) {
+  if (captures_ && std::ranges::count(*captures_, name) == 0) captures_->push_back(name);
+  return name;
+}
+
+LocalFunction Builder::function(const std::string& x, const std::function<std::string()>& fill) {
+  std::optional<Names> outer = std::exchange(captures_, Names());
+  std::string result;
+  const std::string body = nested([&] { result = fill(); });
+  const Names captures = std::exchange(captures_, std::move(outer)).value_or(Names());
+  Names parameters{x};
+  for (const std::string& name : captures) parameters.push_back(capture(name));
+  const std::string name = freshName("f");
+  functions_ +=
+      fmt::format("<domain: \"local\", opset_import: [\"\" : {}, \"local\" : 1]>\n{} <slope> ({}) => ({}) {}\n", opset_,
+                  name, fmt::join(parameters, ", "), result, body);
+  return {"local." + name, captures};
 }
 
 }  // namespace onnxslim::fuzz

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -41,6 +43,12 @@ struct GraphInput {
   InputRole role;
 };
 
+struct LocalFunction {
+  std::string op;
+  /// The operands that follow the first.
+  Names captures;
+};
+
 /// Writes a graph in ONNX's text syntax, and spells each operator as the opset wants it.
 class Builder {
  public:
@@ -67,6 +75,8 @@ class Builder {
 
   std::string addInput(DataType type, Names axes, InputRole role = {});
   Flow floatInput(const Names& axes);
+  /// As in "int8[2]" and "1, -1".
+  std::string constant(const std::string& type, const std::string& numbers);
   std::string ints(const Ints& numbers);
   std::string integer(int64_t number);
   /// A float with this many axes, all of size 1.
@@ -102,19 +112,38 @@ class Builder {
   std::string nested(const std::function<void()>& fill);
   std::string freshName(const std::string& stem) { return stem + std::to_string(names_++); }
 
+  /// Puts the nodes that `fill` adds into a local function, and gives its result. The function takes `x`, then the
+  /// weights and inputs that those nodes read, and has a float attribute `slope`.
+  LocalFunction function(const std::string& x, const std::function<std::string()>& fill);
+
+  /// As in "float[?,3] x". In some graphs the dims are stale, or -1.
+  std::string declare(const Flow& value);
+
+  /// Whether the graph computes in fp16 somewhere.
+  bool usesHalf = false;
+  /// Whether the graph rounds to integers, which magnifies any change in precision.
+  bool rounds = false;
   /// Fused attention need not take an empty batch or sequence.
   bool attends = false;
 
  private:
-  std::string constant(const std::string& type, const std::string& numbers);
+  std::string capture(std::string name);
+  std::string inputText(const GraphInput& input);
 
   std::mt19937_64 random_;
   int opset_;
+  /// How many in a hundred declared dims are given, and how many of those are stale.
+  int declaredPercent_;
+  int stalePercent_;
   std::vector<GraphInput> inputs_;
   std::vector<std::pair<std::string, Ints>> weights_;
   Names initializers_;
   std::vector<Flow> exposed_;
+  std::vector<Flow> annotated_;
   std::string body_;
+  std::string functions_;
+  /// Of the function that is being written, if any.
+  std::optional<Names> captures_;
   int depth_ = 0;
   int names_ = 0;
   int64_t unknownSizes_ = 0;
@@ -123,7 +152,5 @@ class Builder {
 /// As in "perm = [1, 0]".
 std::string listAttribute(const std::string& name, const Ints& numbers);
 std::string intAttribute(const std::string& name, int64_t number);
-/// As in "float[?,?] x".
-std::string declaration(const std::string& name, int64_t rank);
 
 }  // namespace onnxslim::fuzz

@@ -43,6 +43,7 @@ Flow noOp(Builder& b, const Flow& x) {
 
 Flow casts(Builder& b, const Flow& x) {
   using enum DataType;
+  b.rounds |= x.isExact;
   std::string value = x.name;
   for (int64_t left = b.between(1, 3); left > 0; --left) {
     value = b.cast(value, x.isExact ? b.oneOf({Float, Double, Int32, Int64, Int8, Bool}) : b.oneOf({Float, Double}));

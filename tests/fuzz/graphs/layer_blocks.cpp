@@ -100,10 +100,7 @@ Flow square(Builder& b, const Flow& x) {
 }
 
 Flow spelledNorm(Builder& b, const Flow& x, int64_t axis, bool centres) {
-  // ONNX Runtime 1.24 gives a wrong shape for an empty axis that counts from the end.
-  const auto mean = [&](const Flow& of) {
-    return b.withAxes("ReduceMean", of.name, {x.shape[axis].isDynamic ? axis : b.spell(axis, x.rank())});
-  };
+  const auto mean = [&](const Flow& of) { return b.withAxes("ReduceMean", of.name, {b.spell(axis, x.rank())}); };
   const Flow centred = centres ? b.binary("Sub", x, mean(x)) : x;
   const std::string variance = mean(square(b, b.nearMiss() ? x : centred));
   const std::string epsilon = b.real(b.oneOf({1e-3, 1e-2, 0.5}));  // large, so that a flat row magnifies no rounding
@@ -129,6 +126,12 @@ Flow layerNorm(Builder& b, const Flow& input) {
     if (b.chance(70)) result = b.binary("Add", result, b.weight(dims));
   }
   return b.chance(30) ? b.binary("Add", result, x.name) : result;
+}
+
+Flow normOfAnyAxis(Builder& b, const Flow& input) {
+  const Flow x = b.unary("Tanh", input);
+  const int64_t axis = b.between(0, x.rank() - 1);
+  return spelledNorm(b, x, axis, b.chance(65));
 }
 
 Flow groupNorm(Builder& b, const Flow& input) {
@@ -160,6 +163,8 @@ Flow linear(Builder& b, const Flow& x, int64_t width) {
   return b.chance(70) ? b.binary("Add", product, b.weight({b.nearMiss() ? 1 : width})) : product;
 }
 
-Blocks layerBlocks() { return {convolve, convolve, dense, dense, layerNorm, layerNorm, groupNorm, batchNorm}; }
+Blocks layerBlocks() {
+  return {convolve, convolve, dense, dense, layerNorm, layerNorm, normOfAnyAxis, groupNorm, batchNorm};
+}
 
 }  // namespace onnxslim::fuzz

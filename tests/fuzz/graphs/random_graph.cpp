@@ -41,11 +41,11 @@ bool isLarge(const Flow& x) {
 }
 
 Flow addBlocks(Builder& b, Flow x, int64_t count, std::vector<Flow>& outputs) {
-  const std::vector<Blocks> families{shapeBlocks(), layoutBlocks(), elementwiseBlocks(), layerBlocks(),
-                                     controlBlocks()};
+  const std::vector<Blocks> families{shapeBlocks(), layoutBlocks(),  elementwiseBlocks(),
+                                     layerBlocks(), controlBlocks(), precisionBlocks()};
   const int64_t favourite = b.between(0, 3);
   for (int64_t tries = 3 * count; count > 0 && tries > 0 && !isLarge(x); --tries) {
-    const Blocks& family = families[b.chance(45) ? favourite : b.oneOf({0, 0, 1, 1, 2, 2, 3, 3, 4})];
+    const Blocks& family = families[b.chance(45) ? favourite : b.oneOf({0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5})];
     const Flow next = b.chance(2) ? joinInput(b, x) : family[b.between(0, std::ssize(family) - 1)](b, x);
     if (next.name == x.name) continue;
     --count;
@@ -100,10 +100,11 @@ RandomGraph makeRandomGraph(uint64_t seed) {
   Builder b(seed);
   std::vector<Flow> outputs;
   const bool attends = b.chance(20);
-  const Flow start = attends ? addTransformer(b) : firstInput(b);
+  Flow start = attends ? addTransformer(b) : firstInput(b);
+  if (b.chance(10)) start = quantized(b, start);
   const Flow end = addBlocks(b, start, attends ? b.between(0, 2) : b.between(2, 8), outputs);
   outputs.push_back(end);
-  return {b.finish(outputs), makeInputSets(b, seed)};
+  return {b.finish(outputs), makeInputSets(b, seed), b.usesHalf, b.rounds || b.attends};
 }
 
 }  // namespace onnxslim::fuzz

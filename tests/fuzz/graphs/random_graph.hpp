@@ -9,6 +9,9 @@ struct RandomGraph {
   std::string text;
   /// With dynamic dims of all sizes from 0 up. The model need not run them all.
   std::vector<InputSet> inputSets;
+  bool usesHalf = false;
+  /// It rounds to integers or hides keys behind a large number, so a conversion to fp16 may change its results freely.
+  bool needsPrecision = false;
 };
 
 /// The same seed gives the same graph, under one compiler.

@@ -1,14 +1,19 @@
 #include "graphs/trial.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "check/bisect.hpp"
-#include "check/load.hpp"
+#include "check/difference.hpp"
+#include "convert/edits.hpp"
 #include "graphs/random_graph.hpp"
+#include "graphs/variants.hpp"
 #include "io/reader.hpp"
+#include "io/writer.hpp"
 #include "pipeline/run_passes.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
+#include "support/loadings.hpp"
 #include "support/text_model.hpp"
 
 namespace onnxslim::fuzz {
@@ -16,14 +21,29 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr Tolerance kSingle{1e-3, 2e-4};
+constexpr Tolerance kHalf{5e-2, 5e-2};
+constexpr Tolerance kAnyFiniteNumber{0, std::numeric_limits<double>::max()};
+
+bool hasShapes(const InputSet& inputs, const std::vector<InputShape>& shapes) {
+  return std::ranges::all_of(shapes, [&](const InputShape& shape) {
+    const Ints& dims = std::ranges::find(inputs, shape.name, &NamedTensor::name)->tensor.dims();
+    return shape.dims == std::vector<InputShape::Axis>(dims.begin(), dims.end());
+  });
+}
+
 class Original {
  public:
-  Original(const RandomGraph& graph, fs::path path) : path_(std::move(path)) {
+  Original(const RandomGraph& graph, fs::path path)
+      : path_(std::move(path)),
+        tolerance_(graph.usesHalf ? kHalf : kSingle),
+        halfTolerance_(graph.needsPrecision ? kAnyFiniteNumber : kHalf) {
     test::writeText(path_, graph.text);
     for (const PortSummary& output : summarize(readModel(path_).skeleton).outputs) outputs_.push_back(output.name);
     try {
       const Session session = Session::ofFile(path_);
       for (const InputSet& inputs : graph.inputSets) addSample(session, inputs);
+      if (!samples_.empty()) findSurvivors();
     } catch (const RuntimeFailure& failure) {
       refusal_ = failure.what();
     }
@@ -31,27 +51,41 @@ class Original {
 
   const fs::path& path() const { return path_; }
   std::string refusal() const { return samples_.empty() ? refusal_ : ""; }
+  bool survivesDefaultLevel() const { return !survivors_.empty(); }
+  const InputSet& someInputs(uint64_t seed) const { return samples_[seed % samples_.size()].inputs; }
 
-  std::string mismatchOf(const std::function<Session()>& load) const {
-    constexpr Tolerance kTolerance{1e-3, 2e-4};
-    std::string inputs = "loading";
+  /// For a result that was slimmed with these options, and is loaded at this level.
+  std::string mismatchOf(const std::function<Session()>& load, RuntimeLevel level, const Options& options) const {
+    const Tolerance tolerance = options.precision.type == Precision::Fp16 ? halfTolerance_ : tolerance_;
+    std::vector<Sample> samples = level == RuntimeLevel::Default ? survivors_ : samples_;
+    std::erase_if(samples, [&](const Sample& sample) { return !hasShapes(sample.inputs, options.edits.inputShapes); });
+    if (samples.empty()) return {};
     try {
       const Session session = load();
-      for (const Sample& sample : samples_) {
-        inputs = describe(sample.inputs);
-        const Outputs outputs = session.run(sample.inputs, outputs_);
-        for (size_t i = 0; i < outputs.size(); ++i) {
-          const std::string complaint = differenceOf(sample.outputs[i], outputs[i], kTolerance).complaint;
-          if (!complaint.empty()) return outputs_[i] + " " + complaint + ", on " + inputs;
-        }
+      for (const Sample& sample : samples) {
+        const std::string mismatch = mismatchOn(sample, session, tolerance);
+        if (!mismatch.empty()) return mismatch + ", on " + describe(sample.inputs);
       }
     } catch (const RuntimeFailure& failure) {
-      return failure.what() + (", on " + inputs);
+      return failure.what() + std::string(", on loading");
     }
     return {};
   }
 
  private:
+  std::string mismatchOn(const Sample& sample, const Session& session, const Tolerance& tolerance) const {
+    try {
+      const Outputs outputs = session.run(sample.inputs, outputs_);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const std::string complaint = differenceOf(sample.outputs[i], outputs[i], tolerance).complaint;
+        if (!complaint.empty()) return outputs_[i] + " " + complaint;
+      }
+    } catch (const RuntimeFailure& failure) {
+      return failure.what();
+    }
+    return {};
+  }
+
   /// Equal results are owed only where the numbers stay finite.
   void addSample(const Session& session, const InputSet& inputs) {
     const auto isFinite = [](const std::vector<Tensor>& output) {
@@ -65,15 +99,26 @@ class Original {
     }
   }
 
+  void findSurvivors() {
+    const Session session = Session::ofFile(path_, RuntimeLevel::Default);
+    std::ranges::copy_if(samples_, std::back_inserter(survivors_),
+                         [&](const Sample& sample) { return mismatchOn(sample, session, tolerance_).empty(); });
+  }
+
   fs::path path_;
+  Tolerance tolerance_;
+  Tolerance halfTolerance_;
   std::vector<std::string> outputs_;
   std::vector<Sample> samples_;
+  /// Those whose results it also gives at the runtime's default level.
+  std::vector<Sample> survivors_;
   std::string refusal_ = "its results are not finite";
 };
 
-std::string blame(const Original& original, const Options& options) {
+std::string blame(const Original& original, const Options& options, RuntimeLevel level) {
   const Attempt attempt = [&](const Permit& permit) {
     const auto model = importModel(readModel(original.path()).skeleton, false).model;
+    applyEdits(*model, options.edits);
     Report report;
     Stopwatch stopwatch(report);
     runPasses(*model, options, report, stopwatch,
@@ -81,11 +126,13 @@ std::string blame(const Original& original, const Options& options) {
     return exportModel(*model, true);
   };
   const Judge judge = [&](const Skeleton& result) {
-    return CheckReport{original.mismatchOf([&] { return loadSession(result); })};
+    const fs::path file = original.path().parent_path() / "attempt.onnx";
+    writeModel(result, readModel(original.path()).files, file, {});
+    return CheckReport{original.mismatchOf([&] { return Session::ofFile(file, level); }, level, options)};
   };
   try {
     const auto faults = slimUntilPassing(attempt, judge).report.leftOut;
-    return faults.empty() ? "the writer" : faults[0].rule + " at " + faults[0].node;
+    return faults.empty() ? "a step after the rules" : faults[0].rule + " at " + faults[0].node;
   } catch (const CheckFailure&) {
     return "no rule";
   }
@@ -102,9 +149,12 @@ std::string faultUnder(const Options& options, const Original& original, bool is
     return mayRefuse ? "" : std::string("slimming fails: ") + error.what();
   }
   for (const auto& [rule, count] : report.rewrites) trial.rewrites[rule] += count;
-  const std::string mismatch = original.mismatchOf([&] { return Session::ofFile(result); });
-  if (!mismatch.empty()) return blame(original, options) + ": " + mismatch;
-  if (!report.warnings.empty()) return report.warnings[0];
+  for (const test::Loading& loading : test::loadingsOf(result, original.survivesDefaultLevel())) {
+    const std::string mismatch = original.mismatchOf([&] { return loading.open(); }, loading.level, options);
+    if (!mismatch.empty()) return blame(original, options, loading.level) + ", " + loading.label + ": " + mismatch;
+  }
+  const bool mayWarn = options.precision.type == Precision::Fp16;  // that it found no inputs to calibrate on
+  if (!report.warnings.empty() && !mayWarn) return report.warnings[0];
   const std::string complaint = isValid ? test::checkerComplaint(result) : "";
   return complaint.empty() ? "" : "ONNX's checker objects: " + complaint;
 }
@@ -117,15 +167,10 @@ Trial tryRandomGraph(uint64_t seed, const fs::path& folder, const std::function<
   if (!trial.refusal.empty()) return trial;
   const bool isValid = test::checkerComplaint(original.path()).empty();
   if (onSlimming) onSlimming();
-  const std::pair<const char*, Options> targets[] = {
-      {"--target onnx", {.verifyPasses = true}},
-      {"--target onnxruntime", {.target = Target::OnnxRuntime, .verifyPasses = true}},
-      {"--opset 23", {.opset = 23, .verifyPasses = true}},
-  };
-  for (const auto& [flags, options] : targets) {
+  for (const auto& [flags, options] : variantsFor(seed, original.someInputs(seed))) {
     const std::string fault = faultUnder(options, original, isValid, trial);
     if (fault.empty()) continue;
-    trial.fault = std::string(flags) + ": " + fault;
+    trial.fault = fault + "\n  with " + flags;
     break;
   }
   return trial;

@@ -15,7 +15,7 @@ struct Trial {
   std::map<std::string, uint64_t> rewrites;
 };
 
-/// Slims the seed's graph under each target, in `folder`, and compares the results.
+/// Slims the seed's graph in each of its variants, in `folder`, and compares the results.
 /// `onSlimming` is called once the original has run: a crash before that is ONNX Runtime's own.
 Trial tryRandomGraph(uint64_t seed, const std::filesystem::path& folder, const std::function<void()>& onSlimming = {});
 
