@@ -123,6 +123,17 @@ class Concealer {
   std::unordered_map<const Value*, Value*> concealed_;
 };
 
+/// Up to opset 10, ONNX rejects an If whose branches visibly give different shapes. The first branch gives way.
+bool clashesWithOtherBranch(const Graph& graph, size_t output) {
+  const Node& owner = *graph.owner;
+  if (owner.op != Op::If || owner.version >= 11 || owner.subgraph("then_branch") != &graph) return false;
+  const Values& others = owner.subgraph("else_branch")->outputs();
+  const Shape* own = graph.outputs()[output]->shape();
+  const Shape* other = output < others.size() ? others[output]->shape() : nullptr;
+  const auto mayAgree = [](const Dim& a, const Dim& b) { return !a.isConstant() || !b.isConstant() || a == b; };
+  return own != nullptr && other != nullptr && !std::ranges::equal(*own, *other, mayAgree);
+}
+
 Verdict concealInGraph(Graph& graph, Patch& patch) {
   Value* condition = conditionAround(graph);
   if (condition == nullptr) return Verdict::noMatch();
@@ -130,6 +141,9 @@ Verdict concealInGraph(Graph& graph, Patch& patch) {
   for (Node* node : graph.sort()) {
     for (const size_t index : revealingInputs(patch.model(), *node))
       patch.rewire(*node, index, concealer.conceal(node->input(index)));
+  }
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    if (clashesWithOtherBranch(graph, i)) patch.rewire(*graph.sink, i, concealer.conceal(graph.outputs()[i]));
   }
   return patch.nodes().empty() ? Verdict::noMatch() : Verdict::rewrite();
 }

@@ -67,6 +67,13 @@ TEST(RuntimeFaults, ABranchInAFunctionLosesItsStaleDims) {
   expectSameResults(slim(folder / "raw.onnx", folder / "slim.onnx", {.edits = {.dims = {{"N", 2}}}}));
 }
 
+TEST(RuntimeFaults, BranchesOfAnOldIfNeverShowDifferentShapes) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", atOpset(10, R"(g (float[N] x, bool flag, float[3] W) => (float[?] y) {
+    y = If(flag) <then_branch = yes () => (float[?] c) { c = Add(x, W) }, else_branch = no () => (float[?] d) { d = Abs(x) }> })"));
+  expectSameResults(slim(folder / "raw.onnx", folder / "slim.onnx", {.edits = {.dims = {{"N", 1}}}}));
+}
+
 TEST(RuntimeFaults, AttentionWithGroupedHeadsInThreeAxesStaysInFp32) {
   const TempDir folder;
   writeText(folder / "raw.onnx", atOpset(23, R"(g (float[2,3,8] q, float[2,3,4] k, float[2,3,4] v) => (float[2,3,8] y) {
