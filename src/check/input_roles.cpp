@@ -47,8 +47,14 @@ int64_t rowsOf(const Value* table, int64_t axis) {
   return index ? (*shape)[*index].constant().value_or(kLikelyRows) : kLikelyRows;
 }
 
+/// A fused attention gets a mask of integers through the table [0, 1].
+bool looksUpFlag(const Use& use) {
+  return use.node->op == Op::Gather && use.index == 1 && use.node->input(0)->fact.constantElements() == Ints{0, 1};
+}
+
 std::optional<int64_t> tableIndexedBy(const Use& use) {
   const Node& node = *use.node;
+  if (looksUpFlag(use)) return std::nullopt;
   if (node.op == Op::MsEmbedLayerNormalization) {
     if (use.index <= 1) return rowsOf(node.input(use.index == 0 ? 2 : 4), 0);
     return use.index == 8 ? std::optional(rowsOf(node.input(3), 0)) : std::nullopt;
@@ -61,6 +67,8 @@ std::optional<int64_t> tableIndexedBy(const Use& use) {
 
 bool readsAsMask(const Use& use) {
   const Node& node = *use.node;
+  if (looksUpFlag(use)) return true;
+  if (node.op == Op::Mul) return std::ranges::any_of(node.output()->uses(), looksUpFlag);
   if (node.op == Op::Sub) return use.index == 1 && uniformOf(node.input(0)) == 1;
   if (node.op == Op::Equal)
     return uniformOf(node.input(1 - use.index)) == 0 || uniformOf(node.input(1 - use.index)) == 1;

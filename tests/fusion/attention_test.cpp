@@ -4,6 +4,7 @@
 
 #include "infer/operands.hpp"
 #include "pipeline/run_passes.hpp"
+#include "support/files.hpp"
 #include "support/rewrite.hpp"
 #include "support/text_model.hpp"
 
@@ -79,7 +80,7 @@ const std::vector<std::string> kMasks{
     R"(square = Concat<axis=0>(s, s)  full = Expand(lowest, square)  above = Constant<value_int=1>()  causal = Trilu(full, above)
        first = Add(scores, causal)  f = Cast<to=1>(m4)  masked = Add(first, f))"};
 
-const std::vector<std::string> kPackableMasks{kMasks[0], kMasks[1], kMasks[3], kMasks[4]};
+const std::vector<std::string> kPackableMasks{kMasks[0], kMasks[1], kMasks[2], kMasks[3], kMasks[4]};
 
 const std::vector<std::string> kContexts{
     Block().context,
@@ -258,11 +259,32 @@ TEST(PaddingMask, IsRepeatedWhereItBroadcasts) {
   }
 }
 
+TEST(PaddingMask, OfIntegersGivesAnErrorForANumberThatItCannotExpress) {
+  for (const auto& [fill, refused] : {std::pair("small", Ints{2, 3, -1, -2}), std::pair("lowest", Ints{2, 3})}) {
+    const Block block{.mask = fmt::format(
+                          "f = Cast<to=1>(m4)  d = Sub(one, f)  bias = Mul(d, {})  masked = Add(scores, bias)", fill)};
+    EXPECT_EQ(expectFused(block, kRuntime, kMaskTrials).count("Attention"), 1U);
+    const TempDir folder;
+    writeText(folder / "raw.onnx", block.text());
+    slim(folder / "raw.onnx", folder / "slim.onnx", kRuntime);
+    const Session session = Session::ofFile(folder / "slim.onnx");
+    const auto runWith = [&](int64_t flag) {
+      const Tensor x = Tensor::ofNumbers(DataType::Float, {1, 2, 8}, std::vector<double>(16, 1));
+      session.run({{"x", x}, {"m", Tensor::list({1, flag}).reshaped({1, 2})}}, {"y"});
+    };
+    EXPECT_NO_THROW(runWith(0));
+    for (const int64_t flag : refused) EXPECT_THROW(runWith(flag), RuntimeFailure) << fill << " " << flag;
+  }
+}
+
 // ONNX Runtime's quantiser would drop the attention bias of the packed operator.
 TEST(PaddingMask, AnyOtherAddendKeepsMultiHeadAttention) {
   const std::string chosen = "masked = Where(given, scores, lowest)";
   for (const Block& block : std::vector<Block>{
-           {.mask = "f = Cast<to=1>(m4)  d = Sub(one, f)  bias = Mul(d, lowest)  masked = Add(scores, bias)"},
+           {.mask = "f = Cast<to=1>(m4)  d = Sub(f, one)  bias = Mul(d, two)  masked = Add(scores, bias)"},
+           {.mask = "f = Cast<to=1>(m4)  bias = Mul(f, small)  masked = Add(scores, bias)"},
+           {.mask = "n = Add(m4, m4)  f = Cast<to=1>(n)  d = Sub(one, f)  bias = Mul(d, small)  masked = Add(scores, "
+                    "bias)"},
            {.mask = "bias = Where(keep, one, small)  masked = Add(scores, bias)"},
            {.mask = "bias = Where(keep, zero, two)  masked = Add(scores, bias)"},
            {.inputs = ", float[B,1,1,S] given", .mask = "masked = Add(scores, given)"},

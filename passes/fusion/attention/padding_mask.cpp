@@ -15,7 +15,10 @@ namespace {
 /// No exporter spends more nodes on a mask.
 constexpr size_t kLongestMaskChain = 16;
 
-/// The numbers that a value holds where a boolean is false, and where it is true.
+/// With a milder one, the integers may be counts or distances that are meant to weigh the scores.
+constexpr double kMildestFill = -1e4;
+
+/// The numbers that a value holds where a flag is 0, and where it is 1.
 using Levels = std::array<double, 2>;
 
 /// The one operand of an elementwise or layout node that is not a single number or a shape. Null for any other node.
@@ -74,7 +77,7 @@ std::optional<double> levelAfter(const Node& node, double x) {
   }
 }
 
-/// Of the first value of a chain that ends in a boolean.
+/// Of the first value of a chain that ends in the flags.
 std::optional<Levels> levelsOf(std::span<Value* const> chain) {
   Levels levels{0, 1};
   for (size_t i = chain.size() - 1; i-- > 0;) {
@@ -109,27 +112,62 @@ Value* withoutLayout(const Values& chain, Patch& patch) {
   return result;
 }
 
+/// Whether the first value of the chain holds the integers of one of the model's inputs as they are.
+bool holdsGivenIntegers(std::span<Value* const> chain) {
+  const auto isInteger = [](const Value* value) {
+    return value->type() == DataType::Int32 || value->type() == DataType::Int64;
+  };
+  const auto passesOn = [](const Value* value) {
+    const Op op = value->producer->op;
+    return onlyReshapes(op) || op == Op::Expand || op == Op::Cast;
+  };
+  const Value& origin = *chain.back();
+  return origin.producer == nullptr && origin.graph != nullptr && origin.graph->owner == nullptr &&
+         std::ranges::all_of(chain, isInteger) && std::ranges::all_of(chain.first(chain.size() - 1), passesOn);
+}
+
+/// Looks the integers up in the table [0, 1]. mask_index cannot express another number, so one ends the run with an
+/// error, and never gives a wrong result.
+Value* checkedFlags(Value* flags, const PaddingMask& mask, Patch& patch) {
+  if (!mask.overflowsOnNegative) {  // Gather would take a negative index, but m * (2m - 1) is above 1 for those
+    Value* factor = patch.add(Op::Sub, {patch.add(Op::Add, {flags, flags}), patch.scalar(flags->type(), 1)});
+    flags = patch.add(Op::Mul, {flags, factor});
+  }
+  return patch.add(Op::Gather, {patch.constant(Tensor::ofIntegers(DataType::Int32, {2}, Ints{0, 1})), flags});
+}
+
+Value* keptKeys(Value* flags, const PaddingMask& mask, Patch& patch) {
+  if (flags->type() != DataType::Bool) return checkedFlags(flags, mask, patch);
+  if (mask.keepsWhereTrue) return build::cast(patch, flags, DataType::Int32);
+  return patch.add(Op::Where, {flags, patch.scalar(DataType::Int32, 0), patch.scalar(DataType::Int32, 1)});
+}
+
 }  // namespace
 
 std::optional<PaddingMask> asPaddingMask(Value* addend, const Prover& prover) {
   const Values chain = chainAbove(addend);
   const auto isBoolean = [](const Value* value) { return value->type() == DataType::Bool; };
-  const auto firstBoolean = std::ranges::find_if(chain, isBoolean);
-  const auto levels = firstBoolean != chain.end() ? levelsOf({chain.begin(), firstBoolean + 1}) : std::nullopt;
+  auto flags = std::ranges::find_if(chain, isBoolean);
+  const bool isOfIntegers = flags == chain.end();
+  if (isOfIntegers) flags = std::ranges::find_if(chain, [](const Value* value) { return !isFloat(value->type()); });
+  const auto levels = flags != chain.end() ? levelsOf({chain.begin(), flags + 1}) : std::nullopt;
   if (!levels) return std::nullopt;
   const bool keepsWhereTrue = (*levels)[1] == 0;
   const double fill = (*levels)[keepsWhereTrue ? 0 : 1];
   if ((*levels)[keepsWhereTrue ? 1 : 0] != 0 || !std::isless(fill, 0)) return std::nullopt;
+  if (isOfIntegers && !(keepsWhereTrue && fill <= kMildestFill && holdsGivenIntegers({flags, chain.end()})))
+    return std::nullopt;
 
   const auto compact = beforeBroadcasting(chain, prover);
   if (!compact) return std::nullopt;
   // An Expand above a reshape repeats along axes of another meaning, so it has to stay.
   const auto source = std::find_if(chain.begin() + *compact, chain.end() - 1,
                                    [](const Value* value) { return value->producer->op == Op::Expand; });
-  if (source < firstBoolean) return std::nullopt;
+  if (source < flags) return std::nullopt;
   const Shape& dims = *chain[*compact]->shape();
   const Shape shape{dims.size() == 4 ? dims[0] : Dim(1), dims.empty() ? Dim(1) : dims.back()};
-  return PaddingMask{{firstBoolean, source + 1}, prover.resolve(shape), keepsWhereTrue, fill};
+  const bool overflows = 2 * fill < -largestFinite(addend->type());
+  return PaddingMask{{flags, source + 1}, prover.resolve(shape), keepsWhereTrue, fill, overflows};
 }
 
 Value* maskIndexOf(const PaddingMask& mask, Value* x, Patch& patch) {
@@ -140,9 +178,7 @@ Value* maskIndexOf(const PaddingMask& mask, Value* x, Patch& patch) {
   const Relayout relayout(patch, prover, [&](const Shape& elements) { return builder.list(elements); });
   Value* flags = relayout.reshape(withoutLayout(mask.chain, patch), mask.shape);
   if (flags == nullptr) return nullptr;
-  const auto number = [&](double value) { return patch.scalar(DataType::Int32, value); };
-  Value* index = mask.keepsWhereTrue ? build::cast(patch, flags, DataType::Int32)
-                                     : patch.add(Op::Where, {flags, number(0), number(1)});
+  Value* index = keptKeys(flags, mask, patch);
   // The kernel broadcasts nothing.
   const Shape whole = prover.resolve(Shape{(*x->shape())[0], (*x->shape())[1]});
   if (prover.equal(mask.shape, whole)) return index;
