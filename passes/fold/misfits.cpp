@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "fold/disputed.hpp"
 #include "fold/evaluate.hpp"
 #include "fold/fold.hpp"
 #include "ir/walks.hpp"
@@ -28,6 +29,7 @@ bool dividesIntegersByZero(const Node& node) {
 bool failsOnItsConstants(Model& model, Node& node) {
   constexpr uint64_t kLargestTried = uint64_t{4} << 20U;
   if (!node.domain.empty() || node.inputs().empty() || isDequantize(node.op) || !isDeterministic(node)) return false;
+  if (!whyDisputed(node).empty()) return false;  // it is not safe to try
   uint64_t bytes = 0;
   for (const Value* input : node.inputs()) {
     if (input != nullptr && !input->constant) return false;
