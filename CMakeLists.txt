@@ -29,50 +29,42 @@ find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 cmake_path(GET ONNXRUNTIME_LIBRARY PARENT_PATH runtime_dir)
 list(APPEND CMAKE_BUILD_RPATH ${runtime_dir}) # it is not linked, but loaded on first use
 
-# Compiles the files of each folder as one, since they would spend most of their time on the same library templates.
-function(compile_by_folder target)
-  get_target_property(sources ${target} SOURCES)
-  foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ONNXSLIM_UNITY} UNITY_BUILD_MODE GROUP)
-endfunction()
+include(cmake/Layers.cmake)
 
-# One library a folder, with its subfolders. It may use only the libraries that it names.
-function(add_layer name folder)
-  cmake_parse_arguments(ARG "" "" "USES;HIDES" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_library(${name} STATIC ${sources})
-  compile_by_folder(${name})
-  target_include_directories(${name} PUBLIC include src passes)
-  target_link_libraries(${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_HIDES})
-  set_property(GLOBAL APPEND PROPERTY ONNXSLIM_LAYERS ${name})
-endfunction()
-
-add_layer(slim_ir src/ir)
-add_layer(slim_proto src/proto USES slim_ir HIDES ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
-add_layer(slim_io src/io USES slim_proto HIDES ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
-add_layer(slim_runtime src/runtime USES slim_proto HIDES ${CMAKE_DL_LIBS})
-add_layer(slim_infer src/infer USES slim_proto)
-add_layer(slim_rewrite src/rewrite USES slim_infer)
-add_layer(slim_report src/report USES slim_infer HIDES fmt::fmt nlohmann_json::nlohmann_json)
-add_layer(slim_check src/check USES slim_runtime slim_infer slim_io HIDES fmt::fmt ONNX::onnx_proto protobuf::libprotobuf)
-add_layer(slim_cleanup passes/cleanup USES slim_rewrite)
-add_layer(slim_fold passes/fold USES slim_rewrite slim_runtime)
-add_layer(slim_shape passes/shape USES slim_rewrite)
-add_layer(slim_fusion passes/fusion USES slim_rewrite)
-add_layer(slim_convert passes/convert USES slim_rewrite slim_runtime)
-add_layer(onnxslim src/pipeline USES slim_convert slim_cleanup slim_fold slim_shape slim_fusion slim_io slim_check
-  slim_report)
+# From the bottom up. A layer may include the public API, the standard library, the layers that it USES, and the
+# outside HEADERS that it names.
+set(protobuf_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+add_layer(src/support)
+add_layer(src/platform USES support HEADERS fcntl.h sys/ unistd.h)
+add_layer(src/tensor USES support platform HEADERS unistd.h)
+add_layer(src/ir USES support tensor)
+add_layer(src/proto USES support tensor ir HEADERS onnx/ google/ LINKS ${protobuf_libraries})
+add_layer(src/io USES support platform tensor proto HEADERS onnx/ google/ fcntl.h sys/ unistd.h
+  LINKS ${protobuf_libraries})
+add_layer(src/runtime USES support tensor HEADERS onnxruntime_c_api.h dlfcn.h LINKS ${CMAKE_DL_LIBS})
+add_layer(src/infer USES tensor ir proto)
+add_layer(src/check USES support platform tensor ir proto io runtime infer HEADERS fmt/ onnx/ google/ fcntl.h
+  LINKS fmt::fmt ${protobuf_libraries})
+add_layer(src/rewrite USES support ir proto infer)
+add_layer(passes/cleanup USES support tensor ir infer rewrite)
+add_layer(passes/fold USES support tensor ir proto runtime infer rewrite)
+add_layer(passes/shape USES support tensor ir infer rewrite)
+add_layer(passes/fusion USES support tensor ir infer rewrite)
+add_layer(src/transforms USES support tensor ir proto runtime infer check rewrite)
+add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS fmt::fmt)
+add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ LINKS fmt::fmt nlohmann_json::nlohmann_json)
+add_layer(src/pipeline
+  USES support platform tensor ir proto io infer check rewrite cleanup fold shape fusion transforms cost report
+  HEADERS sched.h)
+add_library(onnxslim ALIAS slim_pipeline)
 
 target_include_directories(slim_runtime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-target_compile_definitions(onnxslim PRIVATE ONNXSLIM_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(slim_pipeline PRIVATE ONNXSLIM_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(onnxslim-cpp ${cli_sources})
 compile_by_folder(onnxslim-cpp)
+check_includes(onnxslim-cpp src/cli USES support platform io report pipeline HEADERS CLI/ fmt/ unistd.h)
 target_link_libraries(onnxslim-cpp PRIVATE onnxslim CLI11::CLI11 fmt::fmt)
 set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 # CLI11 is slow to optimise
   COMPILE_DEFINITIONS ONNXSLIM_VERSION="${PROJECT_VERSION}")

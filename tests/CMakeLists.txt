@@ -23,6 +23,9 @@ foreach(folder IN LISTS folders)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
 
+add_test(NAME Layers COMMAND ${CMAKE_COMMAND} -DCHECK=${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake
+  -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/layers -P ${CMAKE_CURRENT_SOURCE_DIR}/layers/run.cmake)
+
 # It packs what is in build/, so other build folders have nothing to add.
 if(PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build")
   add_test(NAME Packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run)

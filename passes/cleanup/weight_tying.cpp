@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "cleanup/cleanup.hpp"
-#include "ir/view.hpp"
 #include "rewrite/builders.hpp"
+#include "tensor/view.hpp"
 
 namespace onnxslim {
 namespace {

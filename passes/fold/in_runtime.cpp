@@ -3,10 +3,10 @@
 #include "fold/disputed.hpp"
 #include "fold/evaluate.hpp"
 #include "infer/operands.hpp"
-#include "ir/spill.hpp"
-#include "ir/view.hpp"
 #include "proto/export.hpp"
 #include "runtime/runtime.hpp"
+#include "tensor/spill.hpp"
+#include "tensor/view.hpp"
 
 namespace onnxslim {
 namespace {

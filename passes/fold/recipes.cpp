@@ -1,10 +1,10 @@
-#include "ir/recipes.hpp"
+#include "tensor/recipes.hpp"
 
 #include <algorithm>
 
 #include "fold/evaluate.hpp"
 #include "infer/operands.hpp"
-#include "ir/view.hpp"
+#include "tensor/view.hpp"
 
 // A constant node may be invalid, in a branch that never runs. So nothing here trusts an index that it has not checked.
 namespace onnxslim {

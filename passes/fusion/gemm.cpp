@@ -2,7 +2,7 @@
 
 #include "fusion/channel_affine.hpp"
 #include "fusion/fusion.hpp"
-#include "ir/recipes.hpp"
+#include "tensor/recipes.hpp"
 
 namespace onnxslim {
 namespace {

@@ -3,11 +3,11 @@
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
 #include "infer/operands.hpp"
-#include "ir/view.hpp"
 #include "rewrite/factors.hpp"
 #include "rewrite/layouts.hpp"
 #include "rewrite/relayout.hpp"
 #include "rewrite/shape_builder.hpp"
+#include "tensor/view.hpp"
 
 namespace onnxslim {
 namespace {

@@ -4,9 +4,9 @@
 #include "infer/axis_map.hpp"
 #include "infer/operands.hpp"
 #include "infer/parts.hpp"
-#include "ir/recipes.hpp"
 #include "rewrite/factors.hpp"
 #include "shape/shape.hpp"
+#include "tensor/recipes.hpp"
 
 namespace onnxslim {
 namespace {

@@ -2,9 +2,9 @@
 #include <unordered_map>
 
 #include "infer/operands.hpp"
-#include "ir/view.hpp"
 #include "rewrite/builders.hpp"
 #include "shape/shape.hpp"
+#include "tensor/view.hpp"
 
 namespace onnxslim {
 namespace {

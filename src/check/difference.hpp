@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ir/tensor.hpp"
+#include "tensor/tensor.hpp"
 
 namespace onnxslim {
 

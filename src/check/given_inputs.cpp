@@ -7,8 +7,8 @@
 #include <charconv>
 
 #include "check/npy.hpp"
-#include "ir/file.hpp"
-#include "ir/text.hpp"
+#include "platform/file.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

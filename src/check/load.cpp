@@ -6,9 +6,9 @@
 #include <set>
 
 #include "io/file_layout.hpp"
-#include "io/pending_file.hpp"
-#include "ir/text.hpp"
+#include "platform/pending_file.hpp"
 #include "proto/stamps.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "check/zip.hpp"
-#include "ir/text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

@@ -8,9 +8,9 @@
 #include "check/load.hpp"
 #include "check/settle.hpp"
 #include "infer/inference.hpp"
-#include "ir/recipes.hpp"
-#include "ir/text.hpp"
 #include "proto/import.hpp"
+#include "support/text.hpp"
+#include "tensor/recipes.hpp"
 
 namespace onnxslim {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "check/input_shapes.hpp"
 #include "check/input_values.hpp"
-#include "ir/text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/pasted_text.hpp"
-#include "ir/text.hpp"
+#include "support/pasted_text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim::cli {
 namespace {

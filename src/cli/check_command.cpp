@@ -2,9 +2,9 @@
 
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
-#include "ir/pasted_text.hpp"
-#include "ir/text.hpp"
 #include "report/phrases.hpp"
+#include "support/pasted_text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim::cli {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "cli/peer_flags.hpp"
 #include "io/formats.hpp"
-#include "ir/nearest_names.hpp"
-#include "ir/pasted_text.hpp"
-#include "ir/text.hpp"
+#include "support/nearest_names.hpp"
+#include "support/pasted_text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "cli/arguments.hpp"
-#include "ir/pasted_text.hpp"
+#include "support/pasted_text.hpp"
 
 namespace onnxslim::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "cli/outcome.hpp"
 #include "cli/reports.hpp"
 #include "cli/terminal.hpp"
-#include "ir/text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
-#include "ir/text.hpp"
 #include "pipeline/inspect.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim::cli {
 namespace {

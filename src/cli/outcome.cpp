@@ -4,8 +4,8 @@
 #include <iostream>
 
 #include "cli/reports.hpp"
-#include "ir/text.hpp"
 #include "pipeline/inspect.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim::cli {
 namespace {

@@ -7,11 +7,11 @@
 #include <fstream>
 #include <iostream>
 
-#include "io/paths.hpp"
 #include "io/text_file.hpp"
-#include "ir/file.hpp"
-#include "ir/text.hpp"
 #include "pipeline/folder_listing.hpp"
+#include "platform/file.hpp"
+#include "platform/paths.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim::cli {
 namespace {

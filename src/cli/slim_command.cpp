@@ -7,8 +7,8 @@
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
 #include "io/formats.hpp"
-#include "ir/text.hpp"
 #include "report/phrases.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim::cli {
 namespace {

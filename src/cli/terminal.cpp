@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "io/pending_file.hpp"
 #include "onnxslim/onnxslim.hpp"
+#include "platform/pending_file.hpp"
 
 namespace onnxslim::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "infer/bounds.hpp"
 #include "infer/context.hpp"
-#include "ir/view.hpp"
+#include "tensor/view.hpp"
 
 namespace onnxslim {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "infer/context.hpp"
-#include "ir/view.hpp"
+#include "tensor/view.hpp"
 
 namespace onnxslim {
 namespace {

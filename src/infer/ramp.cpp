@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "infer/operands.hpp"
-#include "ir/view.hpp"
+#include "tensor/view.hpp"
 
 namespace onnxslim {
 namespace {

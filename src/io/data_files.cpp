@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "io/paths.hpp"
 #include "io/wire.hpp"
-#include "ir/text.hpp"
+#include "platform/paths.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/file.hpp"
+#include "platform/file.hpp"
 
 namespace onnxslim {
 

@@ -1,4 +1,5 @@
 #include "io/file_layout.hpp"
+#include "tensor/file_range.hpp"
 
 #include <onnx/onnx_pb.h>
 

@@ -14,7 +14,7 @@
 #include <limits>
 #include <sstream>
 
-#include "ir/text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

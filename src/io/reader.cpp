@@ -6,9 +6,10 @@
 #include <array>
 
 #include "io/formats.hpp"
-#include "io/pending_file.hpp"
 #include "io/tensor_reader.hpp"
-#include "ir/text.hpp"
+#include "platform/pending_file.hpp"
+#include "support/text.hpp"
+#include "tensor/file_range.hpp"
 
 namespace onnxslim {
 namespace {

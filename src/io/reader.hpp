@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/data_files.hpp"
-#include "io/paths.hpp"
+#include "platform/paths.hpp"
 #include "proto/skeleton.hpp"
 
 namespace onnxslim {

@@ -6,8 +6,9 @@
 #include <bit>
 #include <charconv>
 
-#include "ir/spill.hpp"
-#include "ir/text.hpp"
+#include "support/text.hpp"
+#include "tensor/spill.hpp"
+#include "tensor/file_range.hpp"
 
 namespace onnxslim {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <fstream>
 
-#include "io/paths.hpp"
-#include "io/pending_file.hpp"
-#include "ir/text.hpp"
+#include "platform/paths.hpp"
+#include "platform/pending_file.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

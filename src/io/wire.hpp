@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/byte_source.hpp"
 #include "onnxslim/error.hpp"
+#include "tensor/byte_source.hpp"
 
 // Walks protobuf's framing, so that the data of a tensor can be stepped over and never parsed.
 namespace onnxslim {

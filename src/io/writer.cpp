@@ -4,10 +4,10 @@
 
 #include "io/file_layout.hpp"
 #include "io/formats.hpp"
-#include "io/hidden_names.hpp"
-#include "io/output_lock.hpp"
-#include "io/pending_file.hpp"
-#include "ir/text.hpp"
+#include "platform/hidden_names.hpp"
+#include "platform/output_lock.hpp"
+#include "platform/pending_file.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "ir/tensor.hpp"
+#include "tensor/tensor.hpp"
 
 namespace onnxslim {
 

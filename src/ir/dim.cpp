@@ -4,7 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "ir/checked.hpp"
+#include "support/checked.hpp"
 
 namespace onnxslim {
 

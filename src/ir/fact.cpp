@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 

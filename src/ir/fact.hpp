@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/dim.hpp"
-#include "ir/tensor.hpp"
+#include "tensor/tensor.hpp"
 
 namespace onnxslim {
 

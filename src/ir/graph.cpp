@@ -4,8 +4,8 @@
 #include <ranges>
 #include <utility>
 
-#include "ir/text.hpp"
 #include "onnxslim/error.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 

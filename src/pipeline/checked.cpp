@@ -4,9 +4,9 @@
 
 #include "check/bisect.hpp"
 #include "io/reader.hpp"
-#include "ir/text.hpp"
-#include "pipeline/half/steps.hpp"
 #include "report/phrases.hpp"
+#include "support/text.hpp"
+#include "transforms/precision/steps.hpp"
 
 namespace onnxslim {
 namespace {

@@ -1,14 +1,15 @@
 #include <algorithm>
 
-#include "io/pending_file.hpp"
-#include "ir/nearest_names.hpp"
-#include "ir/text.hpp"
 #include "pipeline/folder_listing.hpp"
 #include "pipeline/inspect.hpp"
 #include "pipeline/rule_selection.hpp"
 #include "pipeline/shared_data.hpp"
 #include "pipeline/slim.hpp"
 #include "pipeline/workers.hpp"
+#include "platform/pending_file.hpp"
+#include "support/nearest_names.hpp"
+#include "support/text.hpp"
+#include "tensor/file_range.hpp"
 
 namespace onnxslim {
 namespace {

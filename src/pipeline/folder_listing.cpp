@@ -1,9 +1,9 @@
 #include "pipeline/folder_listing.hpp"
 
-#include "io/hidden_names.hpp"
 #include "io/reader.hpp"
-#include "ir/text.hpp"
 #include "onnxslim/onnxslim.hpp"
+#include "platform/hidden_names.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

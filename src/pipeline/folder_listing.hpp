@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "io/paths.hpp"
 #include "onnxslim/report.hpp"
+#include "platform/paths.hpp"
 
 namespace onnxslim {
 

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <fstream>
 
+#include "cost/analyze.hpp"
 #include "infer/inference.hpp"
 #include "infer/prover.hpp"
 #include "io/reader.hpp"
-#include "ir/nearest_names.hpp"
-#include "ir/text.hpp"
 #include "onnxslim/gates.hpp"
 #include "proto/import.hpp"
 #include "proto/largest_tensors.hpp"
 #include "report/baseline.hpp"
-#include "report/cost/analyze.hpp"
+#include "support/nearest_names.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

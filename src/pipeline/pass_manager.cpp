@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "convert/edit_steps.hpp"
-#include "convert/opset.hpp"
 #include "fold/fold.hpp"
 #include "ir/verify.hpp"
 #include "rewrite/dead_code.hpp"
+#include "transforms/edit/edit_steps.hpp"
+#include "transforms/opset/opset.hpp"
 
 namespace onnxslim {
 namespace {

@@ -1,10 +1,10 @@
 #include "pipeline/precision.hpp"
 
-#include "convert/edit_steps.hpp"
 #include "io/reader.hpp"
-#include "ir/text.hpp"
-#include "pipeline/half/steps.hpp"
 #include "proto/export.hpp"
+#include "support/text.hpp"
+#include "transforms/edit/edit_steps.hpp"
+#include "transforms/precision/steps.hpp"
 
 namespace onnxslim {
 namespace {

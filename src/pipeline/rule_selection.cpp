@@ -4,8 +4,8 @@
 #include <array>
 #include <set>
 
-#include "ir/nearest_names.hpp"
-#include "ir/text.hpp"
+#include "support/nearest_names.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

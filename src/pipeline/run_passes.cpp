@@ -1,11 +1,11 @@
 #include "pipeline/run_passes.hpp"
 
 #include "cleanup/workarounds.hpp"
-#include "convert/int8_pairs.hpp"
 #include "fold/fold.hpp"
-#include "ir/text.hpp"
 #include "pipeline/pass_manager.hpp"
 #include "pipeline/rule_selection.hpp"
+#include "support/text.hpp"
+#include "transforms/opset/int8_pairs.hpp"
 
 namespace onnxslim {
 namespace {

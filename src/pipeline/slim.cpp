@@ -1,15 +1,15 @@
 #include "pipeline/slim.hpp"
 
-#include "convert/edits.hpp"
-#include "io/pending_file.hpp"
-#include "ir/text.hpp"
 #include "pipeline/checked.hpp"
 #include "pipeline/inspect.hpp"
 #include "pipeline/precision.hpp"
 #include "pipeline/run_passes.hpp"
 #include "pipeline/shared_data.hpp"
+#include "platform/pending_file.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
+#include "support/text.hpp"
+#include "transforms/edit/edits.hpp"
 
 namespace onnxslim {
 namespace {

@@ -7,7 +7,7 @@
 #include <future>
 #include <vector>
 
-#include "io/pending_file.hpp"
+#include "platform/pending_file.hpp"
 
 namespace onnxslim {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "ir/text.hpp"
 #include "proto/schema_of.hpp"
 #include "proto/types.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

@@ -6,12 +6,12 @@
 #include <memory_resource>
 #include <set>
 
-#include "ir/text.hpp"
 #include "onnxslim/error.hpp"
 #include "proto/attributes.hpp"
 #include "proto/schema.hpp"
 #include "proto/stamps.hpp"
 #include "proto/types.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

@@ -6,11 +6,11 @@
 #include <cstring>
 #include <set>
 
-#include "ir/text.hpp"
 #include "proto/each_node.hpp"
 #include "proto/oldest_runtime.hpp"
 #include "proto/stamps.hpp"
 #include "proto/types.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

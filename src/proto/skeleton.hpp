@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/tensor.hpp"
 #include "onnxslim/report.hpp"
+#include "tensor/tensor.hpp"
 
 namespace onnx {
 class ModelProto;

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/data_type.hpp"
 #include "proto/each_node.hpp"
 #include "proto/schema.hpp"
+#include "tensor/data_type.hpp"
 
 namespace onnxslim {
 namespace {

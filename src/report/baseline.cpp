@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "ir/text.hpp"
 #include "onnxslim/gates.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

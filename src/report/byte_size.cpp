@@ -1,10 +1,10 @@
 #include <charconv>
 #include <cmath>
 
-#include "ir/pasted_text.hpp"
-#include "ir/text.hpp"
 #include "onnxslim/cost.hpp"
 #include "onnxslim/error.hpp"
+#include "support/pasted_text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "ir/text.hpp"
 #include "onnxslim/report.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

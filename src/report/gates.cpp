@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/nearest_names.hpp"
-#include "ir/text.hpp"
 #include "proto/schema.hpp"
 #include "report/baseline.hpp"
 #include "report/changes.hpp"
 #include "report/counterparts.hpp"
 #include "report/phrases.hpp"
 #include "report/port_rows.hpp"
+#include "support/nearest_names.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "ir/text.hpp"
 #include "report/changes.hpp"
 #include "report/cost/columns.hpp"
 #include "report/phrases.hpp"
 #include "report/port_rows.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ir/text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 

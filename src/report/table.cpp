@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "ir/text.hpp"
 #include "onnxslim/report.hpp"
 #include "report/changes.hpp"
 #include "report/phrases.hpp"
 #include "report/port_rows.hpp"
 #include "report/text_table.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

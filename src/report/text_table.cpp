@@ -6,7 +6,7 @@
 #include <array>
 #include <numeric>
 
-#include "ir/text.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

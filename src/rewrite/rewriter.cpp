@@ -4,10 +4,10 @@
 #include <unordered_set>
 #include <utility>
 
-#include "ir/text.hpp"
 #include "rewrite/dead_code.hpp"
 #include "rewrite/fragile_nodes.hpp"
 #include "rewrite/runtime_faults.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

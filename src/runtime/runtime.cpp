@@ -6,8 +6,8 @@
 #include <array>
 #include <mutex>
 
-#include "ir/spill.hpp"
-#include "ir/text.hpp"
+#include "support/text.hpp"
+#include "tensor/spill.hpp"
 
 namespace onnxslim {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/tensor.hpp"
 #include "onnxslim/error.hpp"
+#include "tensor/tensor.hpp"
 
 struct OrtSession;
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "ir/file.hpp"
+#include "platform/file.hpp"
 #include "support/files.hpp"
 #include "support/rewrite.hpp"
 #include "support/text_model.hpp"

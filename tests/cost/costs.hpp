@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "report/cost/analyze.hpp"
+#include "cost/analyze.hpp"
 #include "support/text_model.hpp"
 
 namespace onnxslim::test {

@@ -9,7 +9,7 @@
 #include <future>
 
 #include "io/fixtures.hpp"
-#include "io/output_lock.hpp"
+#include "platform/output_lock.hpp"
 
 namespace {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/checked.hpp"
+#include "support/checked.hpp"
 
 namespace onnxslim::test {
 namespace {

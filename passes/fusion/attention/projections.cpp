@@ -3,10 +3,10 @@
 #include "fusion/attention/padding_mask.hpp"
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
-#include "ir/recipes.hpp"
-#include "ir/view.hpp"
 #include "rewrite/builders.hpp"
 #include "rewrite/layouts.hpp"
+#include "tensor/recipes.hpp"
+#include "tensor/view.hpp"
 
 // Rules that take the nodes around a com.microsoft MultiHeadAttention into it.
 namespace onnxslim {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/text.hpp"
 #include "report/cost/html_parts.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace cost {

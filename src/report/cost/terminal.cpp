@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "ir/text.hpp"
 #include "report/cost/columns.hpp"
 #include "report/text_table.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "check/bisect.hpp"
 #include "check/difference.hpp"
-#include "convert/edits.hpp"
 #include "graphs/random_graph.hpp"
 #include "graphs/variants.hpp"
 #include "io/reader.hpp"
@@ -15,6 +14,7 @@
 #include "proto/import.hpp"
 #include "support/loadings.hpp"
 #include "support/text_model.hpp"
+#include "transforms/edit/edits.hpp"
 
 namespace onnxslim::fuzz {
 namespace {

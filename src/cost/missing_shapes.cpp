@@ -1,0 +1,159 @@
+#include "cost/missing_shapes.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "infer/inference.hpp"
+#include "infer/operands.hpp"
+
+namespace onnxslim::cost {
+namespace {
+
+using Shapes = std::vector<std::optional<Shape>>;
+
+const Shape* inputOfRank(const Node& node, size_t index, size_t rank) {
+  const Value* input = node.input(index);
+  return input != nullptr && input->fact.hasRank(rank) ? input->shape() : nullptr;
+}
+
+Dim scalarInput(const Node& node, size_t index) {
+  const Value* input = node.input(index);
+  const bool isKnown = input != nullptr && input->fact.elements && input->fact.elements->size() == 1;
+  return isKnown ? input->fact.elements->front() : Dim::unknown();
+}
+
+Shapes ofQuantizedLstm(const Node& node) {
+  const Shape* x = inputOfRank(node, 0, 3);
+  if (x == nullptr) return {};
+  const Dim directions = node.stringAttribute("direction", "") == "bidirectional" ? 2 : 1;
+  const Shape state{directions, (*x)[1], node.intAttribute("hidden_size", 0)};
+  return {Shape{(*x)[0], state[0], state[1], state[2]}, state, state};
+}
+
+Shapes ofStft(const Node& node) {
+  const Shape* signal = inputOfRank(node, 0, 3) != nullptr ? inputOfRank(node, 0, 3) : inputOfRank(node, 0, 2);
+  if (signal == nullptr) return {};
+  const Shape* window = inputOfRank(node, 2, 1);
+  const Dim length = window != nullptr ? window->front() : scalarInput(node, 3);
+  const Dim bins = node.intAttribute("onesided", 1) != 0 ? floorDiv(length, 2) + 1 : length;
+  return {Shape{(*signal)[0], floorDiv((*signal)[1] - length, scalarInput(node, 1)) + 1, bins, 2}};
+}
+
+Shapes ofPackedAttention(const Node& node) {
+  const Shape* x = inputOfRank(node, 0, 3);
+  const Shape* weights = inputOfRank(node, 1, 2);
+  if (x == nullptr || weights == nullptr) return {};
+  const Shape* past = inputOfRank(node, node.op == Op::MsAttention ? 4 : 8, 5);
+  const Dim heads = node.intAttribute("num_heads", 0);
+  const Dim length = (*x)[1] + (past != nullptr ? (*past)[3] : 0);
+  return {std::nullopt, Shape{2, (*x)[0], heads, length, floorDiv((*weights)[1], heads * 3)}};
+}
+
+/// A cache that grows by the new keys. One that is a fixed buffer is overrated by their length.
+Shapes ofCaches(const Node& node, size_t firstPast) {
+  const Shape* query = inputOfRank(node, 0, 3);
+  if (query == nullptr) return {};
+  Shapes shapes(3);
+  for (const size_t i : {1UL, 2UL}) {
+    const Shape* past = inputOfRank(node, firstPast + i - 1, 4);
+    const Shape* split = inputOfRank(node, i, 4);
+    const Shape* merged = inputOfRank(node, i, 3);
+    if (past != nullptr) {
+      shapes[i] = *past;
+      (*shapes[i])[2] = (*past)[2] + (split != nullptr ? (*split)[2] : merged != nullptr ? (*merged)[1] : (*query)[1]);
+    } else if (split != nullptr) {
+      shapes[i] = *split;
+    }
+  }
+  return shapes;
+}
+
+/// A whole number, also one that was cast to a float, as in the anchor grids of detectors.
+Dim wholeNumberOf(const Value* value) {
+  while (value != nullptr && isFloat(value->type()) && value->producedBy(Op::Cast) != nullptr)
+    value = value->producer->input(0);
+  if (value == nullptr) return Dim::unknown();
+  if (value->fact.elements && value->fact.elements->size() == 1) return value->fact.elements->front();
+  const double number = scalarOf(value).value_or(NAN);
+  return std::abs(number) < INT32_MAX && number == std::floor(number) ? static_cast<int64_t>(number) : Dim::unknown();
+}
+
+Shapes ofRange(const Node& node) {
+  return {Shape{ceilDiv(wholeNumberOf(node.input(1)) - wholeNumberOf(node.input(0)), wholeNumberOf(node.input(2)))}};
+}
+
+/// A list that starts empty, and to which each trip of a loop appends one tensor.
+Shapes ofCollected(const Node& node) {
+  const Node* loop = node.input(0)->producedBy(Op::Loop);
+  const Graph* body = loop != nullptr ? loop->subgraph("body") : nullptr;
+  if (body == nullptr) return {};
+  const auto state = static_cast<size_t>(std::ranges::find(loop->outputs, node.input(0)) - loop->outputs.begin());
+  const Value* start = loop->input(state + 2);
+  const Value* grown = body->sink->input(state + 1);
+  const Node* insert = grown != nullptr ? grown->producedBy(Op::SequenceInsert) : nullptr;
+  if (start == nullptr || start->producedBy(Op::SequenceEmpty) == nullptr || insert == nullptr ||
+      insert->input(0)->producer != nullptr || insert->input(1)->shape() == nullptr) {
+    return {};
+  }
+  Shape shape = *insert->input(1)->shape();
+  const bool stacks = node.intAttribute("new_axis", 0) != 0;
+  const auto axis = normalizeAxis(node.intAttribute("axis", 0), shape.size() + (stacks ? 1 : 0));
+  if (!axis) return {};
+  if (stacks) shape.insert(shape.begin() + static_cast<ptrdiff_t>(*axis), 1);
+  const Dim trips = scalarInput(*loop, 0);
+  shape[*axis] = trips.offset() < kSliceEnd ? shape[*axis] * trips : Dim::unknown();
+  return {shape};
+}
+
+Shapes usualShapes(const Node& node) {
+  if (node.op == Op::Range) return ofRange(node);
+  if (node.op == Op::ConcatFromSequence) return ofCollected(node);
+  if (node.op == Op::MsAttention || node.op == Op::MsQAttention) return ofPackedAttention(node);
+  if (node.op == Op::MsMultiHeadAttention) return ofCaches(node, 6);
+  if (node.op == Op::MsGroupQueryAttention) return ofCaches(node, 3);
+  if (node.domain == kMicrosoft && node.type == "DynamicQuantizeLSTM") return ofQuantizedLstm(node);
+  if (node.domain.empty() && node.type == "STFT") return ofStft(node);
+  return {};
+}
+
+/// Inference keeps what it finds in a fact, and passes it on. True if the node gained something.
+bool supply(Node& node) {
+  bool gained = false;
+  const Shapes shapes = usualShapes(node);
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    Value* output = node.output(i);
+    if (output == nullptr || !shapes[i]) continue;
+    if (output->shape() == nullptr) {
+      output->fact =
+          Fact::tensor(output->type() != DataType::Undefined ? output->type() : node.input(0)->fact.type, shapes[i]);
+      gained = true;
+    }
+    for (size_t axis = 0; output->fact.hasRank(shapes[i]->size()) && axis < shapes[i]->size(); ++axis) {
+      const Dim& dim = (*output->shape())[axis];
+      const Atom* atom = dim.asAtom();
+      const bool isMadeUp = atom != nullptr && atom->kind == Atom::Kind::Symbol && atom->name.empty();
+      const Dim& usual = (*shapes[i])[axis];
+      if (isMadeUp && usual.isKnown() && usual != dim)
+        gained |= node.graph->assumptions.equalTo.emplace(dim, usual).second;
+    }
+  }
+  return gained;
+}
+
+}  // namespace
+
+void inferForCosts(Model& model) {
+  constexpr int kMostRounds = 16;  // one for each such operator in a row
+  Inference inference(model);
+  bool gained = true;
+  for (int round = 0; gained; ++round) {
+    inference.run();
+    gained = false;
+    if (round == kMostRounds) break;
+    forEachGraph(*model.graph, [&](Graph& graph) {
+      for (Node* node : graph.nodes()) gained |= supply(*node);
+    });
+  }
+}
+
+}  // namespace onnxslim::cost

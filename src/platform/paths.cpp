@@ -1,0 +1,74 @@
+#include "platform/paths.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "onnxslim/error.hpp"
+#include "support/text.hpp"
+
+namespace onnxslim {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+/// The entry of `path`, and then that which each symlink names. The last need not exist.
+std::vector<fs::path> linkChain(const fs::path& path) {
+  std::vector chain{entryOf(path)};
+  for (std::error_code error; fs::is_symlink(chain.back(), error);) {
+    fs::path next = entryOf(chain.back().parent_path() / fs::read_symlink(chain.back(), error));
+    if (std::ranges::count(chain, next) > 0) break;
+    chain.push_back(std::move(next));
+  }
+  return chain;
+}
+
+}  // namespace
+
+fs::path realPath(const fs::path& path) {
+  std::error_code error;
+  const fs::path absolute = fs::absolute(path, error);
+  fs::path real = fs::weakly_canonical(absolute, error);
+  if (error) real = absolute.lexically_normal();
+  return real.has_filename() ? real : real.parent_path();
+}
+
+fs::path realFolderOf(const fs::path& file) {
+  std::error_code error;
+  fs::path folder = fs::canonical(file.has_parent_path() ? file.parent_path() : ".", error);
+  if (error) throw Error("cannot reach the folder of " + quote(file.native()) + ": " + error.message());
+  return folder;
+}
+
+fs::path entryOf(const fs::path& path) {
+  return realPath(path.has_parent_path() ? path.parent_path() : ".") / path.filename();
+}
+
+bool entryExists(const fs::path& path) {
+  std::error_code error;
+  return fs::exists(fs::symlink_status(path, error));
+}
+
+PathSet entriesBehind(const fs::path& path) {
+  PathSet entries;
+  std::ranges::copy_if(linkChain(path), std::inserter(entries, entries.end()), entryExists);
+  return entries;
+}
+
+fs::path targetOf(const fs::path& path) { return linkChain(path).back(); }
+
+bool leadsToDescriptor(const fs::path& path) {
+  return std::ranges::any_of(linkChain(path), [](const fs::path& entry) {
+    return liesUnder(entry, "/proc") && entry.parent_path().filename() == "fd";
+  });
+}
+
+bool liesUnder(const fs::path& file, const fs::path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+bool isSamePlace(const fs::path& a, const fs::path& b) {
+  return !a.empty() && !b.empty() && realPath(targetOf(a)) == realPath(targetOf(b));
+}
+
+}  // namespace onnxslim

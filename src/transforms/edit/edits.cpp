@@ -1,0 +1,237 @@
+#include <algorithm>
+#include <set>
+
+#include "infer/inference.hpp"
+#include "onnxslim/error.hpp"
+#include "proto/annotations.hpp"
+#include "rewrite/dead_code.hpp"
+#include "support/nearest_names.hpp"
+#include "support/text.hpp"
+#include "transforms/edit/edit_steps.hpp"
+
+namespace onnxslim {
+namespace {
+
+using Axes = std::vector<DeclaredType::Axis>;
+
+/// Facts only ever get sharper, so those that rest on an old interface have to go.
+void forgetFacts(Model& model) {
+  forEachGraph(*model.graph, [](Graph& graph) {
+    graph.assumptions = {};
+    for (Value* input : graph.inputs) input->fact = {};
+    for (Node* node : graph.sort()) {
+      node->expansion = nullptr;
+      for (Value* output : node->outputs) {
+        if (output != nullptr) output->fact = {};
+      }
+    }
+  });
+}
+
+void forEachAxis(std::vector<Port>& ports, const std::function<void(Port&, DeclaredType::Axis&)>& visit) {
+  for (Port& port : ports) {
+    if (!port.declared.axes) continue;
+    for (DeclaredType::Axis& axis : *port.declared.axes) visit(port, axis);
+  }
+}
+
+/// The name that an input gives this dim, or an empty one.
+std::string inputNameOf(const Dim& dim, const Graph& main) {
+  for (size_t i = 0; i < main.inputs.size(); ++i) {
+    const auto& axes = main.inputPorts[i].declared.axes;
+    const Shape* shape = main.inputs[i]->shape();
+    for (size_t axis = 0; axes && shape != nullptr && axis < axes->size(); ++axis) {
+      if (shape->at(axis) == dim && !(*axes)[axis].name.empty()) return (*axes)[axis].name;
+    }
+  }
+  return {};
+}
+
+/// Declares the outputs' dims as far as the facts say more than they do.
+void sharpenOutputs(Graph& main) {
+  for (size_t i = 0; i < main.outputPorts.size(); ++i) {
+    const Shape* shape = main.outputs()[i]->shape();
+    DeclaredType& declared = main.outputPorts[i].declared;
+    if (shape == nullptr || declared.kind != Fact::Kind::Tensor) continue;
+    if (!declared.axes || declared.axes->size() != shape->size()) declared.axes.emplace(shape->size());
+    for (size_t axis = 0; axis < shape->size(); ++axis) {
+      DeclaredType::Axis& stated = (*declared.axes)[axis];
+      if (const auto size = (*shape)[axis].constant()) stated = {*size};
+      if (stated.size < 0 && stated.name.empty()) stated.name = inputNameOf((*shape)[axis], main);
+    }
+  }
+}
+
+std::string listOf(const std::vector<std::string>& names) {
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + quote(name);
+  return list;
+}
+
+void dropUnusedInputs(Graph& main, Notes& notes) {
+  std::vector<std::string> dropped;
+  Values inputs;
+  std::vector<Port> ports;
+  for (size_t i = 0; i < main.inputs.size(); ++i) {
+    if (main.inputs[i]->uses().empty() && !main.inputs[i]->pinned) {
+      dropped.push_back(main.inputPorts[i].name);
+      continue;
+    }
+    inputs.push_back(main.inputs[i]);
+    ports.push_back(std::move(main.inputPorts[i]));
+  }
+  main.inputs = std::move(inputs);
+  main.inputPorts = std::move(ports);
+  if (!dropped.empty()) notes.push_back("Inputs that nothing reads are removed: " + listOf(dropped) + ".");
+}
+
+/// Applies new shapes and sizes to the inputs, which a cut may replace in between.
+class Resizer {
+ public:
+  Resizer(Model& model, const Edits& edits, Notes& notes) : model_(model), edits_(edits), notes_(notes) {}
+
+  void apply() {
+    for (Port& port : model_.graph->inputPorts) {
+      inputNames_.insert(port.name);
+      for (const InputShape& shape : edits_.inputShapes) {
+        if (shape.name == port.name && reshaped_.insert(&shape).second) reshape(port, shape);
+      }
+    }
+    forEachAxis(model_.graph->inputPorts, [&](const Port& port, DeclaredType::Axis& axis) {
+      if (axis.size >= 0 || axis.name.empty()) return;
+      dimNames_.insert(axis.name);
+      for (const DimSize& dim : edits_.dims) {
+        if (dim.name == axis.name) set(port, axis, {dim.size});
+      }
+    });
+    dropStaleDims();
+  }
+
+  void requireAllUsed() const {
+    const auto require = [](const std::set<std::string>& known, const std::string& name, const std::string& fault) {
+      if (known.contains(name)) return;
+      throw Error(fault + quote(name) + didYouMean(name, std::vector(known.begin(), known.end())));
+    };
+    for (const InputShape& shape : edits_.inputShapes) require(inputNames_, shape.name, "it has no input named ");
+    for (const DimSize& dim : edits_.dims) require(dimNames_, dim.name, "no input has a dim named ");
+  }
+
+ private:
+  void reshape(Port& port, const InputShape& shape) {
+    if (port.declared.kind != Fact::Kind::Tensor) throw Error("the input " + quote(port.name) + " is not a tensor");
+    Axes& axes = port.declared.axes ? *port.declared.axes : port.declared.axes.emplace(shape.dims.size());
+    if (axes.size() != shape.dims.size()) {
+      throw Error("the input " + quote(port.name) + " has " + std::to_string(axes.size()) + " dims, not " +
+                  std::to_string(shape.dims.size()));
+    }
+    bool overridesSize = false;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const auto* name = std::get_if<std::string>(&shape.dims[i]);
+      const int64_t size = name != nullptr ? -1 : std::max<int64_t>(std::get<int64_t>(shape.dims[i]), -1);
+      if (name == nullptr && size == axes[i].size) continue;
+      overridesSize |= axes[i].size >= 0;
+      set(port, axes[i], {size, name != nullptr ? *name : ""});
+    }
+    if (overridesSize) {
+      notes_.push_back("A fixed dim of " + quote(port.name) + " is changed; constants in the graph may rely on it.");
+    }
+  }
+
+  void set(const Port& port, DeclaredType::Axis& axis, DeclaredType::Axis wanted) {
+    if (axis == wanted) return;
+    if (port.fallback) throw Error("the input " + quote(port.name) + " has a default value, so its shape stays");
+    if (!axis.name.empty()) dimNames_.insert(*staleNames_.insert(axis.name).first);
+    widens_ |= axis.size >= 0 || wanted.size < 0;
+    axis = std::move(wanted);
+  }
+
+  /// Fixing a dynamic dim leaves the sizes that the file states true. Any other change may not.
+  void dropStaleDims() {
+    if (widens_) clearInnerDims(model_);
+    forEachAxis(model_.graph->outputPorts, [&](const Port&, DeclaredType::Axis& axis) {
+      if (staleNames_.contains(axis.name) || (widens_ && axis.size >= 0)) axis = {};
+    });
+    staleNames_.clear();
+    widens_ = false;
+  }
+
+  Model& model_;
+  const Edits& edits_;
+  Notes& notes_;
+  std::set<const InputShape*> reshaped_;
+  std::set<std::string> inputNames_;
+  std::set<std::string> dimNames_;
+  std::set<std::string> staleNames_;
+  bool widens_ = false;
+};
+
+template <typename Edit>
+void requireConsistent(const std::vector<Edit>& edits) {
+  for (const Edit& edit : edits) {
+    if (*std::ranges::find(edits, edit.name, &Edit::name) != edit) throw Error(quote(edit.name) + " is given twice");
+  }
+}
+
+bool cuts(const Edits& edits) { return !edits.inputs.empty() || !edits.outputs.empty(); }
+
+bool changesShapes(const Edits& edits) { return cuts(edits) || !edits.inputShapes.empty() || !edits.dims.empty(); }
+
+void cut(Model& model, const Edits& edits, Notes& notes) {
+  Inference(model).run();
+  sharpenOutputs(*model.graph);
+  cutGraph(model, edits.inputs, edits.outputs);
+  forgetFacts(model);
+  dropUnusedInputs(*model.graph, notes);
+  std::vector<std::string> kept;
+  for (const Port& port : model.graph->inputPorts) {
+    if (std::ranges::count(edits.inputs, port.name, &Endpoint::name) == 0) kept.push_back(port.name);
+  }
+  if (!edits.inputs.empty() && !kept.empty()) notes.push_back("The outputs still need " + listOf(kept) + ".");
+}
+
+void noteUnknownRanks(const Graph& main, const Edits& edits, Notes& notes) {
+  for (const auto& [ports, endpoints] :
+       {std::pair(&main.inputPorts, &edits.inputs), std::pair(&main.outputPorts, &edits.outputs)}) {
+    for (const Port& port : *ports) {
+      const bool isNew = std::ranges::count(*endpoints, port.name, &Endpoint::name) > 0;
+      if (!isNew || port.declared.kind != Fact::Kind::Tensor || port.declared.axes) continue;
+      notes.push_back("The rank of " + quote(port.name) + " is unknown, so it is declared without a shape.");
+    }
+  }
+}
+
+}  // namespace
+
+Notes applyEdits(Model& model, const Edits& edits) {
+  Notes notes;
+  if (changesShapes(edits)) {
+    requireConsistent(edits.inputShapes);
+    requireConsistent(edits.dims);
+    Resizer resizer(model, edits, notes);
+    resizer.apply();
+    if (cuts(edits)) {
+      cut(model, edits, notes);
+      resizer.apply();
+    }
+    resizer.requireAllUsed();
+    Inference(model).run();
+    sharpenOutputs(*model.graph);
+    forgetFacts(model);
+  }
+  if (edits.inlineFunctions) inlineFunctions(model);
+  if (edits.stripMetadata) stripMetadata(model);
+  return notes;
+}
+
+Notes finishEdits(Model& model, const Edits& edits) {
+  Notes notes;
+  if (edits.dropUnusedInputs) {
+    eraseDead(model);
+    dropUnusedInputs(*model.graph, notes);
+  }
+  if (changesShapes(edits)) sharpenOutputs(*model.graph);
+  noteUnknownRanks(*model.graph, edits, notes);
+  return notes;
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,101 @@
+// Upsample and Resize.
+#include <algorithm>
+
+#include "transforms/opset/adapters.hpp"
+
+namespace onnxslim::adapt {
+namespace {
+
+constexpr size_t kRoi = 1;
+constexpr size_t kScales = 2;
+constexpr size_t kSizes = 3;
+
+bool isNearest(const Conversion& c) { return c.get<std::string>("mode", "nearest") == "nearest"; }
+
+std::optional<int64_t> lengthOf(const Conversion& c, size_t input) {
+  if (c.node().input(input) == nullptr) return 0;
+  const auto dims = c.fact(input).staticDims();
+  return dims ? elementCount(*dims) : std::nullopt;
+}
+
+/// The scales with 1 in place of those below it (Max) or above it (Min).
+Value* boundedScales(Conversion& c, Op bound) {
+  const auto scales = c.constant(kScales);
+  if (!scales) return c.add(bound, 11, {c.node().input(kScales), c.add(Tensor::scalar(DataType::Float, 1))});
+  std::vector<double> numbers = scales->numbers();
+  for (double& number : numbers) number = bound == Op::Max ? std::max(number, 1.0) : std::min(number, 1.0);
+  return c.add(Tensor::ofNumbers(scales->type(), scales->dims(), numbers));
+}
+
+/// Whether a scale above 1 may leave an axis of several elements as long as it was.
+bool mayGrowByNothing(const Conversion& c, const std::vector<double>& scales) {
+  const Fact input = c.fact(0);
+  for (size_t i = 0; i < scales.size(); ++i) {
+    const int64_t size = input.hasRank(scales.size()) ? (*input.shape)[i].constant().value_or(0) : 0;
+    const auto shortest = static_cast<double>(std::max<int64_t>(size, 2));
+    if (scales[i] > 1 && shortest * scales[i] < shortest + 1) return true;
+  }
+  return false;
+}
+
+/// Version 10 rounds down along an axis that grows, and up along one that shrinks. Now a node does one or the other.
+void chooseRounding(Conversion& c) {
+  const auto scales = c.constant(kScales);
+  const auto mayHold = [&](auto test) { return !scales || std::ranges::any_of(scales->numbers(), test); };
+  const bool shrinks = c.original().type != "Upsample" && mayHold([](double scale) { return scale < 1; });
+  if (shrinks && mayHold([](double scale) { return scale > 1; })) {
+    // ONNX Runtime would skip the second node, as it does any Resize that keeps the shape.
+    if (scales && mayGrowByNothing(c, scales->numbers())) {
+      throw Unconvertible("it shrinks one axis and may stretch another by less than an element");
+    }
+    const Attributes attributes{{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}};
+    c.append(Op::Resize, 11, {c.node().input(kRoi), boundedScales(c, Op::Max)}, attributes);
+    c.setInput(kScales, boundedScales(c, Op::Min));
+  }
+  c.set("nearest_mode", shrinks ? "ceil" : "floor");
+}
+
+/// Version 11 wanted empty tensors where later ones want no input.
+void dropEmptyInputs(Conversion& c) {
+  if (lengthOf(c, kRoi) == 0) c.setInput(kRoi, nullptr);
+  if (c.node().input(kScales) == nullptr || c.node().input(kSizes) == nullptr) return;
+  if (lengthOf(c, kScales) == 0 || lengthOf(c, kSizes) > 0) {
+    c.setInput(kScales, nullptr);
+  } else if (lengthOf(c, kSizes) == 0 || lengthOf(c, kScales) > 0) {
+    c.setInput(kSizes, nullptr);
+  } else {
+    throw Unconvertible("it has both scales and sizes, and either may be the empty one");
+  }
+}
+
+}  // namespace
+
+void upsample9(Conversion& c) {
+  Value* scales = c.take("scales");
+  if (scales == nullptr) throw Unconvertible("it has no scales");
+  c.setInput(1, scales);
+}
+
+void upsample10(Conversion& c) { c.node().type = "Resize"; }
+
+void resize11(Conversion& c) {
+  c.setInput(kScales, c.node().input(1));
+  c.setInput(kRoi, c.add(Tensor::ofNumbers(DataType::Float, {0}, {})));
+  c.set("coordinate_transformation_mode", "asymmetric");
+  if (isNearest(c)) chooseRounding(c);
+}
+
+void resize13(Conversion& c) {
+  dropEmptyInputs(c);
+  if (c.get<std::string>("coordinate_transformation_mode", "") != "tf_half_pixel_for_nn") return;
+  if (!isNearest(c) || c.get<std::string>("nearest_mode", "") != "floor") {
+    throw Unconvertible("opset 13 has no tf_half_pixel_for_nn");
+  }
+  // half_pixel is the same less a half, and floor(x) is x - 0.5 rounded half up.
+  c.set("coordinate_transformation_mode", "half_pixel");
+  c.set("nearest_mode", "round_prefer_ceil");
+}
+
+void resize18(Conversion& c) { dropEmptyInputs(c); }
+
+}  // namespace onnxslim::adapt

@@ -1,0 +1,80 @@
+#include "transforms/opset/int8_pairs.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "proto/schema.hpp"
+
+namespace onnxslim {
+namespace {
+
+constexpr int kFirstWithOutputDtype = 21;
+
+bool isOneNumber(const Value* value) { return value != nullptr && value->constant && value->constant->count() == 1; }
+
+/// The DequantizeLinear whose parameters the runtime would carry past `node`, or null.
+const Node* carriedPast(const Node& node) {
+  constexpr std::array kCarriers{Op::MaxPool, Op::Reshape, Op::Slice, Op::Squeeze, Op::Transpose, Op::Unsqueeze};
+  if (std::ranges::count(kCarriers, node.op) == 0 || node.output() == nullptr) return nullptr;
+  const Node* source = node.input(0)->producedBy(Op::DequantizeLinear);
+  if (source == nullptr || source->graph != node.graph || !isOneNumber(source->input(1)) ||
+      !isOneNumber(source->input(2)) || source->input(2)->type() != DataType::Int8) {
+    return nullptr;
+  }
+  const auto quantizes = [](const Use& use) { return isQuantize(use.node->op); };
+  return std::ranges::any_of(node.output()->uses(), quantizes) ? nullptr : source;
+}
+
+/// Whether quantising the results of `source` again gives back their codes.
+bool survivesRoundTrip(const Node& source) {
+  constexpr double kWidestCode = 255;
+  const DataType type = source.input(1)->type();
+  if ((type != DataType::Float && type != DataType::Float16) || source.output()->type() != type) return false;
+  const double scale = source.input(1)->constant->numbers().front();
+  return scale >= smallestNormal(DataType::Float) && scale * kWidestCode <= largestFinite(type);
+}
+
+void addPairAfter(Model& model, Node& carrier, const Node& source) {
+  const auto append = [&](Op op, Value& input, DataType type) -> Value& {
+    Node& node = model.newNode(op, {&input, source.input(1), source.input(2)});
+    node.version = schemaVersion("", node.type, model.opset());
+    node.position = carrier.position;
+    Value& result = model.addOutput(node, carrier.output()->name + "_" + node.type);
+    result.fact = Fact::tensor(type, input.fact.shape);
+    carrier.graph->add(node);
+    return result;
+  };
+  Value& moved = *carrier.output();
+  const std::vector<Use> readers = moved.uses();
+  Value& restored = append(Op::DequantizeLinear, append(Op::QuantizeLinear, moved, DataType::Int8), moved.type());
+  for (const Use& use : readers) use.node->setInput(use.index, &restored);
+}
+
+}  // namespace
+
+bool lacksInt8Pairs(Model& model) {
+  bool lacks = false;
+  if (model.opset() < kFirstWithOutputDtype) return false;
+  forEachGraph(*model.graph, [&](Graph& graph) {
+    lacks |= std::ranges::any_of(graph.sort(), [](const Node* node) { return carriedPast(*node) != nullptr; });
+  });
+  return lacks;
+}
+
+size_t addInt8Pairs(Model& model) {
+  size_t added = 0;
+  if (model.opset() < kFirstWithOutputDtype) return 0;
+  forEachGraph(*model.graph, [&](Graph& graph) {
+    const std::vector<Node*> nodes = graph.sort();  // in this order, a new pair is carried on down a chain
+    for (Node* node : nodes) {
+      const Node* source = carriedPast(*node);
+      if (source == nullptr || !survivesRoundTrip(*source)) continue;
+      addPairAfter(model, *node, *source);
+      ++added;
+    }
+    graph.sort();
+  });
+  return added;
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <array>
+#include <unordered_set>
+
+#include "transforms/precision/hazards.hpp"
+
+namespace onnxslim::precision {
+namespace {
+
+/// By type alone, so that ONNX Runtime's own forms of these operators count too.
+constexpr auto kPositionOperands = std::to_array<std::pair<std::string_view, size_t>>({
+    {"AffineGrid", 0},
+    {"CropAndResize", 1},
+    {"DeformConv", 2},
+    {"GridSample", 1},
+    {"MaxRoiPool", 1},
+    {"NonMaxSuppression", 0},
+    {"OneHot", 0},
+    {"OneHot", 1},
+    {"Range", 0},
+    {"Range", 1},
+    {"Range", 2},
+    {"Resize", 1},
+    {"Resize", 2},
+    {"RoiAlign", 1},
+    {"Upsample", 1},
+});
+
+bool takesPosition(const Use& use) {
+  const Node& node = *use.node;
+  const bool isIgnoredRoi = node.op == Op::Resize && node.version >= 11 && use.index == 1 &&
+                            node.stringAttribute("coordinate_transformation_mode", "") != "tf_crop_and_resize";
+  return !isIgnoredRoi && std::ranges::count(kPositionOperands, std::pair(std::string_view(node.type), use.index)) > 0;
+}
+
+/// What such a node reads is features, and no longer positions. A product with a small matrix maps coordinates.
+bool isLearnedLayer(const Node& node) {
+  constexpr int64_t kLargestTransform = 16;  // 4 by 4
+  if (node.type.find("Conv") != std::string::npos) return true;
+  const bool isProduct = node.type.find("MatMul") != std::string::npos || node.op == Op::Gemm;
+  const Value* weight = node.input(1);
+  if (!isProduct || weight == nullptr || !weight->constant) return false;
+  const Ints& dims = weight->constant->dims();
+  return weight->constant->count() > kLargestTransform && dims.size() <= 2;
+}
+
+/// The values that a position is computed from.
+Values sourcesOf(const Value& position, Sites& sites) {
+  const Site* site = sites.find(sites.ofResult(position));
+  if (site == nullptr || (site->kind == Site::Kind::Operator && isLearnedLayer(*site->node))) return {};
+  Values sources;
+  for (const Use& read : site->reads) sources.push_back(read.node->input(read.index));
+  return sources;
+}
+
+}  // namespace
+
+void keepPositions(Sites& sites) {
+  for (Site& site : sites.all()) {
+    if (site.kind == Site::Kind::Operator && std::ranges::any_of(site.reads, takesPosition)) {
+      site.keep("it reads a position or a size, which fp16 would round");
+    }
+  }
+  std::vector<const Value*> pending;
+  std::ranges::copy_if(sites.values(), std::back_inserter(pending),
+                       [](const Value* value) { return std::ranges::any_of(value->uses(), takesPosition); });
+  std::unordered_set<const Value*> kept;
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (value->constant || !kept.insert(value).second) continue;
+    keepValue(sites, *value, "becomes a position or a size, which fp16 would round");
+    std::ranges::copy(sourcesOf(*value, sites), std::back_inserter(pending));
+  }
+}
+
+}  // namespace onnxslim::precision

@@ -1,0 +1,112 @@
+#include "transforms/precision/precision.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "support/text.hpp"
+#include "transforms/precision/hazards.hpp"
+#include "transforms/precision/regions.hpp"
+#include "transforms/precision/retype.hpp"
+
+namespace onnxslim::precision {
+namespace {
+
+bool isExemptPort(const Site& site, const Exemptions& exemptions) {
+  return site.kind == Site::Kind::ModelPort && (exemptions.allPorts || exemptions.ports.contains(site.ports[0]->name));
+}
+
+Sites findSites(Model& model, DataType from, DataType to, const Exemptions& exemptions) {
+  Sites sites(model, from, to);
+  for (Site& site : sites.all()) {
+    if (isExemptPort(site, exemptions)) site.keep("it is exempt");
+    if (model.opset() < 6) site.keep("the opset is older than 6");  // where Cast names its type in another way
+    const auto found = site.node != nullptr ? exemptions.nodes.find(site.node->id) : exemptions.nodes.end();
+    if (found != exemptions.nodes.end()) site.keep(found->second);
+  }
+  return sites;
+}
+
+/// Ports, products and whatever reads a table are what the conversion is for, so they are worth any Cast.
+bool gainsFromHalf(const Site& site) {
+  if (site.kind != Site::Kind::Operator) return site.kind == Site::Kind::ModelPort;
+  constexpr std::array kProducts{"MatMul", "Gemm", "Einsum", "FusedMatMul", "MatMulNBits", "LSTM", "GRU", "RNN"};
+  const auto readsTable = [](const Use& read) {
+    const std::optional<Tensor>& weight = read.node->input(read.index)->constant;
+    constexpr int64_t kLongestRow = 16384;
+    return weight && !Model::isShareable(*weight) && (weight->rank() > 1 || weight->count() > kLongestRow);
+  };
+  const Node& node = *site.node;
+  return std::ranges::count(kProducts, node.type) > 0 || node.type.find("Conv") != std::string::npos ||
+         attentionBiasOf(node) || std::ranges::any_of(site.reads, readsTable);
+}
+
+bool everySite(const Site& /*site*/) { return true; }
+
+Outcome describe(const Sites& sites, const std::vector<bool>& changes, const Exemptions& exemptions) {
+  Outcome outcome;
+  for (size_t i = 0; i < changes.size(); ++i) {
+    const Site& site = sites.all()[i];
+    const std::string reason = !site.obstacle.empty() ? site.obstacle : "its neighbours stay, and that saves Casts";
+    if (changes[i]) {
+      if (site.node != nullptr) outcome.converted.push_back(site.node->id);
+      if (site.kind == Site::Kind::Operator) ++outcome.convertedOperators;
+      continue;
+    }
+    if (site.kind == Site::Kind::Operator) outcome.keptNodes.push_back({site.node->label(), reason});
+    if (site.kind == Site::Kind::ModelPort && !isExemptPort(site, exemptions)) {
+      outcome.keptPorts.push_back({quote(site.ports[0]->name), reason});
+    }
+  }
+  const auto repeats = std::ranges::unique(outcome.converted);
+  outcome.converted.erase(repeats.begin(), repeats.end());
+  return outcome;
+}
+
+bool onlyRounds(const Site& site) {
+  if (site.kind != Site::Kind::Operator || site.node->op != Op::Cast || site.results.empty()) return false;
+  return !holdsAllValues(DataType::Float16, site.node->input(0)->type()) &&
+         std::ranges::all_of(site.results[0]->uses(), [](const Use& use) { return use.node->op == Op::Cast; });
+}
+
+}  // namespace
+
+Outcome convertToHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions) {
+  Sites sites = findSites(model, DataType::Float, DataType::Float16, exemptions);
+  keepByRule(model, sites, ranges);
+  const std::vector<Flood> masks = keepByRange(sites, ranges);
+  keepGatedStreams(sites, ranges);
+  const std::vector<bool> changes = chooseRegions(sites, gainsFromHalf);
+  Outcome outcome = describe(sites, changes, exemptions);
+  for (const Flood& mask : masks) {
+    if (std::ranges::any_of(mask.sites, [&](size_t site) { return changes[site]; })) shrinkFills(model, sites, mask);
+  }
+  for (size_t i = 0; i < changes.size(); ++i) {
+    const Site& site = sites.all()[i];
+    if (!changes[i] || site.kind != Site::Kind::Operator) continue;
+    shrinkBounds(model, site);
+    const Value* result = site.results.empty() ? nullptr : site.results[0];
+    if (result != nullptr && result->fact.isTensor() && !result->uses().empty() && !ranges.of(*result)) {
+      ++outcome.unmeasured;
+    }
+  }
+  outcome.casts = retype(model, sites, changes);
+  return outcome;
+}
+
+Outcome convertToSingle(Model& model, const Exemptions& exemptions) {
+  Sites sites = findSites(model, DataType::Float16, DataType::Float, exemptions);
+  for (Site& site : sites.all()) {
+    if (onlyRounds(site)) site.keep("it is there to round");
+  }
+  const std::vector<bool> changes = chooseRegions(sites, everySite);
+  Outcome outcome = describe(sites, changes, exemptions);
+  outcome.casts = retype(model, sites, changes);
+  return outcome;
+}
+
+void emulateHalf(Model& model) {
+  const Sites sites = findSites(model, DataType::Float16, DataType::Float, {.allPorts = true});
+  retype(model, sites, chooseRegions(sites, everySite), true);
+}
+
+}  // namespace onnxslim::precision

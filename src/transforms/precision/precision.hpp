@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+
+#include "onnxslim/precision.hpp"
+#include "transforms/precision/ranges.hpp"
+
+// Conversions between fp32 and fp16. Each takes an inferred model, and converts no weight before it is written.
+namespace onnxslim::precision {
+
+/// What keeps its type whatever the conversion finds.
+struct Exemptions {
+  bool allPorts = false;
+  std::set<std::string> ports;
+  /// The reason for each node, by its id.
+  std::map<uint32_t, std::string> nodes;
+};
+
+struct Outcome {
+  std::vector<KeptNode> keptNodes;
+  /// Those that were not exempt. `node` is the port's name in quotes.
+  std::vector<KeptNode> keptPorts;
+  /// The ids of the nodes that changed, If, Loop and Scan among them, in an order that can run.
+  std::vector<uint32_t> converted;
+  size_t convertedOperators = 0;
+  /// How many of them give a value that no run has measured.
+  size_t unmeasured = 0;
+  size_t casts = 0;
+};
+
+Outcome convertToHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions);
+
+/// A Cast to fp16 that only Casts read is there for its rounding, and stays.
+Outcome convertToSingle(Model& model, const Exemptions& exemptions);
+
+/// Makes an fp16 model compute in fp32 and round each node's result to fp16, as hardware with fp16 storage does.
+/// Its ports keep their types.
+void emulateHalf(Model& model);
+
+}  // namespace onnxslim::precision
