@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import statistics
+import subprocess
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -27,35 +28,61 @@ COLUMNS: dict[str, tuple[Callable[[Row], float | None], Callable[[float], str], 
     "Latency ms": (lambda row: row.latency, lambda number: f"{number * 1e3:.1f}", 0.1),
 }
 
-CAUSES = """\
-The usual causes:
+INTRODUCTION = """\
+`bench/run` downloads the models and the newest releases of four other tools, measures them all, and writes this page.
+The [method](#method) at the end explains each column.
+"""
 
-- On BERT, ONNX Runtime's optimizer passes the mask as integers, and fuses the embedding. Ours keeps
-  the mask general and the `Gather` nodes, which accept negative ids: see [targets](targets.md).
-- A weight that is also used transposed is stored once, and ONNX Runtime transposes it while it loads.
-  `--skip-fusion-patterns tie-transposed-weights` buys that time back with the bytes.
-- Latencies near 10 ms vary by over 10% between turns on a shared machine.
+SUMMARY = """\
+The table gives geometric means over the models on which a tool's results are the same as the original's. Nodes, bytes,
+load time and latency are relative to the original model, so lower is better.
+"""
+
+COMPARISON = """\
+Each tool is compared with the closest settings of onnxslim-cpp. For ONNX Runtime's optimizer, that is
+`--target onnxruntime`. For a result with a data file, which loads faster, it is `--save-as-external-data`. (onnxsim
+writes a data file for models of 100 MB or more.) Everything else is compared with the default settings.
+
+The list shows every case in which another tool leaves fewer nodes, or is better by 0.5% in bytes, by 20% in load time,
+or by 10% in another column. The other tool's figure comes first.
+"""
+
+CAUSES = """\
+These are the usual causes:
+
+- On BERT models such as MiniLM, ONNX Runtime's optimizer also fuses the embedding lookups. onnxslim-cpp keeps their
+  `Gather` nodes, because [the fused operator rejects negative ids](targets.md#norms).
+- If a model uses a weight both as it is and transposed, onnxslim-cpp stores it once, and ONNX Runtime has to transpose
+  it while loading. `--skip-fusion-patterns tie-transposed-weights` gives a larger file that loads faster.
+- On a shared machine, latencies near 10 ms vary by more than 10% from one measurement to the next.
+"""
+
+GROWTH = f"""\
+The next table shows how the time grows with the size of a model. A ratio near {scaling.FACTORS[-1]} means that it grows
+linearly. The peak memory is that of the larger model.
 """
 
 METHOD = f"""\
 ## Method
 
-- Models come from Hugging Face by name, as published or through optimum's exporter. YOLOv8n is built from
-  ultralytics' configuration, with random weights. `bench/zoo.py` names each, with its input sizes.
-- `bench/tools.py` has each command line. ONNX Runtime's optimizer is told the model type, heads and hidden size.
-  It imports PyTorch, which counts in its time and memory.
-- Seconds and peak memory are those of the whole process, Python's start included, with a warm page cache and no fsync.
-  Runs under 2 s are the median of three, longer ones are run once, and the limit is {TIME_LIMIT} s.
-- Nodes include subgraphs, functions and `Constant` nodes. MB includes data files.
-- Results are "same" if every output is within 0.1% of its largest magnitude, on one seeded batch of 1, with ONNX
-  Runtime's optimisations off.
-- Under `--target onnxruntime` a dynamically quantised model differs, because a change in the last bit can move a value
-  by a whole quantization step.
-- Load time and latency are at ONNX Runtime's default settings. The outputs take three to five turns, each one load and
-  the median of half a second of runs, and each keeps its best.
-- The synthetic model is a stack of `MatMul` nodes, and needs twice its size on the disk. It is larger than the
-  machine's memory, so it is read from the disk, and neither run nor given to the peers.
-- `bench/scaling.py` builds the long graphs. Their times are medians of {scaling.ROUNDS} runs.
+- The models come from Hugging Face, either as published or through optimum's exporter. YOLOv8n is built from
+  ultralytics' configuration, with random weights. `bench/zoo.py` lists the models and their input sizes.
+- `bench/tools.py` has the command line of each tool. ONNX Runtime's optimizer is given the model type, the number of
+  heads and the hidden size. It imports PyTorch, which is included in its time and memory.
+- "Seconds" and "Peak MiB" are for the whole process, including Python's startup, with a warm page cache and no fsync.
+  A run that takes less than 2 s is the median of three, and a longer one is run once. The limit is {TIME_LIMIT} s.
+- "x cp" is a tool's time divided by the time that `cp` takes to copy the model.
+- "Nodes" includes subgraphs, functions and `Constant` nodes. "MB" includes data files.
+- Results are the "same" if no output differs from the original's by more than 0.1% of its largest magnitude. They are
+  compared on one seeded input with a batch size of 1, with ONNX Runtime's optimizations turned off.
+- With `--target onnxruntime`, the results of a dynamically quantized model differ, because a change in the last bit
+  can move a value by a whole quantization step.
+- "Load s" and "Latency ms" are measured in ONNX Runtime with its default settings. The tools' models take turns, for
+  three to five rounds. In each round a model is loaded once and run for half a second, which gives a median latency.
+  The tables show each model's best round.
+- The synthetic model is a stack of `MatMul` nodes, and measuring it needs twice its size in disk space. It is larger
+  than the machine's memory, so it is read from the disk. It is not run, and is not given to the other tools.
+- `bench/scaling.py` builds the models that show how the time grows. Each time is the median of {scaling.ROUNDS} runs.
 """
 
 
@@ -99,7 +126,8 @@ def growth_table(growth: list[scaling.Growth]) -> str:
         ]
         for entry in growth
     ]
-    return table(["", "Size", "Seconds", f"At {scaling.FACTORS[-1]} times the size", "Ratio", "Peak MiB"], lines)
+    larger = f"Seconds at {scaling.FACTORS[-1]} times the size"
+    return table(["", "Size", "Seconds", larger, "Ratio", "Peak MiB"], lines)
 
 
 def ratios(results: Results, tool: str, column: str, base: str) -> list[float]:
@@ -136,7 +164,7 @@ def summary(results: Results) -> str:
 
 
 def rival_of(peer: Row) -> str:
-    """The settings of ours that may use the same operators, and that store the weights alike."""
+    """The settings of onnxslim-cpp that allow the same operators, and store the weights in the same way."""
     if peer.tool == tools.RUNTIME_OPTIMIZER:
         return tools.FUSED
     return tools.EXTERNAL if peer.has_data_file else tools.PORTABLE
@@ -168,7 +196,7 @@ def chart(results: Results) -> str:
 
     panels = {
         "Nodes left, %": {tool: 100 * mean(tool, "Nodes", ORIGINAL) for tool in names},
-        "Time, x cp": {tool: mean(tool, "Seconds", COPY) for tool in names},
+        "Time, in multiples of cp": {tool: mean(tool, "Seconds", COPY) for tool in names},
         "Highest peak memory, MiB": peaks,
     }
     left, width, step = 240, 210, 26
@@ -181,8 +209,8 @@ def chart(results: Results) -> str:
         parts.append(f'<text x="{x}" y="24" font-weight="bold">{title}</text>')
         for tool, number in known.items():
             y, length = 39 + names.index(tool) * step, max(1.5, (width - 65) * number / max(known.values()))
-            colour = "#1a6fd4" if tool in OUR_TOOLS else "#9aa3ad"
-            parts.append(f'<rect x="{x}" y="{y}" width="{length:.1f}" height="18" fill="{colour}"/>')
+            color = "#1a6fd4" if tool in OUR_TOOLS else "#9aa3ad"
+            parts.append(f'<rect x="{x}" y="{y}" width="{length:.1f}" height="18" fill="{color}"/>')
             parts.append(f'<text x="{x + length + 5:.1f}" y="{y + 14}">{number:.{1 if number < 10 else 0}f}</text>')
     size = f'width="{left + 3 * width}" height="{48 + len(names) * step}"'
     return (
@@ -191,27 +219,34 @@ def chart(results: Results) -> str:
     )
 
 
+def our_version() -> str:
+    """The program's version, and the commit that it was built from."""
+
+    def printed(*command: str) -> str:
+        return subprocess.check_output(command, cwd=Path(__file__).parent, text=True).strip()
+
+    return f"{printed(str(tools.OURS), '--version')} at commit {printed('git', 'describe', '--always', '--dirty')}"
+
+
 def write(results: Results, synthetic: list[Row], growth: list[scaling.Growth], folder: Path) -> None:
     versions = ", ".join(f"{package} {version(package)}" for package in tools.PACKAGES)
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     sections = [
         "# Benchmarks\n",
-        "`bench/run` fetches the models and the newest peers, measures everything in one run, and writes this page.\n"
-        f"This run had {os.cpu_count()} cores and {memory:.0f} GiB, and {versions}.\n",
+        INTRODUCTION,
+        f"The figures are for {our_version()}, on a machine with {os.cpu_count()} cores and {memory:.0f} GiB.\n"
+        f"The other tools were {versions}.\n",
         "![Nodes, time and memory of each tool](benchmarks.svg)\n",
-        "Geometric means over the models on which a tool's results are the same, as a share of the original's:\n",
+        SUMMARY,
         summary(results),
-        "## Where a peer wins\n",
-        "ONNX Runtime's optimizer is set against `--target onnxruntime`, the others against the default target.\n"
-        "A result with a data file, which onnxsim writes from 100 MB on, loads faster and is set against "
-        "`--save-as-external-data`.\n"
-        "Listed is a lead of any node, of 0.5% in bytes, of 20% in load time, or of 10% in the other columns.\n",
-        "".join(losses(results)) or "Nowhere.\n",
+        "## Where another tool does better\n",
+        COMPARISON,
+        "".join(losses(results)) or "There is no such case.\n",
         CAUSES,
-        "## Heavy and long graphs\n",
-        "Memory does not grow with the weights, as a synthetic model shows:\n",
+        "## Large models\n",
+        "Memory use does not grow with the size of the weights, as this synthetic model shows:\n",
         model_table(synthetic),
-        "Time and memory grow in step with the model:\n",
+        GROWTH,
         growth_table(growth),
         "## Each model\n",
         *(f"### {name}\n\n{model_table(rows)}" for name, rows in results.items()),
