@@ -1,14 +1,15 @@
 #include "check/given_inputs.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include "check/npy.hpp"
 #include "platform/file.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
+#include "support/wording.hpp"
 
 namespace onnxslim {
 namespace {
@@ -18,11 +19,7 @@ auto parseFile(const std::string& path, Parse parse) {
   const InputFile file(path, quote(path), true);
   std::string content(file.size(), '\0');
   file.read(0, std::as_writable_bytes(std::span(content)));
-  try {
-    return parse(content);
-  } catch (const Error& fault) {
-    throw Error("cannot load " + quote(path) + ": " + fault.what());
-  }
+  return withContext(cannot("load", path), [&] { return parse(content); });
 }
 
 /// Says what is wrong with a spec, but not which spec.
@@ -50,13 +47,10 @@ const Port& portNamed(const std::string& name, const std::vector<Port>& ports) {
   constexpr size_t kMostNamed = 8;
   std::vector<std::string> names;
   for (const Port& port : ports) {
-    if (!port.fallback) names.push_back(quote(port.name));  // old models list every weight
+    if (!port.fallback) names.push_back(port.name);  // old models list every weight
   }
-  const bool hasMore = names.size() > kMostNamed;
-  if (hasMore) names.resize(kMostNamed);
-  throw Misfit(fmt::format("the model has no input {}; it has {}{}", quote(name),
-                           names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")),
-                           hasMore ? " and more" : ""));
+  throw Misfit(fmt::format("the model has no input {}; it has {}", quote(name),
+                           names.empty() ? "none" : quotedListOf(names, kMostNamed)));
 }
 
 void requireShape(const Port& port, const Ints& dims) {
@@ -119,11 +113,7 @@ void read(const std::string& spec, const std::vector<Port>& ports, GivenInputs& 
 GivenInputs readGivenInputs(const std::vector<std::string>& specs, const std::vector<Port>& ports) {
   GivenInputs given;
   for (const std::string& spec : specs) {
-    try {
-      read(spec, ports, given);
-    } catch (const Misfit& fault) {
-      throw Error("cannot use " + quote(spec) + " as an input: " + fault.what());
-    }
+    withContext<Misfit>("cannot use " + quote(spec) + " as an input", [&] { read(spec, ports, given); });
   }
   return given;
 }

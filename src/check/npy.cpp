@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "check/zip.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
@@ -108,11 +109,7 @@ std::vector<NamedTensor> parseNpz(std::string_view content) {
   std::vector<NamedTensor> arrays;
   forEachZipEntry(content, [&](std::string_view name, std::string_view entry) {
     if (name.ends_with(kSuffix)) name.remove_suffix(kSuffix.size());
-    try {
-      arrays.push_back({std::string(name), parseNpy(entry)});
-    } catch (const Error& fault) {
-      throw Error("array " + quote(name) + ": " + fault.what());
-    }
+    withContext("array " + quote(name), [&] { arrays.push_back({std::string(name), parseNpy(entry)}); });
   });
   return arrays;
 }

@@ -4,7 +4,7 @@
 
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
-#include "pipeline/inspect.hpp"
+#include "support/failure.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim::cli {

@@ -4,7 +4,7 @@
 #include <iostream>
 
 #include "cli/reports.hpp"
-#include "pipeline/inspect.hpp"
+#include "support/failure.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim::cli {

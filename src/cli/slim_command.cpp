@@ -7,8 +7,8 @@
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
 #include "io/formats.hpp"
-#include "report/phrases.hpp"
 #include "support/text.hpp"
+#include "support/wording.hpp"
 
 namespace onnxslim::cli {
 namespace {

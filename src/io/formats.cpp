@@ -14,6 +14,7 @@
 #include <limits>
 #include <sstream>
 
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
@@ -271,11 +272,7 @@ std::string parseModelText(std::string_view text, Format format) {
 Rope inFormatOf(const std::filesystem::path& output, Rope model) {
   const Format format = formatOf(output);
   if (format == Format::Binary) return model;
-  try {
-    return {printAs(format, model)};
-  } catch (const Malformed& fault) {
-    throw Error("cannot write " + quote(output.native()) + ": " + fault.what());
-  }
+  return withContext<Malformed>(cannot("write", output), [&] { return Rope{printAs(format, model)}; });
 }
 
 }  // namespace onnxslim

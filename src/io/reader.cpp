@@ -8,6 +8,7 @@
 #include "io/formats.hpp"
 #include "io/tensor_reader.hpp"
 #include "platform/pending_file.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "tensor/file_range.hpp"
 
@@ -111,10 +112,8 @@ LoadedModel readModel(const std::filesystem::path& path) {
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     const auto file = std::make_shared<const InputFile>(path, label, true);
     try {
-      LoadedModel loaded = loadFrom(file);
+      LoadedModel loaded = withContext<Malformed>(cannot("load", path), [&] { return loadFrom(file); });
       if (loaded.files.data.empty() || !file->isReplaced()) return loaded;
-    } catch (const Malformed& fault) {
-      if (!file->isReplaced()) throw Error("cannot load " + label + ": " + fault.what());
     } catch (const Error&) {
       if (!file->isReplaced()) throw;
     }

@@ -5,6 +5,7 @@
 #include "check/bisect.hpp"
 #include "io/reader.hpp"
 #include "report/phrases.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/precision/steps.hpp"
 
@@ -13,13 +14,7 @@ namespace {
 
 Reference makeReference(const Skeleton& original, const std::filesystem::path& file, const CheckOptions& options,
                         const std::filesystem::path& label, Comparison comparison = Comparison::SamePrecision) {
-  try {
-    return {original, file, options, comparison};
-  } catch (const CheckFailure& failure) {
-    throw CheckFailure("cannot check " + quote(label.native()) + ": " + failure.what());
-  } catch (const Error& fault) {
-    throw Error("cannot check " + quote(label.native()) + ": " + fault.what());
-  }
+  return withContext(cannot("check", label), [&] { return Reference(original, file, options, comparison); });
 }
 
 std::string describe(const LeftOutRewrite& fault) {

@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "pipeline/folder_listing.hpp"
-#include "pipeline/inspect.hpp"
 #include "pipeline/rule_selection.hpp"
 #include "pipeline/shared_data.hpp"
 #include "pipeline/slim.hpp"
 #include "pipeline/workers.hpp"
 #include "platform/pending_file.hpp"
+#include "support/failure.hpp"
 #include "support/nearest_names.hpp"
 #include "support/text.hpp"
 #include "tensor/file_range.hpp"

@@ -11,6 +11,8 @@
 #include "proto/import.hpp"
 #include "proto/largest_tensors.hpp"
 #include "report/baseline.hpp"
+#include "support/error_context.hpp"
+#include "support/failure.hpp"
 #include "support/nearest_names.hpp"
 #include "support/text.hpp"
 
@@ -60,29 +62,13 @@ void requireNamesUsed(Outcome& outcome) {
 
 }  // namespace
 
-void namingFile(std::string_view verb, const fs::path& path, const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const Error& fault) {
-    throw Error("cannot " + std::string(verb) + " " + quote(path.native()) + ": " + fault.what());
-  }
-}
-
-Failure failureOf(const std::exception& fault, std::string_view verb, const fs::path& path) {
-  if (dynamic_cast<const CheckFailure*>(&fault) != nullptr) return {Failure::Kind::Check, path, fault.what()};
-  if (dynamic_cast<const Error*>(&fault) != nullptr) return {Failure::Kind::Input, path, fault.what()};
-  const bool lacksMemory = dynamic_cast<const std::bad_alloc*>(&fault) != nullptr;
-  const std::string cause = lacksMemory ? "there is not enough memory" : printable(fault.what());
-  return {Failure::Kind::Input, path, "cannot " + std::string(verb) + " " + quote(path.native()) + ": " + cause};
-}
-
 ModelSummary describeModel(const Skeleton& skeleton, const fs::path& path, const std::optional<CostOptions>& cost) {
   constexpr size_t kTensorsListed = 10;
   ModelSummary summary = summarize(skeleton);
   summary.path = path;
   summary.name = path.filename();
   summary.largestTensors = largestTensors(skeleton, kTensorsListed);
-  if (cost) namingFile("analyse", path, [&] { summary.cost = analyze(*importCopy(skeleton), *cost); });
+  if (cost) summary.cost = withContext(cannot("analyse", path), [&] { return analyze(*importCopy(skeleton), *cost); });
   return summary;
 }
 
@@ -121,7 +107,7 @@ Outcome inspectAll(const std::vector<fs::path>& paths, const std::optional<CostO
 std::vector<NodeSummary> listNodes(const fs::path& model) {
   const LoadedModel loaded = readModel(model);
   std::vector<NodeSummary> nodes;
-  namingFile("list the nodes of", model, [&] {
+  withContext(cannot("list the nodes of", model), [&] {
     const auto imported = importCopy(loaded.skeleton);
     Inference(*imported).run();
     forEachGraph(*imported->graph, [&](Graph& graph) {
@@ -139,16 +125,14 @@ std::vector<NodeSummary> listNodes(const fs::path& model) {
 
 std::vector<ModelSummary> readBaseline(const fs::path& path) {
   std::error_code error;
-  std::vector<ModelSummary> models;
   if (!fs::is_directory(path, error)) {
     std::ifstream file(path, std::ios::binary);
-    if (!file) throwErrno("cannot read the baseline " + quote(path.native()));
+    if (!file) throwErrno(cannot("read the baseline", path));
     std::string text(256, '\0');
     text.resize(static_cast<size_t>(file.read(text.data(), std::ssize(text)).gcount()));
     if (startsLikeJson(text) || path.extension() == ".json") {
       text.append(std::istreambuf_iterator(file), {});
-      namingFile("read the baseline", path, [&] { models = parseBaseline(text); });
-      return models;
+      return withContext(cannot("read the baseline", path), [&] { return parseBaseline(text); });
     }
   }
   Outcome outcome = inspectAll({path});

@@ -8,6 +8,7 @@
 #include "platform/pending_file.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/edit/edits.hpp"
 
@@ -31,13 +32,13 @@ bool demandsChange(const Options& options, const ModelSummary& model) {
 
 std::unique_ptr<Model> importEdited(Skeleton skeleton, const fs::path& path, const Options& options, Notes& notes) {
   ImportResult imported;
-  namingFile("load", path, [&] { imported = importModel(std::move(skeleton), options.mutableInitializers); });
+  withContext(cannot("load", path), [&] { imported = importModel(std::move(skeleton), options.mutableInitializers); });
   if (imported.frozenInputs > 0) {
     notes.push_back("Initializers that were also listed as inputs are now constants (" +
                     std::to_string(imported.frozenInputs) + "); --mutable-initializer keeps them.");
   }
-  namingFile("edit", path,
-             [&] { std::ranges::move(applyEdits(*imported.model, options.edits), std::back_inserter(notes)); });
+  withContext(cannot("edit", path),
+              [&] { std::ranges::move(applyEdits(*imported.model, options.edits), std::back_inserter(notes)); });
   return std::move(imported.model);
 }
 

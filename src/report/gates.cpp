@@ -9,10 +9,10 @@
 #include "report/baseline.hpp"
 #include "report/changes.hpp"
 #include "report/counterparts.hpp"
-#include "report/phrases.hpp"
 #include "report/port_rows.hpp"
 #include "support/nearest_names.hpp"
 #include "support/text.hpp"
+#include "support/wording.hpp"
 
 namespace onnxslim {
 namespace {

@@ -11,7 +11,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 template <typename Item, typename Convert>
-Json listOf(const std::vector<Item>& items, const Convert& convert) {
+Json arrayOf(const std::vector<Item>& items, const Convert& convert) {
   Json list = Json::array();
   for (const Item& item : items) list.push_back(convert(item));
   return list;
@@ -25,7 +25,7 @@ Json axisOf(const PortSummary::Axis& axis) {
 }
 
 Json portOf(const PortSummary& port) {
-  return {{"name", port.name}, {"type", port.type}, {"shape", port.shape ? listOf(*port.shape, axisOf) : Json()}};
+  return {{"name", port.name}, {"type", port.type}, {"shape", port.shape ? arrayOf(*port.shape, axisOf) : Json()}};
 }
 
 Json tensorOf(const TensorSummary& tensor) {
@@ -44,9 +44,9 @@ Json entryOf(const ModelSummary& model, const char* role) {
              {"bytes", model.bytes},
              {"ops", model.ops},
              {"opsets", model.opsets},
-             {"inputs", listOf(model.inputs, portOf)},
-             {"outputs", listOf(model.outputs, portOf)},
-             {"largest_tensors", listOf(model.largestTensors, tensorOf)},
+             {"inputs", arrayOf(model.inputs, portOf)},
+             {"outputs", arrayOf(model.outputs, portOf)},
+             {"largest_tensors", arrayOf(model.largestTensors, tensorOf)},
              {"oldest_onnxruntime", needOf(model.oldestOnnxRuntime)}};
   if (model.cost) entry["cost"] = Json::parse(formatCostJson(*model.cost));
   return entry;
@@ -68,8 +68,8 @@ Json checkOf(const CheckReport& check) {
   return {{"passed", check.passed()},
           {"input_sets", check.inputSets},
           {"dropped_sets", check.droppedSets},
-          {"outputs", listOf(check.outputs, outputOf)},
-          {"left_out", listOf(check.leftOut, leftOutOf)}};
+          {"outputs", arrayOf(check.outputs, outputOf)},
+          {"left_out", arrayOf(check.leftOut, leftOutOf)}};
 }
 
 Json resultOf(const Report& run) {
@@ -78,11 +78,11 @@ Json resultOf(const Report& run) {
   entry["check"] = run.check ? checkOf(*run.check) : Json();
   entry["seconds"] = run.seconds;
   entry["missed_fusions"] = run.missedFusions;
-  entry["near_misses"] = listOf(run.nearMisses, [](const NearMiss& miss) {
+  entry["near_misses"] = arrayOf(run.nearMisses, [](const NearMiss& miss) {
     return Json{{"rule", miss.rule}, {"node", miss.node}, {"reason", miss.reason}};
   });
   entry["kept_fp32"] =
-      listOf(run.keptFp32, [](const KeptNode& kept) { return Json{{"node", kept.node}, {"reason", kept.reason}}; });
+      arrayOf(run.keptFp32, [](const KeptNode& kept) { return Json{{"node", kept.node}, {"reason", kept.reason}}; });
   entry["notes"] = run.notes;
   entry["warnings"] = run.warnings;
   return entry;
@@ -110,9 +110,9 @@ std::string formatJson(const Outcome& outcome) {
   for (const ModelSummary& model : outcome.inspected) models.push_back(entryOf(model, "inspected"));
   const Json report{{"schema", kReportSchema},
                     {"models", std::move(models)},
-                    {"gates", listOf(outcome.gates, gateOf)},
+                    {"gates", arrayOf(outcome.gates, gateOf)},
                     {"warnings", outcome.warnings},
-                    {"errors", listOf(outcome.failures, errorOf)}};
+                    {"errors", arrayOf(outcome.failures, errorOf)}};
   // ASCII survives a shell that takes a program's output for its own code page.
   return report.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }

@@ -2,21 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "support/text.hpp"
+#include "support/wording.hpp"
 
 namespace onnxslim {
-
-std::string countOf(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string listOf(const std::vector<std::string>& items, size_t most, std::string_view joint) {
-  std::string text;
-  for (size_t i = 0; i < std::min(items.size(), most); ++i) text.append(i > 0 ? joint : "").append(printable(items[i]));
-  return items.size() > most ? fmt::format("{} and {} more", text, items.size() - most) : text;
-}
 
 std::string verdictOf(const CheckReport& check) {
   std::string text = fmt::format("The check {} on {}", check.passed() ? "passed" : "failed",

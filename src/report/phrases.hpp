@@ -9,12 +9,6 @@
 // Pieces of text that several reports and messages share.
 namespace onnxslim {
 
-/// As in "1 node" and "2 nodes".
-std::string countOf(uint64_t count, std::string_view noun);
-
-/// The first `most` items, as in "a, b and 3 more". Safe to print.
-std::string listOf(const std::vector<std::string>& items, size_t most, std::string_view joint = ", ");
-
 /// As in "The check passed on 5 input sets."
 std::string verdictOf(const CheckReport& check);
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <span>
 
-#include "report/phrases.hpp"
 #include "report/text_table.hpp"
+#include "support/wording.hpp"
 
 namespace onnxslim::cost {
 namespace {
@@ -72,7 +72,7 @@ std::vector<std::string> remarksOn(const CostReport& report) {
   std::vector<std::string> remarks;
   std::vector<std::string> sizes;
   for (const DimSize& dim : report.givenDims) sizes.push_back(fmt::format("{}={}", dim.name, dim.size));
-  if (!sizes.empty()) remarks.push_back("Counted with " + listOf(sizes, SIZE_MAX) + ".");
+  if (!sizes.empty()) remarks.push_back("Counted with " + listOf(sizes) + ".");
   if (!report.freeDims.empty())
     remarks.push_back("For numbers, give --dim NAME=SIZE for " + listOf(report.freeDims, kMost) + ".");
   if (!report.unmodelled.empty()) {

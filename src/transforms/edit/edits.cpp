@@ -7,6 +7,7 @@
 #include "rewrite/dead_code.hpp"
 #include "support/nearest_names.hpp"
 #include "support/text.hpp"
+#include "support/wording.hpp"
 #include "transforms/edit/edit_steps.hpp"
 
 namespace onnxslim {
@@ -62,12 +63,6 @@ void sharpenOutputs(Graph& main) {
   }
 }
 
-std::string listOf(const std::vector<std::string>& names) {
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + quote(name);
-  return list;
-}
-
 void dropUnusedInputs(Graph& main, Notes& notes) {
   std::vector<std::string> dropped;
   Values inputs;
@@ -82,7 +77,7 @@ void dropUnusedInputs(Graph& main, Notes& notes) {
   }
   main.inputs = std::move(inputs);
   main.inputPorts = std::move(ports);
-  if (!dropped.empty()) notes.push_back("Inputs that nothing reads are removed: " + listOf(dropped) + ".");
+  if (!dropped.empty()) notes.push_back("Inputs that nothing reads are removed: " + quotedListOf(dropped) + ".");
 }
 
 /// Applies new shapes and sizes to the inputs, which a cut may replace in between.
@@ -186,7 +181,7 @@ void cut(Model& model, const Edits& edits, Notes& notes) {
   for (const Port& port : model.graph->inputPorts) {
     if (std::ranges::count(edits.inputs, port.name, &Endpoint::name) == 0) kept.push_back(port.name);
   }
-  if (!edits.inputs.empty() && !kept.empty()) notes.push_back("The outputs still need " + listOf(kept) + ".");
+  if (!edits.inputs.empty() && !kept.empty()) notes.push_back("The outputs still need " + quotedListOf(kept) + ".");
 }
 
 void noteUnknownRanks(const Graph& main, const Edits& edits, Notes& notes) {
