@@ -21,9 +21,10 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS) # a crash is better than a wrong mo
 add_link_options(LINKER:--as-needed)
 
 find_package(ONNX CONFIG REQUIRED)
-find_package(CLI11 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
+find_package(miniz CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(RapidJSON CONFIG REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 cmake_path(GET ONNXRUNTIME_LIBRARY PARENT_PATH runtime_dir)
@@ -35,16 +36,15 @@ include(cmake/Layers.cmake)
 # outside HEADERS that it names.
 set(protobuf_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 add_layer(src/support)
-add_layer(src/platform USES support HEADERS fcntl.h sys/ unistd.h)
-add_layer(src/tensor USES support platform HEADERS unistd.h)
+add_layer(src/platform USES support HEADERS csignal dlfcn.h fcntl.h sched.h sys/ unistd.h LINKS ${CMAKE_DL_LIBS})
+add_layer(src/tensor USES support platform)
 add_layer(src/ir USES support tensor)
 add_layer(src/proto USES support tensor ir HEADERS onnx/ google/ LINKS ${protobuf_libraries})
-add_layer(src/io USES support platform tensor proto HEADERS onnx/ google/ fcntl.h sys/ unistd.h
-  LINKS ${protobuf_libraries})
-add_layer(src/runtime USES support tensor HEADERS onnxruntime_c_api.h dlfcn.h LINKS ${CMAKE_DL_LIBS})
+add_layer(src/io USES support platform tensor proto HEADERS onnx/ google/ LINKS ${protobuf_libraries})
+add_layer(src/runtime USES support platform tensor HEADERS onnxruntime_c_api.h)
 add_layer(src/infer USES tensor ir proto)
-add_layer(src/check USES support platform tensor ir proto io runtime infer HEADERS fmt/ onnx/ google/ fcntl.h
-  LINKS fmt::fmt ${protobuf_libraries})
+add_layer(src/check USES support platform tensor ir proto io runtime infer HEADERS fmt/ miniz.h
+  LINKS fmt::fmt miniz::miniz)
 add_layer(src/rewrite USES support ir proto infer)
 add_layer(passes/cleanup USES support tensor ir infer rewrite)
 add_layer(passes/fold USES support tensor ir proto runtime infer rewrite)
@@ -52,10 +52,10 @@ add_layer(passes/shape USES support tensor ir infer rewrite)
 add_layer(passes/fusion USES support tensor ir infer rewrite)
 add_layer(src/transforms USES support tensor ir proto runtime infer check rewrite)
 add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS fmt::fmt)
-add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ LINKS fmt::fmt nlohmann_json::nlohmann_json)
+add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ rapidjson/
+  LINKS fmt::fmt nlohmann_json::nlohmann_json RapidJSON)
 add_layer(src/pipeline
-  USES support platform tensor ir proto io infer check rewrite cleanup fold shape fusion transforms cost report
-  HEADERS sched.h)
+  USES support platform tensor ir proto io infer check rewrite cleanup fold shape fusion transforms cost report)
 add_library(onnxslim ALIAS slim_pipeline)
 
 target_include_directories(slim_runtime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
@@ -64,10 +64,8 @@ target_compile_definitions(slim_pipeline PRIVATE ONNXSLIM_VERSION="${PROJECT_VER
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(onnxslim-cpp ${cli_sources})
 compile_by_folder(onnxslim-cpp)
-check_includes(onnxslim-cpp src/cli USES support platform io report pipeline HEADERS CLI/ fmt/ unistd.h)
-target_link_libraries(onnxslim-cpp PRIVATE onnxslim CLI11::CLI11 fmt::fmt)
-set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 # CLI11 is slow to optimise
-  COMPILE_DEFINITIONS ONNXSLIM_VERSION="${PROJECT_VERSION}")
+check_includes(onnxslim-cpp src/cli USES support platform HEADERS fmt/)
+target_link_libraries(onnxslim-cpp PRIVATE onnxslim fmt::fmt)
 
 include(cmake/Install.cmake)
 

@@ -6,9 +6,10 @@ dependencies:
   - libonnx=1.22.0
   - libprotobuf=7.35.1
   - onnxruntime-cpp=1.24.2=*_cpu
-  - cli11=2.7.2
   - fmt=12.2.0
+  - miniz=3.1.1
   - nlohmann_json=3.12.0
+  - rapidjson=1.1.0.post20250205
   - gtest=1.18.0
   - gxx=15.3.0
   - cmake=4.4.4

@@ -1,5 +1,6 @@
 # Fails if a file below FOLDER includes anything but the standard library, the public API, its own layer, the layers
-# in USES, and the outside headers whose paths start as one in HEADERS does.
+# in USES, and the outside headers whose paths start as one in HEADERS does. <csignal> counts as an outside
+# header, since signals differ between operating systems.
 cmake_minimum_required(VERSION 3.25)
 cmake_path(GET FOLDER FILENAME layer)
 set(own_layers onnxslim ${layer} ${USES})
@@ -15,8 +16,9 @@ file(GLOB_RECURSE files ${FOLDER}/*.cpp ${FOLDER}/*.hpp)
 foreach(file IN LISTS files)
   file(STRINGS ${file} includes REGEX "^ *# *include")
   list(TRANSFORM includes REPLACE "^ *# *include *" "")
-  list(FILTER includes EXCLUDE REGEX "${allowed}")
   foreach(header IN LISTS includes)
-    message(SEND_ERROR "${file} includes ${header}, which CMakeLists.txt does not allow in the layer ${layer}")
+    if(NOT header MATCHES "${allowed}" OR (header MATCHES "^<csignal>" AND NOT "csignal" IN_LIST HEADERS))
+      message(SEND_ERROR "${file} includes ${header}, which CMakeLists.txt does not allow in the layer ${layer}")
+    endif()
   endforeach()
 endforeach()

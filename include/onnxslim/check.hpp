@@ -69,6 +69,9 @@ struct CheckReport {
 CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
                     const CheckOptions& options = {});
 
+/// A sentence for each output that the check cannot vouch for, even if it passed. Safe to print.
+std::vector<std::string> blindSpotsOf(const CheckReport& check);
+
 /// Each output's errors, and the verdict. `withInputs` adds the shapes of each input set.
 std::string formatCheck(const CheckReport& check, bool colour = false, bool withInputs = false);
 

@@ -62,6 +62,10 @@ Outcome slimFolder(const std::filesystem::path& input, const std::optional<std::
 /// The .onnx files below a folder, sorted. Throws Error if there is none.
 std::vector<std::filesystem::path> findModels(const std::filesystem::path& folder);
 
+/// The files of external data that a model reads, and the symlinks through which it reads them, sorted.
+/// Throws Error on bad input.
+std::vector<std::filesystem::path> findDataFiles(const std::filesystem::path& model);
+
 /// Describes a model without reading its weights. Throws Error on bad input.
 ModelSummary inspect(const std::filesystem::path& model, const std::optional<CostOptions>& cost = std::nullopt);
 

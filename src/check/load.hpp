@@ -12,10 +12,4 @@ Session loadSession(const Skeleton& skeleton);
 /// The same, but from the file that the skeleton was read from if the runtime can: no fault of the reader then hides.
 Session loadSession(const Skeleton& skeleton, const std::filesystem::path& file);
 
-/// The names of all that the main graph's nodes give.
-std::vector<std::string> resultNames(const Skeleton& skeleton);
-
-/// A copy in which these values of the main graph are outputs too.
-Skeleton withOutputs(const Skeleton& skeleton, const std::vector<std::string>& names);
-
 }  // namespace onnxslim

@@ -13,6 +13,12 @@ namespace {
 
 [[noreturn]] void throwDamaged() { throw Error("its NumPy header is damaged"); }
 
+uint64_t littleEndian(std::string_view bytes) {
+  uint64_t number = 0;
+  for (size_t i = 0; i < bytes.size(); ++i) number |= uint64_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
+  return number;
+}
+
 std::string_view withoutLeading(std::string_view text, std::string_view characters) {
   return text.substr(std::min(text.find_first_not_of(characters), text.size()));
 }

@@ -1,15 +1,20 @@
 #include "cli/arguments.hpp"
 
 #include <algorithm>
+#include <iostream>
 #include <set>
 
+#include "cli/command_line.hpp"
+#include "support/error_context.hpp"
 #include "support/pasted_text.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim::cli {
 namespace {
 
-using Uses = std::vector<Flags::Use>;
+using Uses = std::vector<CommandLine::Use>;
+
+constexpr std::string_view kPurpose = "Slims an ONNX model: fewer nodes, the same results.";
 
 constexpr const char* kFooter = R"(
 Examples:
@@ -26,7 +31,9 @@ Examples:
 Exit codes: 0 done, 1 bad input or I/O failure, 2 usage, 3 the check failed, 4 a gate failed.
 )";
 
-bool has(const Uses& uses, std::string_view name) { return std::ranges::count(uses, name, &Flags::Use::name) > 0; }
+bool has(const Uses& uses, std::string_view name) {
+  return std::ranges::any_of(uses, [&](const CommandLine::Use& use) { return use.flag->name == name; });
+}
 
 void requireCompatible(const Uses& uses) {
   for (const auto& [first, second] : {std::pair("--verbose", "--quiet"), std::pair("--inspect", "--compare")}) {
@@ -36,9 +43,9 @@ void requireCompatible(const Uses& uses) {
        {std::pair("--dump-to-disk", "--inspect"), std::pair("--max-growth", "--baseline")}) {
     if (has(uses, first) && !has(uses, second)) throw UsageError(std::string(first) + " needs " + second);
   }
-  for (const auto& [name, section] : uses) {
-    const bool suitsCompare = section == "CHECKING" || name == "--dtype" || name == "--quiet" || name == "--verbose";
-    if (has(uses, "--compare") && !suitsCompare) throw UsageError("--compare excludes " + name);
+  if (!has(uses, "--compare")) return;
+  for (const auto& [flag, value] : uses) {
+    if (!flag->modes.contains(Mode::Compare)) throw UsageError("--compare excludes " + flag->name);
   }
 }
 
@@ -51,15 +58,15 @@ void requireMeantAsPath(const std::string& word) {
     throw UsageError(quote(word) + " starts with a typographic dash or a space; a flag starts with the ASCII '-'");
 }
 
-/// onnxslim lets these pass, so they are no error.
+/// onnxslim accepts flags that have no effect with --inspect, so they only get a warning.
 std::vector<std::string> warningsForInspect(const Uses& uses, bool analyzes) {
   std::set<std::string> warnings;
-  for (const auto& [name, section] : uses) {
-    if (section == "INSPECTING" || section == "REPORTS" || section == "GATES") continue;
-    if (name != "--dim" && name != "--input-shapes") {
-      warnings.insert(name + " has no effect with --inspect");
+  for (const auto& [flag, value] : uses) {
+    if (flag->modes.contains(Mode::Inspect)) continue;
+    if (!flag->modes.contains(Mode::Analysis)) {
+      warnings.insert(flag->name + " has no effect with --inspect");
     } else if (!analyzes) {
-      warnings.insert(name + " has no effect with --inspect, unless --analyze is given");
+      warnings.insert(flag->name + " has no effect with --inspect, unless --analyze is given");
     }
   }
   return {warnings.begin(), warnings.end()};
@@ -72,9 +79,13 @@ void Arguments::requirePaths(const std::vector<std::string>& names) const {
   if (paths.size() > names.size()) throw UsageError("the argument '" + paths[names.size()] + "' was not expected");
 }
 
-std::optional<Arguments> parseArguments(std::vector<std::string> words) {
+std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   Arguments arguments;
+  bool wantsHelp = false;
+  bool wantsVersion = false;
   Flags flags;
+  flags.toggle("-h,--help", "Print this help and exit", wantsHelp);
+  flags.toggle("-v,--version", "Print the version and exit", wantsVersion);
   addSlimFlags(flags, arguments);
   addRuleFlags(flags, arguments);
   addEditFlags(flags, arguments);
@@ -83,11 +94,20 @@ std::optional<Arguments> parseArguments(std::vector<std::string> words) {
   addInspectFlags(flags, arguments);
   addReportFlags(flags, arguments);
   addGateFlags(flags, arguments);
-  auto parsed = flags.parse(std::move(words), kFooter);
-  if (!parsed) return std::nullopt;
-  arguments.paths = std::move(parsed->paths);
+  CommandLine line = parseCommandLine(words, flags);
+  for (const CommandLine::Use& use : line.uses)
+    withContext<std::runtime_error, UsageError>(use.flag->name, [&] { use.flag->handle(use.value); });
+  if (wantsHelp) {
+    std::cout << kPurpose << "\n\n" << kUsage << '\n' << flags.describe() << kFooter;
+    return std::nullopt;
+  }
+  if (wantsVersion) {
+    std::cout << "onnxslim-cpp " << version() << '\n';
+    return std::nullopt;
+  }
+  arguments.paths = std::move(line.paths);
   std::ranges::for_each(arguments.paths, requireMeantAsPath);
-  requireCompatible(parsed->uses);
+  requireCompatible(line.uses);
   Options& options = arguments.options;
   requireConsistent(options.precision);
   if (options.cost) {
@@ -96,7 +116,7 @@ std::optional<Arguments> parseArguments(std::vector<std::string> words) {
     // Only the analysis has names such as "x[0]", for dims that the model does not name.
     std::erase_if(options.edits.dims, [](const DimSize& dim) { return dim.name.ends_with(']'); });
   }
-  if (arguments.command == runInspect) arguments.warnings = warningsForInspect(parsed->uses, options.cost.has_value());
+  if (arguments.command == runInspect) arguments.warnings = warningsForInspect(line.uses, options.cost.has_value());
   return arguments;
 }
 

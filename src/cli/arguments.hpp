@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "cli/flag_values.hpp"
 #include "cli/flags.hpp"
 #include "onnxslim/gates.hpp"
 #include "onnxslim/onnxslim.hpp"
@@ -70,6 +71,6 @@ void addGateFlags(Flags& flags, Arguments& arguments);
 void requireConsistent(const PrecisionOptions& options);
 
 /// Gives nothing once it has printed the help or the version. Throws UsageError.
-std::optional<Arguments> parseArguments(std::vector<std::string> words);
+std::optional<Arguments> parseArguments(const std::vector<std::string>& words);
 
 }  // namespace onnxslim::cli

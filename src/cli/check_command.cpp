@@ -2,7 +2,6 @@
 
 #include "cli/outcome.hpp"
 #include "cli/terminal.hpp"
-#include "report/phrases.hpp"
 #include "support/pasted_text.hpp"
 #include "support/text.hpp"
 
@@ -47,7 +46,7 @@ void addCheckFlags(Flags& flags, Arguments& arguments) {
     std::optional<CheckOptions>& options = arguments.options.check;
     return options ? *options : options.emplace();
   };
-  flags.section("CHECKING");
+  flags.section("CHECKING", {Mode::Compare});
   flags.toggle("--model-check", "Run both models in ONNX Runtime, and leave out any rewrite that changes the outputs",
                [check] { check(); });
   flags.list("--model-check-inputs", "SPEC ...", "Inputs for the check: name:1,3,224,224 or name:file.npy or file.npz",

@@ -5,10 +5,14 @@ namespace onnxslim::cli {
 void addEditFlags(Flags& flags, Arguments& arguments) {
   Edits& edits = arguments.options.edits;
   flags.section("EDITING");
-  flags.names("--input-shapes", "NAME:SHAPE ...", "New input shapes, as in x:1,3,224,224; a name or -1 stays dynamic",
-              [&](const std::string& text) { edits.inputShapes.push_back(parseInputShape(text)); });
-  flags.names("--dim", "NAME=SIZE ...", "A size for each input dim of this name",
-              [&](const std::string& text) { edits.dims.push_back(parseDimSize(text)); });
+  flags
+      .names("--input-shapes", "NAME:SHAPE ...", "New input shapes, as in x:1,3,224,224; a name or -1 stays dynamic",
+             [&](const std::string& text) { edits.inputShapes.push_back(parseInputShape(text)); })
+      .alsoFor(Mode::Analysis);
+  flags
+      .names("--dim", "NAME=SIZE ...", "A size for each input dim of this name",
+             [&](const std::string& text) { edits.dims.push_back(parseDimSize(text)); })
+      .alsoFor(Mode::Analysis);
   flags.names("--inputs", "NAME[:TYPE] ...", "Cut the graph above these values; a type adds a Cast",
               [&](const std::string& text) { edits.inputs.push_back(parseEndpoint(text)); });
   flags.names("--outputs", "NAME[:TYPE] ...", "Make these values the outputs; a type adds a Cast",

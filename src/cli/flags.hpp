@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -18,70 +18,62 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// The flags that the program takes. Only flags.cpp sees the parsing library, which is slow to compile.
-/// Flags may stand before or after the paths, and be spelt with underscores. `names` is as in "-q,--quiet".
-class Flags {
- public:
+/// What a flag may apply to besides slimming: --compare, --inspect, or --inspect when it also counts costs.
+enum class Mode : uint8_t { Compare, Inspect, Analysis };
+
+struct Flag {
   using Handler = std::function<void(const std::string& value)>;
   using WordTest = std::function<bool(const std::string& word)>;
+  /// What follows the flag. `Flags` has a function for each kind.
+  enum class Kind : uint8_t { Toggle, Value, Amount, List, Names };
 
-  /// A flag that stood on the command line.
-  struct Use {
-    std::string name;
-    std::string section;
-  };
+  Kind kind = Kind::Toggle;
+  std::string name;
+  /// As in "-q". Most flags have none.
+  std::string shortName;
+  Handler handle;
+  /// For a List: whether a word is one more of its values.
+  WordTest belongs;
+  std::set<Mode> modes;
+  /// These three are only printed.
+  std::string section;
+  std::string placeholder;
+  std::string help;
 
-  struct Parsed {
-    std::vector<std::string> paths;
-    std::vector<Use> uses;
-  };
-
-  /// The help lists the flags that follow under this title.
-  void section(std::string title) { section_ = std::move(title); }
-
-  void toggle(std::string names, std::string help, std::function<void()> handle);
-  void toggle(std::string names, std::string help, bool& target);
-  void value(std::string names, std::string placeholder, std::string help, Handler handle);
-  /// A number, whose unit may be a word of its own.
-  void amount(std::string names, std::string placeholder, std::string help, Handler handle);
-  /// Takes the next word, and those after it for as long as `belongs` says that they are no paths.
-  void list(std::string names, std::string placeholder, std::string help, WordTest belongs, Handler handle);
-  /// A list of free text. It ends at a word that ends in .onnx; and, if it comes before all paths of a command line
-  /// that has no such word, at one that exists on disk.
-  void names(std::string names, std::string placeholder, std::string help, Handler handle);
-
-  /// Calls the handlers. Gives nothing once it has printed the help or the version. Throws UsageError.
-  std::optional<Parsed> parse(std::vector<std::string> words, const std::string& footer) const;
-
- private:
-  struct Flag {
-    std::string section;
-    std::string names;
-    /// Empty for a toggle.
-    std::string placeholder;
-    std::string help;
-    Handler handle;
-    WordTest belongs;
-    bool takesAnyText = false;
-    bool takesAmount = false;
-  };
-
-  const Flag* find(const std::string& name) const;
-  std::string resolve(const std::string& given) const;
-  std::vector<std::string> normalize(const std::vector<std::string>& words, std::vector<std::string>& paths) const;
-
-  std::string section_ = "OPTIONS";
-  std::vector<Flag> flags_;
+  void alsoFor(Mode mode) { modes.insert(mode); }
 };
 
-/// These throw UsageError for anything else, a negative number too.
-uint64_t parseCount(const std::string& text);
-double parseAmount(const std::string& text);
+/// The flags that the program takes. `spelling` is as in "--opset" or "-q,--quiet". The reference that each function
+/// returns is valid until the next flag is added.
+class Flags {
+ public:
+  /// The flags that follow apply in these modes too, and the help lists them under this title.
+  void section(std::string title, std::set<Mode> modes = {});
 
-/// Gives the handler each part of a value such as "If,Loop".
-Flags::Handler splittingAtCommas(Flags::Handler handle);
+  Flag& toggle(std::string_view spelling, std::string help, std::function<void()> handle);
+  Flag& toggle(std::string_view spelling, std::string help, bool& target);
+  Flag& value(std::string_view spelling, std::string placeholder, std::string help, Flag::Handler handle);
+  /// A number, whose unit may be a word of its own.
+  Flag& amount(std::string_view spelling, std::string placeholder, std::string help, Flag::Handler handle);
+  /// Takes the next word, and those after it for as long as `belongs` says that they are no paths.
+  Flag& list(std::string_view spelling, std::string placeholder, std::string help, Flag::WordTest belongs,
+             Flag::Handler handle);
+  /// A list of free text. It ends at a word that ends in .onnx. If it comes before all paths of a command line that
+  /// has no such word, it also ends at a word that exists on disk.
+  Flag& names(std::string_view spelling, std::string placeholder, std::string help, Flag::Handler handle);
 
-/// Or in the extension of one of its text formats.
-bool endsInOnnx(const std::string& word);
+  /// Takes underscores for dashes, and onnxslim's abbreviations. Throws a UsageError that offers the nearest flags.
+  const Flag& find(const std::string& given) const;
+  /// Every flag with its help, by section.
+  std::string describe() const;
+
+ private:
+  Flag& add(Flag::Kind kind, std::string_view spelling, std::string placeholder, std::string help,
+            Flag::Handler handle);
+
+  std::string section_ = "OPTIONS";
+  std::set<Mode> modes_;
+  std::vector<Flag> flags_;
+};
 
 }  // namespace onnxslim::cli

@@ -36,7 +36,7 @@ void print(const std::vector<ModelSummary>& models, bool withCost) {
 }  // namespace
 
 void addInspectFlags(Flags& flags, Arguments& arguments) {
-  flags.section("INSPECTING");
+  flags.section("INSPECTING", {Mode::Inspect});
   flags.toggle("--inspect", "Describe each model or folder given, without slimming or reading weights",
                [&] { arguments.command = runInspect; });
   flags.toggle("--dump-to-disk", "With --inspect, list each node's outputs in ./MODEL_model_info.csv",

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "cli/outcome.hpp"
-#include "cli/terminal.hpp"
+#include "platform/signals.hpp"
 #include "support/failure.hpp"
 #include "support/text.hpp"
 

@@ -13,8 +13,10 @@ Precision parsePrecision(const std::string& name) {
 void addPrecisionFlags(Flags& flags, Arguments& arguments) {
   PrecisionOptions& options = arguments.options.precision;
   flags.section("PRECISION");
-  flags.value("--dtype", "fp16|fp32", "Convert weights and activations; what would overflow fp16 stays fp32",
-              [&](const std::string& name) { options.type = parsePrecision(name); });
+  flags
+      .value("--dtype", "fp16|fp32", "Convert weights and activations; what would overflow fp16 stays fp32",
+             [&](const std::string& name) { options.type = parsePrecision(name); })
+      .alsoFor(Mode::Compare);
   flags.toggle("--keep-io-types", "With --dtype, leave the types of inputs and outputs as they are",
                options.keepIoTypes);
   flags.names("--keep-fp32", "NAME ...", "With --dtype fp16, operator types or node names that stay fp32",

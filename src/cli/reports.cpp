@@ -1,16 +1,14 @@
 #include "cli/reports.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
 
-#include "io/text_file.hpp"
-#include "pipeline/folder_listing.hpp"
 #include "platform/file.hpp"
 #include "platform/paths.hpp"
+#include "platform/text_file.hpp"
+#include "support/model_names.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim::cli {
@@ -38,7 +36,15 @@ bool holdsBinaryData(const fs::path& path) {
 
 bool isNamedAsModelOrData(const fs::path& path) {
   const std::string name = lowerCase(path.filename());
-  return endsInOnnx(name) || name.ends_with(".onnx.data") || name.ends_with(".onnx_data");
+  return hasModelExtension(name) || name.ends_with(".onnx.data") || name.ends_with(".onnx_data");
+}
+
+std::vector<fs::path> dataFilesIfReadable(const fs::path& model) {
+  try {
+    return findDataFiles(model);
+  } catch (const std::exception&) {
+    return {};  // the work on this model will say why
+  }
 }
 
 /// Whether it is a model on the command line, or a data file that one has or may get.
@@ -46,11 +52,10 @@ bool belongsToGivenModel(const std::string& path, const Arguments& arguments) {
   const auto isIt = [&](const fs::path& other) { return isSamePlace(path, other); };
   // Finding a model's data takes as long as reading it, so the usual names of reports are spared that.
   const fs::path target = targetOf(path);
-  const bool mayBeData = entryExists(target) && !isCsv(target) && !isHtml(target) && target.extension() != ".json" &&
-                         target.extension() != ".md";
+  const bool mayBeData = entryExists(target) && !isNamedAsReport(target);
   return std::ranges::any_of(arguments.paths, [&](const std::string& model) {
     return isIt(model) || std::ranges::any_of(usualDataNames(model), isIt) ||
-           (mayBeData && std::ranges::any_of(surveyModel(model).data, isIt));
+           (mayBeData && std::ranges::any_of(dataFilesIfReadable(model), isIt));
   });
 }
 
@@ -63,8 +68,7 @@ void requireWritable(const std::string& path, const Arguments& arguments) {
   if (fs::is_directory(path, error)) throw Error("cannot write " + quote(path) + ": it is a folder");
   const fs::path folder = fs::absolute(path, error).parent_path();
   const bool isYetToBeMade = arguments.paths.size() == 2 && isSamePlace(folder, arguments.paths[1]);
-  if (!isYetToBeMade && ::access(fs::exists(path, error) ? path.c_str() : folder.c_str(), W_OK) != 0)
-    throwErrno("cannot write " + quote(path));
+  if (!isYetToBeMade) requireWriteAccess(path);
 }
 
 void requireFewModels(const Arguments& arguments) {
@@ -95,7 +99,7 @@ std::string costReportOf(const Outcome& outcome, const std::string& path) {
 
 void addReportFlags(Flags& flags, Arguments& arguments) {
   ReportPaths& reports = arguments.reports;
-  flags.section("REPORTS");
+  flags.section("REPORTS", {Mode::Inspect});
   flags.value("--json", "FILE", "Write the report as JSON; with -, it alone goes to stdout",
               [&](const std::string& path) { reports.json = parseDestination(path); });
   flags.value("--markdown", "FILE", "Write the tables as Markdown, for a pull request or a job summary",
@@ -116,8 +120,14 @@ void addReportFlags(Flags& flags, Arguments& arguments) {
                 arguments.cost();
               });
   flags.toggle("--explain", "List each near miss: the node, the rule, and why it declined", arguments.explain);
-  flags.toggle("--verbose", "Also print each rule's rewrites and each pass's time", arguments.verbose);
-  flags.toggle("-q,--quiet", "Print only warnings and errors", arguments.quiet);
+  flags.toggle("--verbose", "Also print each rule's rewrites and each pass's time", arguments.verbose)
+      .alsoFor(Mode::Compare);
+  flags.toggle("-q,--quiet", "Print only warnings and errors", arguments.quiet).alsoFor(Mode::Compare);
+}
+
+bool isNamedAsReport(const fs::path& path) {
+  const std::string extension = lowerCase(path.extension());
+  return extension == ".json" || extension == ".md" || isCsv(extension) || isHtml(extension);
 }
 
 void requireReportsWritable(const Arguments& arguments) {

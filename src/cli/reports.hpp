@@ -4,6 +4,9 @@
 
 namespace onnxslim::cli {
 
+/// Whether it has the extension of one of the reports.
+bool isNamedAsReport(const std::filesystem::path& path);
+
 /// Throws now, before any work is done, if a report could not be written or would replace a model.
 void requireReportsWritable(const Arguments& arguments);
 

@@ -25,7 +25,7 @@ ExitCode runListPasses(const Arguments& arguments) {
 
 void addRuleFlags(Flags& flags, Arguments& arguments) {
   Options& options = arguments.options;
-  const Flags::Handler skip = splittingAtCommas(
+  const Flag::Handler skip = splittingAtCommas(
       [&](const std::string& name) { std::ranges::move(rulesNamed(name), std::back_inserter(options.skip)); });
   flags.section("RULES");
   flags.names("--skip-optimizations", "NAME ...", "Leave out these groups or rules", skip);

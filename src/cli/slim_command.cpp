@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <iostream>
 
 #include "cli/outcome.hpp"
+#include "cli/reports.hpp"
 #include "cli/terminal.hpp"
-#include "io/formats.hpp"
+#include "support/model_names.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
 
@@ -34,8 +34,8 @@ unsigned parseJobs(const std::string& text) {
 
 /// A second word after a flag that takes one, as from "--baseline *.json", would be taken for the output.
 void requireModelName(const fs::path& output) {
-  constexpr auto kOthers = std::to_array<std::string_view>({".json", ".md", ".csv", ".html", ".htm", ".npy", ".npz"});
-  if (std::ranges::count(kOthers, lowerCase(output.extension())) > 0)
+  const std::string extension = lowerCase(output.extension());
+  if (isNamedAsReport(output) || extension == ".npy" || extension == ".npz")
     throw UsageError("a model cannot go to " + quote(output.native()) + ", which is the name of a report or an array");
   if (const std::string why = whyNoModelName(output); !why.empty())
     throw UsageError("a model cannot go to " + quote(output.native()) + ": " + why);

@@ -1,14 +1,11 @@
 #include "cli/terminal.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <iostream>
 
-#include "onnxslim/onnxslim.hpp"
-#include "platform/pending_file.hpp"
+#include "platform/process.hpp"
 
 namespace onnxslim::cli {
 namespace {
@@ -20,19 +17,13 @@ std::string_view environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-bool takesEscapes(int descriptor) { return ::isatty(descriptor) != 0 && environment("TERM") != "dumb"; }
-
-void cleanUpAndDie(int signal) {
-  removeTemporaryFiles();
-  std::ignore = std::signal(signal, SIG_DFL);
-  std::ignore = std::raise(signal);
-}
+bool takesEscapes(StandardStream stream) { return isTerminal(stream) && environment("TERM") != "dumb"; }
 
 }  // namespace
 
-bool wantsColour() { return takesEscapes(STDOUT_FILENO) && environment("NO_COLOR").empty(); }
+bool wantsColour() { return takesEscapes(StandardStream::Output) && environment("NO_COLOR").empty(); }
 
-ProgressBar::ProgressBar() : enabled_(takesEscapes(STDERR_FILENO)), nextDraw_(Clock::now() + 500ms) {}
+ProgressBar::ProgressBar() : enabled_(takesEscapes(StandardStream::Error)), nextDraw_(Clock::now() + 500ms) {}
 
 ProgressBar::~ProgressBar() {
   if (drawn_) std::cerr << "\r\033[K" << std::flush;
@@ -46,13 +37,6 @@ void ProgressBar::update(uint64_t done, uint64_t total) {
   std::cerr << fmt::format("\rWriting [{:<{}}] {:3}%", std::string(done * kWidth / total, '#'), kWidth,
                            done * 100 / total)
             << std::flush;
-}
-
-void installSignalHandlers() {
-  for (const int signal : kEndingSignals) {
-    if (std::signal(signal, cleanUpAndDie) == SIG_IGN) std::ignore = std::signal(signal, SIG_IGN);  // as under nohup
-  }
-  std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, with a message
 }
 
 }  // namespace onnxslim::cli

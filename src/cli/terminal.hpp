@@ -26,7 +26,4 @@ class ProgressBar {
   Clock::time_point nextDraw_;
 };
 
-/// Makes Ctrl-C and its kin remove temporary files before they end the process.
-void installSignalHandlers();
-
 }  // namespace onnxslim::cli

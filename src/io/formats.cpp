@@ -235,29 +235,7 @@ std::string printAs(Format format, const Rope& rope) {
   return bytes;
 }
 
-bool hasExtensionAmong(const std::filesystem::path& path, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::count(extensions, lowerCase(path.extension())) > 0;
-}
-
 }  // namespace
-
-Format formatOf(const std::filesystem::path& path) {
-  if (hasExtensionAmong(path, {".onnxtxt", ".onnxtext"})) return Format::OnnxText;
-  return hasExtensionAmong(path, {".textproto", ".txtpb", ".prototxt", ".pbtxt"}) ? Format::TextProto : Format::Binary;
-}
-
-std::string whyNoModelName(const std::filesystem::path& path) {
-  if (path == "-") return "it stands for stdout, and a model needs a file";
-  if (hasExtensionAmong(path, {".ort"}))
-    return "only ONNX Runtime writes that format; write .onnx, and run onnxruntime.tools.convert_onnx_models_to_ort";
-  if (hasExtensionAmong(path, {".gz", ".tgz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".7z", ".tar"}))
-    return "it is the name of an archive; write .onnx, and pack that";
-  if (hasExtensionAmong(path, {".json", ".onnxjson"})) return "models are not written as JSON; use .onnx or .textproto";
-  if (hasExtensionAmong(path,
-                        {".pt", ".pth", ".safetensors", ".gguf", ".tflite", ".h5", ".keras", ".engine", ".mlmodel"}))
-    return "it is the name of another framework's format; write .onnx, and convert that";
-  return {};
-}
 
 std::string parseModelText(std::string_view text, Format format) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";

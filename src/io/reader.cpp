@@ -1,13 +1,12 @@
 #include "io/reader.hpp"
 
-#include <fcntl.h>
 #include <onnx/onnx_pb.h>
 
 #include <array>
 
 #include "io/formats.hpp"
 #include "io/tensor_reader.hpp"
-#include "platform/pending_file.hpp"
+#include "platform/private_file.hpp"
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "tensor/file_range.hpp"
@@ -56,12 +55,11 @@ std::shared_ptr<const InputFile> binaryOf(const std::shared_ptr<const InputFile>
   }
   if (file->size() > INT32_MAX) throw Malformed("it is text of more than 2 GB");
   const std::string bytes = parseModelText(firstBytes(*file, file->size()), format);
-  const TemporaryName name(std::filesystem::temp_directory_path(), "onnxslim-text");
-  const std::string label = "the scratch file " + quote(name.path().native());
-  const FileDescriptor scratch(::open(name.path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!scratch) throwErrno("cannot write " + label);
-  scratch.writeAt(0, std::as_bytes(std::span(bytes)), label);
-  return std::make_shared<const InputFile>(name.path(), label, true);
+  const std::filesystem::path folder = std::filesystem::temp_directory_path();
+  const std::string label = "a scratch file in " + quote(folder.native());
+  const PrivateFile scratch(folder, "onnxslim-text", label);
+  scratch.write(0, std::as_bytes(std::span(bytes)));
+  return std::make_shared<const InputFile>(scratch.path(), label, true);
 }
 
 LoadedModel loadFrom(const std::shared_ptr<const InputFile>& model) {

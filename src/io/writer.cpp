@@ -7,6 +7,7 @@
 #include "platform/hidden_names.hpp"
 #include "platform/output_lock.hpp"
 #include "platform/pending_file.hpp"
+#include "platform/signals.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {

@@ -4,7 +4,6 @@
 
 #include "check/bisect.hpp"
 #include "io/reader.hpp"
-#include "report/phrases.hpp"
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/precision/steps.hpp"

@@ -7,6 +7,7 @@
 #include "pipeline/workers.hpp"
 #include "platform/pending_file.hpp"
 #include "support/failure.hpp"
+#include "support/model_names.hpp"
 #include "support/nearest_names.hpp"
 #include "support/text.hpp"
 #include "tensor/file_range.hpp"

@@ -3,6 +3,7 @@
 #include "io/reader.hpp"
 #include "onnxslim/onnxslim.hpp"
 #include "platform/hidden_names.hpp"
+#include "support/model_names.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
@@ -21,7 +22,7 @@ void addEntries(const fs::path& root, const fs::path& below, const fs::path& exc
     const fs::path entry = below / path.filename();
     if (entry.filename() == ".git" || isHiddenName(entry)) continue;
     if (!fs::is_directory(root / entry, error)) {
-      (isModelName(entry) ? listing.models : listing.otherFiles).push_back(entry);
+      (isModelInFolder(entry) ? listing.models : listing.otherFiles).push_back(entry);
     } else if (fs::is_symlink(root / entry, error)) {
       listing.folderLinks.push_back(entry);
     } else if (realPath(root / entry) != except) {
@@ -55,6 +56,11 @@ std::vector<fs::path> findModels(const fs::path& folder) {
   return std::move(listing.models);
 }
 
+std::vector<fs::path> findDataFiles(const fs::path& model) {
+  const PathSet entries = readModel(model).files.dataEntries();
+  return {entries.begin(), entries.end()};
+}
+
 Survey surveyModel(const fs::path& model) {
   Survey survey;
   try {
@@ -71,15 +77,6 @@ Survey surveyModel(const fs::path& model) {
     return {};  // its own run says why
   }
   return survey;
-}
-
-bool isModelName(const fs::path& path) {
-  const std::string extension = lowerCase(path.extension());
-  return extension == ".onnx" && !path.filename().native().starts_with("._");  // macOS keeps attributes in those
-}
-
-std::vector<fs::path> usualDataNames(const fs::path& model) {
-  return {model.native() + ".data", model.native() + "_data"};
 }
 
 }  // namespace onnxslim

@@ -33,8 +33,4 @@ struct Survey {
 
 Survey surveyModel(const std::filesystem::path& model);
 
-bool isModelName(const std::filesystem::path& path);
-/// The names that the writer gives a new data file.
-std::vector<std::filesystem::path> usualDataNames(const std::filesystem::path& model);
-
 }  // namespace onnxslim

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/folder_listing.hpp"
+#include "support/model_names.hpp"
 
 namespace onnxslim {
 
@@ -16,7 +17,7 @@ void DataReaders::addFolder(const fs::path& folder, const PathSet& replacedEntri
   const auto isReplaced = [&](const fs::path& entry) { return replacedEntries.contains(entry); };
   std::error_code error;
   for (const fs::path& model : listEntries(folder, error)) {
-    if (isModelName(model) && std::ranges::none_of(entriesBehind(model), isReplaced))
+    if (isModelInFolder(model) && std::ranges::none_of(entriesBehind(model), isReplaced))
       add(model, surveyModel(model).data);
   }
 }

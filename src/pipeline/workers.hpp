@@ -1,9 +1,10 @@
 #pragma once
 
-#include <csignal>
 #include <functional>
 #include <mutex>
 #include <shared_mutex>
+
+#include "platform/signals.hpp"
 
 namespace onnxslim {
 
@@ -35,7 +36,7 @@ class Workers {
   void run(size_t count, unsigned threads, const std::function<void(size_t index)>& task);
 
  private:
-  void deliverSignals(const sigset_t& callers);
+  void deliverSignals(const SignalPause& pause);
 
   /// Keeps writers from coming back in while a signal waits for the rest.
   std::mutex turnstile_;

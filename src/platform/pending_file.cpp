@@ -5,12 +5,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 
 #include "onnxslim/error.hpp"
 #include "platform/hidden_names.hpp"
 #include "platform/paths.hpp"
+#include "platform/signals.hpp"
 #include "support/bytes.hpp"
 #include "support/text.hpp"
 
@@ -178,15 +180,6 @@ void requireReplaceable(const fs::path& path) {
   if (leadsToDescriptor(path)) throw Error(refusal + "it leads to a stream, not a regular file; give a file's name");
   if (fs::exists(status) && !fs::is_regular_file(status)) throw Error(refusal + "it is not a regular file");
 }
-
-SignalPause::SignalPause() {
-  sigset_t paused;
-  sigemptyset(&paused);
-  for (const int signal : kEndingSignals) sigaddset(&paused, signal);
-  pthread_sigmask(SIG_BLOCK, &paused, &previous_);
-}
-
-SignalPause::~SignalPause() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
 
 void syncFolder(const fs::path& folder) {
   if (const FileDescriptor descriptor{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)})

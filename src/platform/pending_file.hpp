@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <csignal>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -66,21 +64,6 @@ void removeAbandonedFiles(const std::filesystem::path& destination);
 
 /// Throws unless a rename may put a file at `path`: it is no folder, device or stream, nor a link to one.
 void requireReplaceable(const std::filesystem::path& path);
-
-/// Ctrl-C and its kin.
-constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-
-/// Holds back those signals while several files change together.
-class SignalPause {
- public:
-  SignalPause();
-  SignalPause(const SignalPause&) = delete;
-  SignalPause& operator=(const SignalPause&) = delete;
-  ~SignalPause();
-
- private:
-  sigset_t previous_{};
-};
 
 /// Makes the renames in a folder durable, where its file system can.
 void syncFolder(const std::filesystem::path& folder);

@@ -105,4 +105,23 @@ std::string whyOpaque(const Skeleton& skeleton) {
   return model.configuration_size() > 0 ? "it is sharded over devices" : "";
 }
 
+std::vector<std::string> resultNames(const Skeleton& skeleton) {
+  std::vector<std::string> names;
+  for (const onnx::NodeProto& node : skeleton.proto().graph().node()) {
+    names.insert(names.end(), node.output().begin(), node.output().end());
+  }
+  return names;
+}
+
+Skeleton withOutputs(const Skeleton& skeleton, const std::vector<std::string>& names) {
+  Skeleton copy = deepCopy(skeleton);
+  onnx::GraphProto& graph = *copy.proto().mutable_graph();
+  std::set<std::string> outputs;
+  for (const onnx::ValueInfoProto& output : graph.output()) outputs.insert(output.name());
+  for (const std::string& name : names) {
+    if (outputs.insert(name).second) graph.add_output()->set_name(name);
+  }
+  return copy;
+}
+
 }  // namespace onnxslim

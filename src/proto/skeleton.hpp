@@ -43,6 +43,12 @@ void embed(onnx::TensorProto& proto, const Tensor& tensor);
 /// Everything but the path and the size on disk.
 ModelSummary summarize(const Skeleton& skeleton);
 
+/// The names of the outputs of the main graph's nodes.
+std::vector<std::string> resultNames(const Skeleton& skeleton);
+
+/// A copy in which these values of the main graph are outputs too.
+Skeleton withOutputs(const Skeleton& skeleton, const std::vector<std::string>& names);
+
 /// Why the model must pass through untouched, or empty if it can be rewritten.
 std::string whyOpaque(const Skeleton& skeleton);
 

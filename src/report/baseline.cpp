@@ -1,6 +1,9 @@
 #include "report/baseline.hpp"
 
 #include <nlohmann/json.hpp>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/stringbuffer.h>
 
 #include <cmath>
 
@@ -11,30 +14,22 @@ namespace onnxslim {
 namespace {
 
 using ParsedJson = nlohmann::json;
-using namespace std::string_view_literals;
+/// Tells UTF-8 from UTF-16 and skips a byte order mark, which nlohmann's parser cannot do.
+using EncodedText = rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream>;
 
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-constexpr std::string_view kLittleMark = "\xFF\xFE";
-constexpr std::string_view kBigMark = "\xFE\xFF";
-
-/// The parser then takes each unit as one wide character, and pairs the surrogates.
-std::u16string unitsOf(std::string_view bytes, bool isBigEndian) {
-  std::u16string units;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const unsigned first = static_cast<unsigned char>(bytes[i]);
-    const unsigned second = static_cast<unsigned char>(bytes[i + 1]);
-    units += static_cast<char16_t>(isBigEndian ? (first << 8U) | second : (second << 8U) | first);
+std::string asUtf8(std::string_view bytes) {
+  rapidjson::MemoryStream memory(bytes.data(), bytes.size());
+  rapidjson::StringBuffer utf8;
+  for (EncodedText text(memory); text.Peek() != 0;) {
+    if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(text, utf8))
+      throw Error("it is not valid JSON: it is neither UTF-8 nor UTF-16");
   }
-  return units;
+  return utf8.GetString();
 }
 
-/// With no mark, UTF-16 shows in the zero half of the first character, which is ASCII.
 ParsedJson parseText(std::string_view bytes) {
-  const bool isBigEndian = bytes.starts_with(kBigMark) || bytes.starts_with('\0');
-  const bool isLittleEndian = bytes.starts_with(kLittleMark) || (bytes.size() > 1 && bytes[1] == '\0');
   try {
-    if (isBigEndian || isLittleEndian) return ParsedJson::parse(unitsOf(bytes, isBigEndian), nullptr, true, true);
-    return ParsedJson::parse(bytes, nullptr, true, true);
+    return ParsedJson::parse(asUtf8(bytes), nullptr, true, true);
   } catch (const ParsedJson::exception& fault) {
     const std::string_view what = fault.what();
     const std::string_view cause = what.substr(what.find(' ') + 1);  // after the library's code for it
@@ -126,9 +121,10 @@ ModelSummary modelOf(const Field& entry) {
 }  // namespace
 
 bool startsLikeJson(std::string_view start) {
-  if (start.starts_with(kUtf8Mark) || start.starts_with(kLittleMark) || start.starts_with(kBigMark)) return true;
-  const size_t first = start.find_first_not_of(" \t\r\n\0"sv);
-  return first != std::string_view::npos && (start[first] == '{' || start[first] == '[');
+  rapidjson::MemoryStream memory(start.data(), start.size());
+  EncodedText text(memory);
+  while (text.Peek() == ' ' || text.Peek() == '\t' || text.Peek() == '\r' || text.Peek() == '\n') text.Take();
+  return text.Peek() == '{' || text.Peek() == '[' || text.Peek() == '/';  // the last starts a comment
 }
 
 std::string asReported(const std::string& name) {

@@ -5,19 +5,17 @@
 #include "onnxslim/error.hpp"
 #include "support/pasted_text.hpp"
 #include "support/text.hpp"
+#include "support/units.hpp"
 
 namespace onnxslim {
 
 uint64_t parseByteSize(std::string_view text) {
-  static const std::map<std::string, double> kUnits{
-      {"", 1},       {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9}, {"k", 0x1p10}, {"m", 0x1p20},
-      {"g", 0x1p30}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"byte", 1}, {"bytes", 1}};
   const std::string typed = asTyped(text);
   double number = -1;
   const auto parsed = std::from_chars(typed.data(), typed.data() + typed.size(), number, std::chars_format::fixed);
   std::string unit = lowerCase({parsed.ptr, typed.data() + typed.size()});
   unit.erase(0, unit.find_first_not_of(' '));
-  const double bytes = kUnits.contains(unit) ? number * kUnits.at(unit) : -1;
+  const double bytes = number * bytesPerUnit(unit).value_or(NAN);
   if (!std::isfinite(bytes) || bytes < 0 || bytes >= 0x1p63) {
     throw Error(quote(text) + " is not a size such as 4096, 512KiB or 1.5MB");
   }

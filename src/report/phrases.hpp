@@ -15,7 +15,4 @@ std::string verdictOf(const CheckReport& check);
 /// As in "The result needs ONNX Runtime 1.18 or newer, for opset 21."
 std::string describeNeed(const RuntimeNeed& need);
 
-/// A sentence for each output that the check cannot vouch for. Safe to print.
-std::vector<std::string> blindSpotsOf(const CheckReport& check);
-
 }  // namespace onnxslim

@@ -1,11 +1,12 @@
 #include "runtime/runtime.hpp"
 
-#include <dlfcn.h>
 #include <onnxruntime_c_api.h>
 
 #include <array>
 #include <mutex>
 
+#include "platform/process.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "tensor/spill.hpp"
 
@@ -17,9 +18,8 @@ using Owned = std::unique_ptr<T, void (*)(T*)>;
 
 const OrtApi& api() {
   static const OrtApi* const kApi = [] {
-    void* library = ::dlopen("libonnxruntime.so.1", RTLD_NOW | RTLD_LOCAL);  // found through the program's rpath
-    void* entry = library != nullptr ? ::dlsym(library, "OrtGetApiBase") : nullptr;
-    if (entry == nullptr) throw Error("cannot load ONNX Runtime: " + printable(::dlerror()));
+    void* entry =
+        withContext("cannot load ONNX Runtime", [] { return loadSymbol("libonnxruntime.so.1", "OrtGetApiBase"); });
     const OrtApi* loaded = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)()->GetApi(ORT_API_VERSION);
     if (loaded == nullptr) throw Error("cannot load ONNX Runtime: the library is older than this build needs");
     return loaded;

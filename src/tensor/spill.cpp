@@ -1,11 +1,8 @@
 #include "tensor/spill.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 
-#include "platform/file.hpp"
+#include "platform/private_file.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
@@ -19,11 +16,9 @@ class ScratchFile {
     std::error_code error;
     const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
     if (error) return nullptr;
-    std::string name = folder / "onnxslim-XXXXXX";
     auto file = std::make_shared<ScratchFile>();
-    file->descriptor = FileDescriptor(::mkstemp(name.data()));
+    file->descriptor = openNamelessFile(folder);
     if (!file->descriptor) return nullptr;
-    ::unlink(name.c_str());
     file->label = "a scratch file in " + quote(folder.native());
     current = file;
     return file;

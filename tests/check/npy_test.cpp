@@ -45,11 +45,11 @@ TEST(Npz, ReadsWhatNumPyWrites) {
 }
 
 TEST(Npz, RefusesAnArchiveThatIsCutShortOrFailsItsChecksum) {
-  std::string archive = compressedNpz();
-  for (size_t size = 0; size + 2 < archive.size(); ++size)
-    EXPECT_THROW(parseNpz(archive.substr(0, size)), Error) << size;
-  ++archive[archive.find("PK\1\2") + 16];
-  EXPECT_THROW(parseNpz(archive), Error);
+  for (std::string archive : {storedNpz(), compressedNpz()}) {
+    for (size_t size = 0; size < archive.size(); ++size) EXPECT_THROW(parseNpz(archive.substr(0, size)), Error) << size;
+    ++archive[archive.find("PK\1\2") + 16];
+    EXPECT_THROW(parseNpz(archive), Error);
+  }
 }
 
 }  // namespace

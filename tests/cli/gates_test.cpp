@@ -134,7 +134,8 @@ TEST_F(GateFlags, ABadBaselineStopsTheRunAndSaysWhy) {
         std::pair(R"({"schema": 1, "models": [{"nodes": 1}]})", "'models[0].bytes' is missing"),
         std::pair(R"({"schema": 1, "models": [{"bytes": -1}]})", "'models[0].bytes' is not a whole number"),
         std::pair(R"({"schema": 1, "models": []})", "it lists no models"), std::pair("[]", "'schema' is missing"),
-        std::pair(R"({"schema": 1,)", "it is not valid JSON"), std::pair("", "it is empty")}) {
+        std::pair(R"({"schema": 1,)", "it is not valid JSON"),
+        std::pair("{\"gr\xF6\xDF\": 1}", "neither UTF-8 nor UTF-16"), std::pair("", "it is empty")}) {
     writeFile(folder / "base.json", text);
     EXPECT_TRUE(fails("raw.onnx slim.onnx --baseline base.json", 1, cause));
     EXPECT_TRUE(says("cannot read the baseline 'base.json'"));

@@ -196,6 +196,15 @@ TEST_F(ExternalData, IsWrittenWhenAnInlineModelGrowsPast2GB) {
   EXPECT_TRUE(lastRow == weightsOf(model).at("Row"));
 }
 
+TEST_F(ExternalData, IsFoundWithTheLinksThatLeadToIt) {
+  save(model, in / "inline.onnx");
+  EXPECT_TRUE(findDataFiles(in / "inline.onnx").empty());
+  const fs::path root = fs::canonical(in.path());
+  EXPECT_EQ(findDataFiles(saveAsSnapshot()),
+            (std::vector{root / "blobs/22", root / "snapshots/abc/onnx/model.onnx_data"}));
+  EXPECT_THROW(findDataFiles(in / "absent.onnx"), Error);
+}
+
 TEST_F(ExternalData, NeverOverwritesWhatTheInputNeeds) {
   saveExternal(model, in / "raw.onnx", "slim.onnx.data");
   EXPECT_TRUE(mentions(failureOf(in / "raw.onnx", in / "slim.onnx"), "the input model needs that file"));

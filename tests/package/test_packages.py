@@ -74,7 +74,7 @@ def test_holds_the_licences(prefix):
     assert "MIT License" in (licences / "LICENSE").read_text()
     assert "Microsoft" in (licences / "onnxruntime-cpp/LICENSE").read_text()
     assert "GNU GENERAL PUBLIC LICENSE" in (licences / "libstdcxx/COPYING3").read_text()
-    assert {"libonnx", "libprotobuf", "libabseil", "fmt", "cli11"} <= {path.name for path in licences.iterdir()}
+    assert {"libonnx", "libprotobuf", "libabseil", "fmt", "rapidjson"} <= {path.name for path in licences.iterdir()}
 
 
 def test_the_wheel_names_the_glibc_that_it_needs():

@@ -1,4 +1,4 @@
-#include "io/text_file.hpp"
+#include "platform/text_file.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,6 +8,7 @@
 
 #include "platform/paths.hpp"
 #include "platform/pending_file.hpp"
+#include "platform/signals.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
@@ -35,6 +36,12 @@ void overwrite(const fs::path& file, std::string_view text) {
 }
 
 }  // namespace
+
+void requireWriteAccess(const fs::path& path) {
+  std::error_code error;
+  const fs::path decisive = fs::exists(path, error) ? path : fs::absolute(path, error).parent_path();
+  if (::access(decisive.c_str(), W_OK) != 0) throwErrno("cannot write " + quote(path.native()));
+}
 
 void replaceTextFile(const fs::path& path, std::string_view text) {
   std::error_code error;

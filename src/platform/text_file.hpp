@@ -5,6 +5,9 @@
 
 namespace onnxslim {
 
+/// Throws Error unless this process may write the file, or its folder if there is no file yet.
+void requireWriteAccess(const std::filesystem::path& path);
+
 /// Replaces the file that `path` leads to, whole or not at all. A stream or a device is written to. Throws Error.
 void replaceTextFile(const std::filesystem::path& path, std::string_view text);
 

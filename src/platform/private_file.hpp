@@ -1,0 +1,26 @@
+#pragma once
+
+#include "platform/pending_file.hpp"
+
+// Scratch files that only this user can read.
+namespace onnxslim {
+
+/// A new file with a name, for code that must open it by its path. Neither an error nor Ctrl-C leaves it behind.
+class PrivateFile {
+ public:
+  /// `hint` becomes a part of the name, and `label` names the file in messages. Throws Error.
+  PrivateFile(const std::filesystem::path& folder, const std::string& hint, std::string label);
+
+  const std::filesystem::path& path() const { return name_.path(); }
+  void write(uint64_t offset, std::span<const std::byte> bytes) const { descriptor_.writeAt(offset, bytes, label_); }
+
+ private:
+  TemporaryName name_;
+  std::string label_;
+  FileDescriptor descriptor_;
+};
+
+/// A new file without a name, open for reading and writing. The descriptor is empty if none can be made.
+FileDescriptor openNamelessFile(const std::filesystem::path& folder);
+
+}  // namespace onnxslim
