@@ -50,7 +50,7 @@ class Bisection {
     try {
       result = slim(rewrites, sites);
     } catch (const Error&) {
-      return {};  // a later rewrite clears the way, as for a change of opset
+      return {};  // some steps, such as a change of opset, work only after a later rewrite
     }
     return judge_(*result).mismatch;
   }
@@ -78,7 +78,7 @@ class Bisection {
     leftOut_.push_back({site.rule, site.node, std::move(symptom), wholeRule});
     const auto isBanned = [&](const Site& other) { return wholeRule ? other.rule == site.rule : other == site; };
     good_ = static_cast<size_t>(std::ranges::find_if(sites, isBanned) - sites.begin());
-    if (good_ + 1 < bad) good_ = 0;  // a ban that reaches back changes all that follows
+    if (good_ + 1 < bad) good_ = 0;  // banning an earlier rewrite changes all later ones
   }
 
   const Attempt& attempt_;

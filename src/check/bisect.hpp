@@ -4,7 +4,7 @@
 
 namespace onnxslim {
 
-/// Has the last word on each rewrite.
+/// Decides whether a rewrite may be applied.
 using Permit = std::function<bool(std::string_view rule, const Node& root)>;
 /// Slims the original afresh. The same permits must give the same rewrites in the same order.
 using Attempt = std::function<Skeleton(const Permit&)>;

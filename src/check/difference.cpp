@@ -14,7 +14,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Difference unlike(std::string complaint) { return {kInfinity, kInfinity, 0, std::move(complaint)}; }
 
-/// Fill values of masks would hide any error in the other numbers, so the mean leaves out all that dwarfs the median.
+/// Fill values of masks would hide any error in the other numbers, so the mean omits numbers far above the median.
 double meanMagnitude(const std::vector<double>& numbers) {
   constexpr double kOutlierRatio = 1e3;
   constexpr double kSmallestFill = 9e3;

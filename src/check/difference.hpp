@@ -28,7 +28,7 @@ struct Difference {
   /// Empty if all is within the tolerance, else what is not, as in "is off by 0.5".
   std::string complaint;
 
-  /// The first complaint stands.
+  /// Of several complaints, the first is kept.
   void add(const Difference& other);
 };
 

@@ -5,11 +5,11 @@
 
 namespace onnxslim {
 
-/// Wished-for sizes of dynamic axes, by what the axes are for. Whatever the model demands comes first.
+/// Preferred sizes of dynamic axes, by their purpose. A size that the model requires overrides them.
 struct SizePlan {
   int64_t batch = 1;
   int64_t sequence = 1;
-  /// Of a cache.
+  /// The length of a cache.
   int64_t past = 1;
   int64_t height = 1;
   int64_t width = 1;
@@ -33,7 +33,7 @@ class ShapeChooser {
  private:
   enum class Purpose : uint8_t { Past, Batch, Tokens, Sequence, MaskLength, Channels, Height, Width };
 
-  /// Axes that have one name, or a single axis without.
+  /// All axes that share a name, or a single axis that has no name.
   struct Group {
     std::string name;
     Purpose purpose;

@@ -10,7 +10,7 @@ int64_t between(int64_t low, int64_t high, std::mt19937& random) {
   return std::uniform_int_distribution<int64_t>(low, std::max(low, high))(random);
 }
 
-/// The first of several rows stays whole, and every row keeps a one.
+/// The first of several rows gets no padding, and every row keeps at least one position unmasked.
 void fillMask(std::span<double> numbers, int64_t length, ValuePlan::Padding padding, std::mt19937& random) {
   using enum ValuePlan::Padding;
   std::ranges::fill(numbers, 1);
@@ -55,17 +55,18 @@ Tensor makeInput(DataType type, const Ints& dims, const InputRole& role, const V
   std::vector<double> numbers(count);
   const auto fillBetween = [&](int64_t low, int64_t high) {
     high = std::min<int64_t>(high, bitsOf(type) <= 16 ? INT8_MAX : INT32_MAX);
-    for (double& number : numbers) number = static_cast<double>(between(low, plan.tame ? low : high, random));
+    for (double& number : numbers) number = static_cast<double>(between(low, plan.onlySafeValues ? low : high, random));
   };
   switch (role.kind) {
     case InputRole::Kind::Data:  // a lone number is mostly a scale or a rate
-      fillData(numbers, type, plan.tame || count == 1, random);
+      fillData(numbers, type, plan.onlySafeValues || count == 1, random);
       break;
     case InputRole::Kind::Index:
       fillBetween(0, role.limit - 1);
       break;
     case InputRole::Kind::Mask:
-      fillMask(numbers, dims.empty() ? 1 : dims.back(), plan.tame ? ValuePlan::Padding::None : plan.padding, random);
+      fillMask(numbers, dims.empty() ? 1 : dims.back(), plan.onlySafeValues ? ValuePlan::Padding::None : plan.padding,
+               random);
       break;
     case InputRole::Kind::Flag:
       std::ranges::fill(numbers, plan.flag ? 1 : 0);

@@ -14,7 +14,7 @@ struct ValuePlan {
   /// Counts lie from 1 to this.
   int64_t largestCount = 1;
   /// Only numbers that nearly any model takes: positive floats, ids of 0, counts of 1.
-  bool tame = false;
+  bool onlySafeValues = false;
 };
 
 /// Seeded numbers fit for the input's role. Types that hold no ordinary numbers get zero bits.

@@ -4,7 +4,7 @@
 
 namespace onnxslim {
 
-/// What went into a value, as far as comparing it goes.
+/// The facts about a value's ancestors that decide how it is compared.
 struct Lineage {
   bool isRandom = false;
   /// The least precise float type on the way.

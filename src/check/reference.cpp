@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "check/load.hpp"
-#include "check/settle.hpp"
+#include "check/sensitive_inputs.hpp"
 #include "infer/inference.hpp"
 #include "proto/import.hpp"
 #include "support/text.hpp"
@@ -61,7 +61,7 @@ Reference::Reference(Skeleton original, const std::filesystem::path& file, Check
     // An fp16 model rounds hundreds of values, so its inputs get a small share of the tolerance.
     const bool rounds = comparison == Comparison::AcrossPrecisions;
     const Tolerance calm{kAcrossPrecisions.relative / (rounds ? 8 : 2), kAcrossPrecisions.absolute};
-    for (Sample& sample : samples_.kept) settle(sample, given, calm, rounds, run);
+    for (Sample& sample : samples_.kept) scaleDownIfSensitive(sample, given, calm, rounds, run);
   } catch (const RuntimeFailure& failure) {
     throw CheckFailure(std::string("ONNX Runtime cannot load it: ") + failure.what());
   }

@@ -17,15 +17,15 @@ namespace {
 
 using Padding = ValuePlan::Padding;
 
-struct Recipe {
+struct SamplePlan {
   SizePlan sizes;
   Padding padding;
-  /// One bit for each flag, over and over.
+  /// Each boolean input takes the next of these bits, which repeat.
   unsigned flags;
 };
 
-/// Among them a prompt with no cache, and a single token with one.
-constexpr auto kRecipes = std::to_array<Recipe>({
+/// They include a prompt with an empty cache, and a single token with a filled cache.
+constexpr auto kSamplePlans = std::to_array<SamplePlan>({
     {{.batch = 2, .sequence = 7, .past = 5, .height = 64, .width = 96}, Padding::Right, 0b111},
     {{.batch = 1, .sequence = 1, .past = 1, .height = 32, .width = 32}, Padding::None, 0b000},
     {{.batch = 3, .sequence = 12, .past = 0, .height = 96, .width = 64}, Padding::Left, 0b010},
@@ -89,15 +89,15 @@ class Search {
         run_(run),
         roles_(rolesOf(graph)),
         chooser_(graph, roles_, given),
-        likelyImage_(chooser_.smallestImage(kRecipes[0].sizes)) {}
+        likelyImage_(chooser_.smallestImage(kSamplePlans[0].sizes)) {}
 
   Samples findAll(MaskedRows rows) {
-    for (Recipe recipe : kRecipes) {
-      if (rows == MaskedRows::Avoided && recipe.padding == Padding::Left) recipe.padding = Padding::Holes;
-      auto sample = find(recipe, false);
+    for (SamplePlan wanted : kSamplePlans) {
+      if (rows == MaskedRows::Avoided && wanted.padding == Padding::Left) wanted.padding = Padding::Holes;
+      auto sample = find(wanted, false);
       if (!sample || holdsNan(sample->outputs)) {  // perhaps from the root or the logarithm of a negative input
-        auto tame = find(recipe, true);
-        if (tame && (!sample || !holdsNan(tame->outputs))) sample = std::move(tame);
+        auto safer = find(wanted, true);
+        if (safer && (!sample || !holdsNan(safer->outputs))) sample = std::move(safer);
       }
       if (!sample) ++samples_.dropped;
       if (sample && !isRepeat(sample->inputs)) samples_.kept.push_back(std::move(*sample));
@@ -107,16 +107,16 @@ class Search {
   }
 
  private:
-  std::optional<Sample> find(const Recipe& recipe, bool tame) {
+  std::optional<Sample> find(const SamplePlan& wanted, bool onlySafeValues) {
     constexpr int64_t kMostElements = int64_t{1} << 30;
     std::set<std::vector<Ints>> tried;
-    for (const SizePlan& plan : plansFor(recipe.sizes, likelyImage_)) {
+    for (const SizePlan& plan : plansFor(wanted.sizes, likelyImage_)) {
       const std::vector<Ints> shapes = chooser_.choose(plan);
       const auto isHuge = [](const Ints& dims) { return elementCount(dims).value_or(INT64_MAX) > kMostElements; };
       if (!tried.insert(shapes).second) continue;
       try {
         if (std::ranges::any_of(shapes, isHuge)) throw RuntimeFailure("an input is too large to generate");
-        InputSet inputs = makeInputs(shapes, {recipe.padding, false, plan.sequence, tame}, recipe.flags);
+        InputSet inputs = makeInputs(shapes, {wanted.padding, false, plan.sequence, onlySafeValues}, wanted.flags);
         Outputs outputs = run_(inputs);
         return Sample{std::move(inputs), std::move(outputs)};
       } catch (const RuntimeFailure& failure) {

@@ -10,7 +10,7 @@ using InputSet = std::vector<NamedTensor>;
 /// The tensors of each output.
 using Outputs = std::vector<std::vector<Tensor>>;
 
-/// Inputs that a model runs, and what it makes of them.
+/// A set of inputs on which a model runs, and its outputs for them.
 struct Sample {
   InputSet inputs;
   Outputs outputs;

@@ -105,7 +105,7 @@ Tally countInterface(const Schedule& schedule, CostReport& report) {
   return rest;
 }
 
-/// With formulas, which step needs the most may depend on the sizes.
+/// If the figures are formulas, the step that needs the most memory may depend on the sizes.
 Count largestOf(const std::vector<Tally>& amounts) {
   constexpr size_t kMostRivals = 12;
   std::vector<std::pair<double, const Tally*>> ranked;

@@ -48,7 +48,7 @@ class Chain {
   struct State {
     /// The first step of the chain that holds it.
     size_t chain = kNever;
-    /// The first place in `live_` that does not count it yet.
+    /// The first entry of `live_` to which its bytes have not been added yet.
     size_t countedTo = 0;
     /// How far its tiles trail the chain's start, as a share of a tensor.
     double lag = 0;
@@ -66,7 +66,7 @@ class Chain {
       const Read& read = schedule_.steps[index].reads[i];
       const Window& window = windows_[index][i];
       if (!isHeld(read) || bytesOf(read) == 0) continue;
-      // A small operand that is at hand from the start, such as a shared constant, delays nothing.
+      // An operand that no step of the chain writes, such as a shared constant, causes no delay.
       const State& state = states_[read.buffer];
       if (state.isWritten) lag = std::max(lag, state.lag + (window.needed - window.tile) / bytesOf(read));
     }
@@ -80,7 +80,7 @@ class Chain {
     saved_ += static_cast<double>(read.bytes.offset()) * runs;
     if (state.isWritten && !buffer.leaves && buffer.last == first_ + live_.size() - 1) saved_ += bytes * runs;
 
-    // A tensor that skips some steps waits for the tiles that go through them.
+    // A tensor that bypasses some steps is held until the tiles that pass through those steps arrive.
     const double waiting = window.tile + (lag - state.lag) * bytes;
     const double room = std::max(state.room, std::min(bytes, std::max(window.needed, waiting)));
     tiled_ += room - state.room;
@@ -120,7 +120,7 @@ std::vector<ChainPlan> planChains(const Schedule& schedule, const std::vector<st
     for (size_t last = first; last < limit && steps[last].region == steps[first].region; ++last) {
       const double savedBefore = chain.saved();
       chain.extend();
-      if (last > first && chain.saved() == savedBefore) continue;  // no chain ends in a step that gains nothing
+      if (last > first && chain.saved() == savedBefore) continue;  // no chain ends in a step that saves nothing
       const double need = chain.need();
       for (size_t i = 0; i < width; ++i) {
         const double saved = best[first * width + i].saved + chain.saved();

@@ -5,7 +5,7 @@
 
 namespace onnxslim::cost {
 
-/// Storage. Values that only view it in another shape share it.
+/// The memory of a tensor. Values that only give it another shape share its buffer.
 struct Buffer {
   enum class Kind : uint8_t { Weight, ModelInput, Activation };
 
@@ -14,7 +14,7 @@ struct Buffer {
   /// The steps from which and up to which it is live.
   size_t first = 0;
   size_t last = 0;
-  /// It reaches system memory whatever is chained: it leaves the model or a loop's body.
+  /// It is an output of the model or of a loop's body, so it is written to system memory even within a chain.
   bool leaves = false;
 };
 
@@ -37,7 +37,7 @@ struct Step {
   std::vector<size_t> writes;
 };
 
-/// A model as one list of steps: calls and the counted branch of each If stand in line, and a loop's body comes
+/// A model as one list of steps: calls and the counted branch of each If are inlined, and a loop's body comes
 /// once, before the step of the loop itself.
 struct Schedule {
   std::vector<Step> steps;

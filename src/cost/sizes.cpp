@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "cost/missing_shapes.hpp"
+#include "cost/usual_shapes.hpp"
 #include "infer/prover.hpp"
 #include "onnxslim/error.hpp"
 #include "support/text.hpp"
@@ -48,7 +48,7 @@ Sizes::Sizes(Model& model, const CostOptions& options) {
     for (const DeclaredType::Axis& axis : *port.declared.axes) declared_.insert(axis.name);
   }
   for (Port& port : ports) applyDims(port);
-  inferForCosts(model);
+  inferWithUsualShapes(model);
 }
 
 void Sizes::applyShape(Port& port, const InputShape& shape) {

@@ -10,7 +10,7 @@
 namespace onnxslim::cost {
 
 /// Gives a model's dims the sizes that the user asks for, and states its shapes in the names of the others.
-/// Where the passes keep dims of one name apart, here they are one.
+/// Unlike the passes, it assumes that dims with the same name are equal.
 class Sizes {
  public:
   /// Writes the sizes into the inputs and infers the model, which must not have been inferred before.
@@ -23,7 +23,7 @@ class Sizes {
   /// Unknown unless the type and the shape are known. A sequence only refers to tensors, and has none.
   Dim bytesOf(const Value& value);
 
-  /// From now on, the made-up dims of `value` are those of `source`.
+  /// From now on, the dims that inference invented for `value` stand for those of `source`.
   void follow(const Value& value, const Value& source);
 
   void describeIn(CostReport& report) const;

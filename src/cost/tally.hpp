@@ -27,14 +27,14 @@ class Tally {
   void markPartial() { partial_ = true; }
   /// Whether no coefficient is below that in `other`, which makes it the larger for all sizes.
   bool covers(const Tally& other) const;
-  /// Its value with a middling size for every factor: only for ranking.
+  /// Its value if every dim had a moderate size. It serves only to rank tallies.
   double typical() const;
 
   std::string text() const;
   Count count() const;
 
  private:
-  /// Sorted, and written out.
+  /// The factors of one term, as sorted text.
   using Factors = std::vector<std::string>;
 
   Tally& add(const Tally& other, double times);

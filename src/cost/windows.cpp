@@ -9,13 +9,13 @@ namespace {
 
 /// The pieces in which a tensor is made.
 enum class Order : uint8_t {
-  /// Whichever its reader likes: it comes from system memory, or from there through elementwise operators.
+  /// In any order that its reader needs: it comes from system memory, directly or through elementwise operators.
   Any,
   /// Rows of the last axis.
   Rows,
   /// Lines of an image, each with all channels.
   Lines,
-  /// Lines that were reshaped, which no reader can follow.
+  /// Lines of an image that was then reshaped, so that no reader can take it piece by piece.
   Mixed,
 };
 

@@ -5,7 +5,7 @@
 namespace onnxslim::cost {
 namespace {
 
-/// Nothing of an unknown amount is still nothing.
+/// A product that is 0 if either factor is 0, even if the other is unknown.
 Dim scaled(const Dim& dim, const Dim& times) { return dim == 0 || times == 0 ? Dim(0) : dim * times; }
 
 std::map<std::string_view, Work> elementModels() {

@@ -54,7 +54,7 @@ std::optional<Work> workOf(const Operands& operands);
 using WorkModels = std::map<std::string_view, Work (*)(const Operands&)>;
 const WorkModels& layerModels();
 const WorkModels& productModels();
-/// What an operator does for each element of its result, if that is all there is to it.
+/// The operations for each element of the result, for an operator whose cost depends on nothing else.
 std::optional<Work> workPerElement(std::string_view name);
 
 inline const Work kSoftmaxElement{.alu = 3, .expLog = 1, .div = 1};

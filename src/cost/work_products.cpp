@@ -89,7 +89,7 @@ Work einsum(const Operands& x) {
   return work;
 }
 
-/// Both weights are used once for each step and batch item. `perUnit` is the gates, with the default activations.
+/// Both weights are used once for each step and batch item. `perUnit` assumes the default activations.
 Work recurrent(const Operands& x, int64_t gates, const Work& perUnit) {
   const Dim steps = x.dim(0, 0) * x.dim(0, 1);
   const Dim units =
@@ -105,7 +105,7 @@ struct AttentionSizes {
   Dim queries;
   /// Batch times heads times query length.
   Dim rows;
-  /// With those in the cache.
+  /// Includes the keys in the cache.
   Dim keys;
   /// How many masks and biases are added to the scores.
   Dim masks;

@@ -38,7 +38,7 @@ class DataFiles {
   std::map<std::filesystem::path, std::shared_ptr<const InputFile>> byPath_;
 };
 
-/// Whether a clone left this note in place of the file's content.
+/// Whether the file is a Git LFS pointer, which a clone leaves in place of the real content.
 bool isLfsPointer(const InputFile& file);
 
 }  // namespace onnxslim

@@ -8,8 +8,8 @@
 
 namespace onnxslim {
 
-/// Which tensors go to the data file. Small ones and strings never do, and operands that shape inference may read only
-/// at the last level, and if they are too long to be a list of sizes.
+/// Which tensors go to the data file. Small ones and strings never do. Operands that shape inference may read go there
+/// only at the last level, and only if they are too long to be a list of sizes.
 enum class Externalize : uint8_t { Nothing, Initializers, AttributesToo, LongOperandsToo };
 
 /// Where every byte of the output comes from.

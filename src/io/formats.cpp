@@ -24,7 +24,7 @@ namespace protobuf = google::protobuf;
 
 /// Text is made in memory, and is up to four times as long.
 constexpr uint64_t kLargestAsText = uint64_t{256} << 20U;
-/// Of messages or brackets: a graph, a node and an attribute for each level.
+/// The deepest nesting of messages or brackets. Each subgraph adds three levels: a node, an attribute and a graph.
 constexpr int kDeepestText = 3 * kDeepestGraph + 32;
 
 template <typename Part>
@@ -91,7 +91,7 @@ onnx::ModelProto parseOnnxText(const std::string& text) {
     onnx::OnnxParser parser(text.c_str());
     if (const auto status = parser.Parse(model); !status.IsOK()) fault = status.ErrorMessage();
     if (fault.empty() && !parser.EndOfInput()) fault = "more text follows the model";
-  } catch (const std::logic_error&) {  // from std::stof and its kin
+  } catch (const std::logic_error&) {  // from std::stof and similar functions
     fault = "libonnx cannot read one of its numbers";
   } catch (const std::runtime_error& error) {
     fault = error.what();

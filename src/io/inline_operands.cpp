@@ -9,7 +9,7 @@ namespace onnxslim {
 namespace {
 
 /// Follows the few operands that are no integer vectors back to their tensors. Values are told apart by function and
-/// name alone, so namesakes in sibling subgraphs stay inline together.
+/// name alone, so tensors of the same name in sibling subgraphs all stay inline.
 class OperandTracer {
  public:
   explicit OperandTracer(const Skeleton& skeleton) : skeleton_(skeleton) {

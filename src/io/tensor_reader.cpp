@@ -7,8 +7,8 @@
 #include <charconv>
 
 #include "support/text.hpp"
-#include "tensor/spill.hpp"
 #include "tensor/file_range.hpp"
+#include "tensor/spill.hpp"
 
 namespace onnxslim {
 namespace {
@@ -17,7 +17,7 @@ static_assert(std::endian::native == std::endian::little, "tensors are used in t
 
 using Proto = onnx::TensorProto;
 
-/// Shapes, axes and scalars are read again and again, so they are kept at hand.
+/// Shapes, axes and scalars are read again and again, so they are kept in memory.
 constexpr uint64_t kLargestLoaded = 1024;
 
 bool holdsData(uint64_t number) {

@@ -14,7 +14,7 @@ struct Path {
   Message child;
 };
 
-/// Every way down to a tensor in onnx.proto.
+/// Every field of onnx.proto that holds a tensor, directly or through other messages.
 constexpr auto kPaths = std::to_array<Path>({
     {Message::Model, 7, Message::Graph},         {Message::Model, 20, Message::Training},
     {Message::Model, 25, Message::Function},     {Message::Graph, 1, Message::Node},

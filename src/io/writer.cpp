@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Protobuf parses less than 2 GiB, and keeps a few bytes of that to itself.
+/// Protobuf parses less than 2 GiB, and needs a few bytes of that as a margin.
 constexpr uint64_t kLargestModelFile = INT32_MAX - 1024;
 
 /// Up to this size, the data of an interim model is a copy. A hard link is faster, but onnx refuses a file that has
@@ -80,7 +80,7 @@ class Writer {
  private:
   FileLayout planAroundOldData() const {
     std::vector<DataFile> kept = input_.data;
-    // A link out of the folder is no longer allowed once the model is no link.
+    // The result is a regular file, so it may not keep data that lies outside its folder or behind a symlink.
     std::erase_if(kept, [&](const DataFile& data) {
       return !liesUnder(data.file->path(), folder_) || realPath(folder_ / data.location) != data.file->path();
     });
@@ -96,7 +96,7 @@ class Writer {
            around.model.size() <= kLargestModelFile;
   }
 
-  /// A killed run has left its interim model.
+  /// Whether the input is the interim model of a run that was killed.
   bool readsInterimData() const { return input_.data.size() == 1 && isInterimData(input_.data[0].location); }
 
   std::string chooseDataName() const {
@@ -124,7 +124,8 @@ class Writer {
     return options_.otherReaderOf && entryExists(entry) ? options_.otherReaderOf(entry) : fs::path();
   }
 
-  /// Why no data file may be written, or nothing. In place, one beside shared data would double the weights.
+  /// Why no data file may be written, or empty if one may. In place, a new file beside data that another model still
+  /// reads would store the weights twice.
   std::string findConflict(const fs::path& dataPath) const {
     PathSet entries{entryOf(dataPath)};
     for (const DataFile& data : input_.data) {
@@ -169,7 +170,7 @@ class Writer {
     for (const DataFile& data : input_.data) data.file->requireUnchanged();
   }
 
-  /// In place, the result may lean on the old data, and must not undo what another run has done.
+  /// In place, the result may refer to the old data, and must not undo what another run has done.
   void requireInputAtItsPath() const {
     const auto isReplaced = [](const DataFile& data) { return data.file->isReplaced(); };
     if (inPlace_ && (input_.model->isReplaced() || std::ranges::any_of(input_.data, isReplaced))) {

@@ -11,7 +11,7 @@ struct WriteOptions {
   std::function<void(uint64_t doneBytes, uint64_t totalBytes)> onProgress;
   /// Names another model that reads its data through this folder entry, or gives an empty path. Such an entry is
   /// never replaced: in place the result goes on reading its old data and holds the new weights itself, and any other
-  /// write fails. It is called only if an entry is at stake, so it may be slow.
+  /// write fails. It may be slow, since it is called only when an entry would be replaced or left unused.
   std::function<std::filesystem::path(const std::filesystem::path& entry)> otherReaderOf;
 };
 

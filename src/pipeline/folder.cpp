@@ -83,7 +83,7 @@ class FolderRun {
  private:
   bool copies() const { return output_ && !inPlace_; }
 
-  /// Such a model changes with the one that it leads to.
+  /// A symlink to another model of the folder needs no work, since it changes when that model does.
   bool isLinkToAnother(const fs::path& model) const {
     std::error_code error;
     return fs::is_symlink(model, error) && fs::exists(model, error) &&

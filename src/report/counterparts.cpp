@@ -33,7 +33,7 @@ const ModelSummary* Counterparts::match(const ModelSummary& model, const fs::pat
 std::vector<const ModelSummary*> Counterparts::vanishedFrom(const std::vector<fs::path>& folders) const {
   std::vector<const ModelSummary*> vanished;
   for (const ModelSummary& base : baseline_) {
-    // As a model is that could not be read, which has an error of its own.
+    // A model that exists but could not be read has not vanished. It gets an error of its own.
     const auto holdsUnjudged = [&](const fs::path& folder) {
       std::error_code error;
       const fs::path file = (folder / base.name).lexically_normal();
@@ -45,7 +45,7 @@ std::vector<const ModelSummary*> Counterparts::vanishedFrom(const std::vector<fs
   return vanished;
 }
 
-/// Where paths match, they show which part of a larger baseline was asked for.
+/// A baseline may cover more folders than were given. If models were matched by path, the rest can be told apart.
 bool Counterparts::liesElsewhere(const ModelSummary& base, const std::vector<fs::path>& folders) const {
   const auto holdsIt = [&](const fs::path& folder) {
     const fs::path below = base.path.lexically_normal().lexically_relative(folder.lexically_normal());

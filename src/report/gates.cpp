@@ -19,12 +19,12 @@ namespace {
 
 using Ports = std::vector<PortSummary>;
 
-/// Of a list, so that a message stays one line.
+/// A message lists at most this many items, so that it fits on one line.
 constexpr size_t kMostListed = 5;
 
 std::string plainNumber(uint64_t number) { return std::to_string(number); }
 
-/// Rounding could make a size look the same as its limit.
+/// Adds the exact number of bytes, because a rounded size could look the same as its limit.
 std::string exactBytes(uint64_t bytes) {
   return bytes < 1000 ? formatBytes(bytes) : fmt::format("{} ({} bytes)", formatBytes(bytes), bytes);
 }
@@ -46,7 +46,7 @@ std::string grownOperators(const ModelSummary& base, const ModelSummary& model) 
   return items.empty() ? "" : ": " + listOf(items, kMostListed);
 }
 
-/// Without what may differ between two exports of one interface: the names that tools number as they go.
+/// Removes the dim names that exporters generate, since they may differ between two exports of one interface.
 Ports comparable(Ports ports) {
   for (PortSummary& port : ports) {
     port.name = asReported(port.name);
@@ -166,7 +166,7 @@ class Judge {
   Outcome& outcome_;
 };
 
-/// A misspelt operator would pass for ever. It may also be a custom one, so this only warns.
+/// A misspelt operator would never fail the gate. It may also be a custom operator, so this only warns.
 void warnOfUnknownOps(const std::vector<std::string>& names, Outcome& outcome) {
   std::vector<std::string> known;
   for (size_t op = static_cast<size_t>(Op::Return) + 1; op < kOpCount; ++op)

@@ -113,7 +113,7 @@ std::string formatJson(const Outcome& outcome) {
                     {"gates", arrayOf(outcome.gates, gateOf)},
                     {"warnings", outcome.warnings},
                     {"errors", arrayOf(outcome.failures, errorOf)}};
-  // ASCII survives a shell that takes a program's output for its own code page.
+  // Only ASCII is written, because some shells decode a program's output in their own code page.
   return report.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-
 #include "cost/columns.hpp"
 #include "onnxslim/report.hpp"
 
@@ -25,7 +24,7 @@ std::string capacityText(uint64_t bytes);
 std::string changeText(const Count& before, const Count& after);
 /// The sizes used, the gaps and the notes, as sentences that are safe to print.
 std::vector<std::string> remarksOn(const CostReport& report);
-/// Those of both reports. One that holds for a single report says which.
+/// The remarks of both reports. A remark that applies to only one of them names it.
 std::vector<std::string> remarksOn(const CostReport& before, const CostReport& after);
 /// The weight, input and output bytes together, where all are numbers.
 uint64_t bytesMoved(const Cost& cost);

@@ -111,7 +111,7 @@ std::string operators(Models models) {
     for (const auto& [op, count] : models[i].summary.ops) counts[op][i] = static_cast<int64_t>(count);
   }
   for (const OperatorCost& entry : models.back().cost.operators) {
-    // A summary counts by type alone. An operator whose type another domain has taken gets a row of its own.
+    // A summary counts nodes by type alone. If two domains share a type, the second gets a row of its own.
     const std::string type = shortType(entry.op);
     const std::string& row = counts.contains(entry.op) || costs.contains(type) ? entry.op : type;
     costs[row] = entry.cost;

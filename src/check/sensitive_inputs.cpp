@@ -1,4 +1,4 @@
-#include "check/settle.hpp"
+#include "check/sensitive_inputs.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 namespace onnxslim {
 namespace {
 
-/// What fp16 cannot hold stays as it is: such an input remains fp32.
+/// Rounds to fp16. Numbers beyond its range are kept, because an input that holds them remains fp32.
 Tensor rounded(const Tensor& tensor) {
   const std::vector<double> exact = tensor.numbers();
   std::vector<double> numbers = Tensor::ofNumbers(DataType::Float16, tensor.dims(), exact).numbers();
@@ -14,8 +14,8 @@ Tensor rounded(const Tensor& tensor) {
   return Tensor::ofNumbers(tensor.type(), tensor.dims(), numbers);
 }
 
-/// Masks, counts and lone numbers mean something, so they stay.
-bool weaken(InputSet& inputs, const GivenInputs& given) {
+/// Divides the generated floats by 4. Masks, counts and scalars are kept, because their exact values matter.
+bool scaleDown(InputSet& inputs, const GivenInputs& given) {
   bool changed = false;
   for (auto& [name, tensor] : inputs) {
     const bool isGiven = given.contains(name) && given.at(name).tensor;
@@ -29,7 +29,7 @@ bool weaken(InputSet& inputs, const GivenInputs& given) {
   return changed;
 }
 
-/// Integers and shapes may flip at any strength, so only floats count.
+/// Only floats are compared, since rounding may change integers and shapes however small the inputs are.
 bool agree(const Outputs& a, const Outputs& b, const Tolerance& tolerance) {
   return std::ranges::equal(a, b, [&](const std::vector<Tensor>& x, const std::vector<Tensor>& y) {
     const bool counts = x.size() == 1 && y.size() == 1 && isFloat(x[0].type()) && x[0].dims() == y[0].dims();
@@ -47,7 +47,8 @@ Sample roundedRun(InputSet inputs, const Runner& run) {
 
 }  // namespace
 
-void settle(Sample& sample, const GivenInputs& given, const Tolerance& calm, bool rounds, const Runner& run) {
+void scaleDownIfSensitive(Sample& sample, const GivenInputs& given, const Tolerance& stable, bool rounds,
+                          const Runner& run) {
   constexpr int kMostSteps = 2;
   const auto isSingle = [](const NamedTensor& input) { return input.tensor.type() == DataType::Float; };
   if (std::ranges::none_of(sample.inputs, isSingle)) return;
@@ -55,9 +56,9 @@ void settle(Sample& sample, const GivenInputs& given, const Tolerance& calm, boo
   try {
     for (int step = 0;; ++step) {
       const Sample coarse = roundedRun(exact.inputs, run);
-      const bool isCalm = agree(exact.outputs, coarse.outputs, calm);
-      if (isCalm || step == 0) sample = rounds ? coarse : exact;
-      if (isCalm || step == kMostSteps || !weaken(exact.inputs, given)) return;
+      const bool isStable = agree(exact.outputs, coarse.outputs, stable);
+      if (isStable || step == 0) sample = rounds ? coarse : exact;
+      if (isStable || step == kMostSteps || !scaleDown(exact.inputs, given)) return;
       exact.outputs = run(exact.inputs);
     }
   } catch (const RuntimeFailure&) {

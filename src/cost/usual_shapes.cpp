@@ -1,4 +1,4 @@
-#include "cost/missing_shapes.hpp"
+#include "cost/usual_shapes.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -49,7 +49,7 @@ Shapes ofPackedAttention(const Node& node) {
   return {std::nullopt, Shape{2, (*x)[0], heads, length, floorDiv((*weights)[1], heads * 3)}};
 }
 
-/// A cache that grows by the new keys. One that is a fixed buffer is overrated by their length.
+/// Assumes that a cache grows by the new keys. A cache of fixed size is counted too large by that many keys.
 Shapes ofCaches(const Node& node, size_t firstPast) {
   const Shape* query = inputOfRank(node, 0, 3);
   if (query == nullptr) return {};
@@ -116,8 +116,8 @@ Shapes usualShapes(const Node& node) {
   return {};
 }
 
-/// Inference keeps what it finds in a fact, and passes it on. True if the node gained something.
-bool supply(Node& node) {
+/// Gives the node's outputs their usual shapes, which the next inference passes on. True if that added anything.
+bool addUsualShapes(Node& node) {
   bool gained = false;
   const Shapes shapes = usualShapes(node);
   for (size_t i = 0; i < shapes.size(); ++i) {
@@ -142,7 +142,7 @@ bool supply(Node& node) {
 
 }  // namespace
 
-void inferForCosts(Model& model) {
+void inferWithUsualShapes(Model& model) {
   constexpr int kMostRounds = 16;  // one for each such operator in a row
   Inference inference(model);
   bool gained = true;
@@ -151,7 +151,7 @@ void inferForCosts(Model& model) {
     gained = false;
     if (round == kMostRounds) break;
     forEachGraph(*model.graph, [&](Graph& graph) {
-      for (Node* node : graph.nodes()) gained |= supply(*node);
+      for (Node* node : graph.nodes()) gained |= addUsualShapes(*node);
     });
   }
 }
