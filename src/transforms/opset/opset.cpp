@@ -4,6 +4,7 @@
 
 #include "proto/history.hpp"
 #include "proto/schema.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/opset/changes.hpp"
 #include "transforms/opset/conversion.hpp"
@@ -64,11 +65,7 @@ class Planner {
     forEachGraph(root, [&](const Graph& graph) {
       for (Node* node : graph.nodes()) {
         if (!node->isAttached() || !node->domain.empty() || opset == target_) continue;
-        try {
-          planNode(*node, opset);
-        } catch (const Unconvertible& obstacle) {
-          throw Unconvertible(node->label() + place + ": " + obstacle.what());
-        }
+        withContext<Unconvertible, Unconvertible>(node->label() + place, [&] { planNode(*node, opset); });
       }
     });
   }
