@@ -32,6 +32,19 @@ bool keepsAllDefaults(const std::vector<Port>& ports, const GivenInputs& given) 
   return std::ranges::any_of(ports, hasDefault) && std::ranges::none_of(ports, isOverridden);
 }
 
+/// Turns each input that has a default into that constant.
+void freezeDefaults(Model& model) {
+  Graph& main = *model.graph;
+  for (size_t i = 0; i < main.inputs.size(); ++i) {
+    const Port& port = main.inputPorts[i];
+    if (!port.fallback) continue;
+    replaceAllUses(*main.inputs[i], model.newConstant(*port.fallback, port.name));
+    main.inputs[i] = nullptr;
+  }
+  std::erase(main.inputs, nullptr);
+  std::erase_if(main.inputPorts, [](const Port& port) { return port.fallback.has_value(); });
+}
+
 void adapt(Tensor& tensor, DataType type) {
   const auto isHalfOrSingle = [](DataType each) { return each == DataType::Float16 || each == DataType::Float; };
   if (tensor.type() != type && isHalfOrSingle(tensor.type()) && isHalfOrSingle(type)) tensor = converted(tensor, type);
@@ -45,7 +58,7 @@ Reference::Reference(Skeleton original, const std::filesystem::path& file, Check
       comparison_(comparison),
       model_(importModel(deepCopy(original_), true).model) {
   const GivenInputs given = readGivenInputs(options_.inputs, model_->graph->inputPorts);
-  if (keepsAllDefaults(model_->graph->inputPorts, given)) model_ = importModel(deepCopy(original_), false).model;
+  if (keepsAllDefaults(model_->graph->inputPorts, given)) freezeDefaults(*model_);
   Inference(*model_).run();
   lineages_ = traceLineage(*model_);
   for (const Port& port : model_->graph->outputPorts) outputNames_.push_back(port.name);
@@ -60,8 +73,8 @@ Reference::Reference(Skeleton original, const std::filesystem::path& file, Check
     samples_ = findSamples(*model_, given, run, rows);
     // An fp16 model rounds hundreds of values, so its inputs get a small share of the tolerance.
     const bool rounds = comparison == Comparison::AcrossPrecisions;
-    const Tolerance calm{kAcrossPrecisions.relative / (rounds ? 8 : 2), kAcrossPrecisions.absolute};
-    for (Sample& sample : samples_.kept) scaleDownIfSensitive(sample, given, calm, rounds, run);
+    const Tolerance forInputs{kAcrossPrecisions.relative / (rounds ? 8 : 2), kAcrossPrecisions.absolute};
+    for (Sample& sample : samples_.kept) scaleDownIfSensitive(sample, given, forInputs, rounds, run);
   } catch (const RuntimeFailure& failure) {
     throw CheckFailure(std::string("ONNX Runtime cannot load it: ") + failure.what());
   }

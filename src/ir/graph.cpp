@@ -65,10 +65,14 @@ void Node::setInputs(Values inputs) {
 }
 
 void Node::setInput(size_t index, Value* value) {
-  if (attached_) Graph::noteChange(graph);
-  if (attached_) unlink(index);
+  if (!attached_) {
+    inputs_[index] = value;
+    return;
+  }
+  Graph::noteChange(graph);
+  unlink(index);
   inputs_[index] = value;
-  if (attached_) link(index);
+  link(index);
 }
 
 const Attribute* Node::findAttribute(std::string_view attribute) const {

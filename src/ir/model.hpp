@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "ir/graph.hpp"
+#include "ir/origins.hpp"
 
 namespace onnxslim {
 
@@ -27,6 +28,8 @@ struct Function {
   bool deterministic = false;
 };
 
+struct ModelClone;
+
 /// Owns every graph, node and value, so pointers to them stay valid even after they are erased.
 class Model {
  public:
@@ -42,12 +45,19 @@ class Model {
   /// Encoded fields that pass through, and the tensors that encoded fields anywhere refer to by index.
   std::string extras;
   std::vector<Tensor> encodedTensors;
+  Origins origins;
+  /// The version of an operator that an opset holds, or 0. The importer sets this, because the IR knows no schemas.
+  int (*schemaVersion)(const std::string& domain, const std::string& type, int opset) = nullptr;
+
+  /// An independent copy with the same facts, which is exported to the same bytes. Weights are shared, since they never
+  /// change. Erased nodes, uncalled functions, the expansions of calls and the origins are left out.
+  ModelClone clone();
 
   /// The version of the default domain, or 0.
   int opset() const;
 
   Graph& newGraph();
-  /// A node that is in no graph yet and has no outputs.
+  /// A bare node, in no graph and without outputs. All but the importer make nodes with a NodeBuilder.
   Node& newNode(Op op, Values inputs = {});
   Value& newValue(std::string name = {});
   Value& addOutput(Node& node, std::string name = {});
@@ -60,6 +70,7 @@ class Model {
 
   Dim newSymbol(std::string name = {}) { return Dim::symbol(symbolCount_++, std::move(name)); }
 
+  Node& node(uint32_t id) { return nodes_[id]; }
   /// Ids are below these counts.
   size_t nodeCount() const { return nodes_.size(); }
   size_t valueCount() const { return values_.size(); }
@@ -78,6 +89,20 @@ class Model {
   std::pmr::deque<Value> values_{&valueMemory_};
   std::unordered_multimap<uint64_t, Value*> sharedConstants_;
   uint32_t symbolCount_ = 0;
+};
+
+/// For each id in one model, the id of the same node or value in another.
+struct IdMap {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  std::vector<uint32_t> nodes;
+  std::vector<uint32_t> values;
+};
+
+struct ModelClone {
+  std::unique_ptr<Model> model;
+  IdMap toClone;
+  IdMap toOriginal;
 };
 
 /// Whether the node gives the same results whenever its inputs and captures are the same.

@@ -1,7 +1,9 @@
 #include "ir/verify.hpp"
 
 #include <stdexcept>
+#include <unordered_set>
 
+#include "ir/walks.hpp"
 #include "onnxslim/error.hpp"
 
 namespace onnxslim {
@@ -38,10 +40,8 @@ void verifyOrder(const Node& node) {
   }
 }
 
-}  // namespace
-
-void verify(Model& model) {
-  forEachGraph(*model.graph, [](Graph& graph) {
+void verifyGraphs(Graph& root) {
+  forEachGraph(root, [](Graph& graph) {
     for (const Node* node : graph.nodes()) {
       if (node->isAttached()) verifyNode(*node, graph);
     }
@@ -53,6 +53,21 @@ void verify(Model& model) {
       throw std::logic_error(cycle.what());
     }
   });
+}
+
+}  // namespace
+
+void verify(Model& model) {
+  // Each graph is verified before it is searched for calls, since the search sorts it.
+  std::unordered_set<const Function*> seen;
+  for (std::vector<Graph*> pending{model.graph}; !pending.empty();) {
+    Graph& next = *pending.back();
+    pending.pop_back();
+    verifyGraphs(next);
+    for (const Node* node : nodesBelow(next)) {
+      if (node->function != nullptr && seen.insert(node->function).second) pending.push_back(node->function->body);
+    }
+  }
 }
 
 }  // namespace onnxslim

@@ -6,7 +6,7 @@
 #include "io/reader.hpp"
 #include "support/error_context.hpp"
 #include "support/text.hpp"
-#include "transforms/precision/steps.hpp"
+#include "transforms/precision/emulation.hpp"
 
 namespace onnxslim {
 namespace {

@@ -5,8 +5,7 @@
 #include "fold/fold.hpp"
 #include "ir/verify.hpp"
 #include "rewrite/dead_code.hpp"
-#include "transforms/edit/edit_steps.hpp"
-#include "transforms/opset/opset.hpp"
+#include "transforms/edit/inline.hpp"
 
 namespace onnxslim {
 namespace {
@@ -28,20 +27,18 @@ PassManager::PassManager(Model& model, const Settings& settings, Stopwatch& stop
   verifies = kDebugBuild;
 }
 
-std::optional<std::string> PassManager::raiseOpset(int opset) {
+TransformResult PassManager::apply(const Transform& transform) {
   infer();
-  auto obstacle = onnxslim::raiseOpset(model_, opset);
+  TransformResult result = applyTransform(transform, model_);
   isInferred_ = false;
-  if (verifies) verify(model_);
-  stopwatch_.lap("raise-opset");
-  return obstacle;
+  stopwatch_.lap(transform.name);
+  return result;
 }
 
 bool PassManager::inlineCallsOfMisfits() {
   infer();
   if (!callsMisfit(model_)) return false;
-  inlineFunctions(model_);
-  isInferred_ = false;
+  apply(inlineFunctions());
   return true;
 }
 

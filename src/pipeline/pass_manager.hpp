@@ -4,18 +4,19 @@
 #include "pipeline/passes.hpp"
 #include "pipeline/stopwatch.hpp"
 #include "rewrite/rewriter.hpp"
+#include "transforms/transform.hpp"
 
 namespace onnxslim {
 
-/// Runs passes over one model.
+/// Runs passes, and the transforms between them, over one model.
 class PassManager {
  public:
   PassManager(Model& model, const Settings& settings, Stopwatch& stopwatch, Rewriter::Gate gate = {});
 
   /// Ends when every pass has seen the present graph, with all its facts, and found nothing.
   void run(const Phase& phase);
-  /// Returns the obstacle if that cannot be done; the model is then as it was.
-  std::optional<std::string> raiseOpset(int opset);
+  /// The transform sees facts that are up to date, and the next pass has them inferred again.
+  TransformResult apply(const Transform& transform);
   /// Inlines the model's functions if a branch in one of them can no longer run. True if it did.
   bool inlineCallsOfMisfits();
   MissedFusions missedFusions() const;

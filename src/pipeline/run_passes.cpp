@@ -6,6 +6,7 @@
 #include "pipeline/rule_selection.hpp"
 #include "support/text.hpp"
 #include "transforms/opset/int8_pairs.hpp"
+#include "transforms/opset/opset.hpp"
 
 namespace onnxslim {
 namespace {
@@ -14,25 +15,12 @@ bool raiseForFusions(const Model& model, PassManager& manager, Report& report) {
   const int from = model.opset();
   const int to = opsetWorthRaisingTo(manager.missedFusions());
   if (to <= from) return false;
-  const auto obstacle = manager.raiseOpset(to);
+  const auto obstacle = manager.apply(raiseOpset(to)).obstacle;
   report.notes.push_back(obstacle ? "The opset stays " + std::to_string(from) + ", though fusions need " +
                                         std::to_string(to) + ": " + *obstacle + "."
                                   : "Raised the opset from " + std::to_string(from) + " to " + std::to_string(to) +
                                         " for the fusions.");
   return !obstacle;
-}
-
-/// Raising the opset can make the runtime miss these pairs, and so can a rewrite that brings in a Reshape.
-void keepInt8Loadable(Model& model, Report& report) {
-  if (const size_t added = addInt8Pairs(model)) {
-    report.notes.push_back("Added Quantize/Dequantize pairs that change no value (" + std::to_string(added) +
-                           "); from opset 21, ONNX Runtime does not load this int8 model without them.");
-  }
-  if (lacksInt8Pairs(model)) {
-    report.warnings.push_back(
-        "ONNX Runtime may load the result only with its optimisations off: from opset 21 it "
-        "fails on a reshaped int8 tensor, and this one's scale allows no exact way around that");
-  }
 }
 
 }  // namespace
@@ -49,7 +37,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
     manager.run(phases.at(0));
   }
   if (options.opset && options.opset != model.opset()) {
-    if (const auto obstacle = manager.raiseOpset(*options.opset)) {
+    if (const auto obstacle = manager.apply(raiseOpset(*options.opset)).obstacle) {
       throw Error("cannot raise " + quote(report.before.path.native()) + " to opset " + std::to_string(*options.opset) +
                   ": " + *obstacle);
     }
@@ -62,7 +50,8 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   manager.run({{"conceal", {concealMisfits()}}});
   manager.run({{"work around", {avoidRuntimeFaults()}}});
   manager.fillIn(report);
-  if (!lackedInt8Pairs) keepInt8Loadable(model, report);
+  // Raising the opset can make these pairs necessary, and so can a rewrite that brings in a Reshape.
+  if (!lackedInt8Pairs && lacksInt8Pairs(model)) manager.apply(addInt8Pairs()).addTo(report);
   if (std::string line = describeMissed(manager.missedFusions(), options.target); !line.empty()) {
     report.notes.push_back(std::move(line));
   }

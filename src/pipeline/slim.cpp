@@ -2,7 +2,6 @@
 
 #include "pipeline/checked.hpp"
 #include "pipeline/inspect.hpp"
-#include "pipeline/precision.hpp"
 #include "pipeline/run_passes.hpp"
 #include "pipeline/shared_data.hpp"
 #include "platform/pending_file.hpp"
@@ -11,15 +10,12 @@
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/edit/edits.hpp"
+#include "transforms/precision/change_precision.hpp"
 
 namespace onnxslim {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool changesInterface(const Edits& edits) {
-  return !edits.inputShapes.empty() || !edits.dims.empty() || !edits.inputs.empty() || !edits.outputs.empty();
-}
 
 /// Whether a copy of the model would not be what was asked for.
 bool demandsChange(const Options& options, const ModelSummary& model) {
@@ -30,82 +26,123 @@ bool demandsChange(const Options& options, const ModelSummary& model) {
          (options.opset && (opset == model.opsets.end() || opset->second != *options.opset));
 }
 
-std::unique_ptr<Model> importEdited(Skeleton skeleton, const fs::path& path, const Options& options, Notes& notes) {
-  ImportResult imported;
-  withContext(cannot("load", path), [&] { imported = importModel(std::move(skeleton), options.mutableInitializers); });
-  if (imported.frozenInputs > 0) {
-    notes.push_back("Initializers that were also listed as inputs are now constants (" +
-                    std::to_string(imported.frozenInputs) + "); --mutable-initializer keeps them.");
+/// One model's way from the input file to the output file.
+class Run {
+ public:
+  Run(const fs::path& input, const std::optional<fs::path>& output, const Options& options)
+      : input_(input), output_(output), options_(options) {}
+
+  Report perform(const Store& store) {
+    Skeleton model = read();
+    model = options_.check ? optimizeAndCheck(model) : optimize(std::move(model), {});
+    if (options_.precision.type != Precision::Unchanged) model = convertPrecision(std::move(model));
+    describeResult(model);
+    write(model, store);
+    return std::move(report_);
   }
-  withContext(cannot("edit", path),
-              [&] { std::ranges::move(applyEdits(*imported.model, options.edits), std::back_inserter(notes)); });
-  return std::move(imported.model);
-}
 
-Skeleton optimize(Skeleton skeleton, const Options& options, Report& report, Stopwatch& stopwatch,
-                  const Rewriter::Gate& gate) {
-  if (const std::string why = whyOpaque(skeleton); !why.empty()) {
-    report.warnings.push_back(quote(report.before.path.native()) + " is copied without slimming: " + why);
-    return skeleton;
+ private:
+  /// Also refuses, before any work is done, a run that cannot give what was asked for.
+  Skeleton read() {
+    LoadedModel loaded = readModel(input_);
+    files_ = std::move(loaded.files);
+    if (output_) requireWritable(*output_, files_);
+    report_.before = describeModel(loaded.skeleton, input_, options_.cost);
+    report_.before.bytes = files_.bytes();
+    if (options_.cost) stopwatch_.lap("analyze");
+    if (demandsChange(options_, report_.before)) {
+      if (const std::string why = whyOpaque(loaded.skeleton); !why.empty())
+        throw Error(cannot("change", input_) + " as asked, only copy it: " + why);
+    }
+    return std::move(loaded.skeleton);
   }
-  const auto model = importEdited(std::move(skeleton), report.before.path, options, report.notes);
-  stopwatch.lap("read");
-  runPasses(*model, options, report, stopwatch, gate);
-  std::ranges::move(finishEdits(*model, options.edits), std::back_inserter(report.notes));
-  return exportModel(*model, options.inferShapes);
-}
 
-/// The reference is the file itself, unless an edit gives the result another interface.
-Skeleton optimizeAndCheck(const Skeleton& original, const Options& options, Report& report, Stopwatch& stopwatch) {
-  const fs::path input = report.before.path;
-  const Optimizer afresh = [&](const Rewriter::Gate& gate) {
-    return optimize(deepCopy(original), options, report, stopwatch, gate);
-  };
-  if (!changesInterface(options.edits))
-    return optimizeChecked(original, input, *options.check, afresh, report, stopwatch);
-  Notes repeated;
-  const Skeleton edited = exportModel(*importEdited(deepCopy(original), input, options, repeated), false);
-  return optimizeChecked(edited, {}, *options.check, afresh, report, stopwatch);
-}
+  Skeleton optimize(Skeleton original, const Rewriter::Gate& gate) {
+    if (const std::string why = whyOpaque(original); !why.empty()) {
+      report_.warnings.push_back(quote(input_.native()) + " is copied without slimming: " + why);
+      return original;
+    }
+    const std::shared_ptr<Model> model = importGraph(std::move(original), report_);
+    keptInFp32_ = NamedNodes(options_.precision.keepFp32, model);
+    edit(*model, editsBeforePasses(options_.edits), report_);
+    stopwatch_.lap("read");
+    runPasses(*model, options_, report_, stopwatch_, gate);
+    edit(*model, editsAfterPasses(options_.edits), report_);
+    return exportModel(*model, options_.inferShapes);
+  }
 
-/// An input's shape also sizes the dims of the same name elsewhere, and the result may have lost that name.
-std::optional<CostOptions> costOptionsAfter(std::optional<CostOptions> cost, const ModelSummary& before) {
-  if (cost) cost->dims.insert(cost->dims.end(), before.cost->givenDims.begin(), before.cost->givenDims.end());
-  return cost;
-}
+  /// The result is compared with the file itself, unless an edit gives it another interface.
+  Skeleton optimizeAndCheck(const Skeleton& original) {
+    const Optimizer afresh = [&](const Rewriter::Gate& gate) { return optimize(deepCopy(original), gate); };
+    if (!changesInterface(options_.edits))
+      return optimizeChecked(original, input_, *options_.check, afresh, report_, stopwatch_);
+    return optimizeChecked(onlyEdited(original), {}, *options_.check, afresh, report_, stopwatch_);
+  }
+
+  Skeleton onlyEdited(const Skeleton& original) const {
+    Report discarded;  // `optimize` gives the same notes
+    const std::unique_ptr<Model> model = importGraph(deepCopy(original), discarded);
+    edit(*model, editsBeforePasses(options_.edits), discarded);
+    return exportModel(*model, false);
+  }
+
+  std::unique_ptr<Model> importGraph(Skeleton skeleton, Report& report) const {
+    ImportResult imported = withContext(cannot("load", input_),
+                                        [&] { return importModel(std::move(skeleton), options_.mutableInitializers); });
+    if (imported.frozenInputs > 0) {
+      report.notes.push_back("Initializers that were also listed as inputs are now constants (" +
+                             std::to_string(imported.frozenInputs) + "); --mutable-initializer keeps them.");
+    }
+    return std::move(imported.model);
+  }
+
+  void edit(Model& model, const std::vector<Transform>& edits, Report& report) const {
+    for (const Transform& transform : edits)
+      withContext(cannot("edit", input_), [&] { applyTransform(transform, model).addTo(report); });
+  }
+
+  Skeleton convertPrecision(Skeleton slimmed) {
+    const StageEnd lap = [&](std::string_view stage) { stopwatch_.lap(stage); };
+    return withContext(cannot("convert", input_), [&] {
+      return changePrecision(std::move(slimmed), std::move(keptInFp32_), options_, report_, lap);
+    });
+  }
+
+  void describeResult(const Skeleton& result) {
+    std::optional<CostOptions> cost = options_.cost;
+    // An input's shape also sizes the dims of the same name elsewhere, and the result may have lost that name.
+    if (cost) std::ranges::copy(report_.before.cost->givenDims, std::back_inserter(cost->dims));
+    report_.after = describeModel(result, output_.value_or(input_), cost);
+    report_.after.path = output_.value_or(fs::path());
+    if (cost) stopwatch_.lap("analyze");
+  }
+
+  /// Without an output, this only works out the size.
+  void write(const Skeleton& result, const Store& store) {
+    const WriteResult written =
+        output_ ? store(result, files_) : WriteResult{measureModel(result, files_, {options_.saveAsExternalData})};
+    report_.after.bytes = written.bytes;
+    if (!written.orphans.empty()) {
+      report_.notes.push_back("The model no longer uses " + quote(written.orphans.front()) +
+                              (written.orphans.size() > 1 ? " or its other old data files." : "."));
+    }
+    stopwatch_.lap("write");
+  }
+
+  const fs::path& input_;
+  const std::optional<fs::path>& output_;
+  const Options& options_;
+  Report report_;
+  Stopwatch stopwatch_{report_};
+  ModelFiles files_;
+  NamedNodes keptInFp32_;
+};
 
 }  // namespace
 
 Report slimWith(const fs::path& input, const std::optional<fs::path>& output, const Options& options,
                 const Store& store) {
-  Report report;
-  Stopwatch stopwatch(report);
-  LoadedModel loaded = readModel(input);
-  if (output) requireWritable(*output, loaded.files);
-  report.before = describeModel(loaded.skeleton, input, options.cost);
-  report.before.bytes = loaded.files.bytes();
-  if (options.cost) stopwatch.lap("analyze");
-  if (demandsChange(options, report.before)) {
-    if (const std::string why = whyOpaque(loaded.skeleton); !why.empty())
-      throw Error("cannot change " + quote(input.native()) + " as asked, only copy it: " + why);
-  }
-
-  Skeleton slimmed = options.check ? optimizeAndCheck(loaded.skeleton, options, report, stopwatch)
-                                   : optimize(std::move(loaded.skeleton), options, report, stopwatch, {});
-  const Skeleton result = convertPrecision(std::move(slimmed), options, report, stopwatch);
-  report.after = describeModel(result, output.value_or(input), costOptionsAfter(options.cost, report.before));
-  report.after.path = output.value_or(fs::path());
-  if (options.cost) stopwatch.lap("analyze");
-
-  const WriteResult written = output ? store(result, loaded.files)
-                                     : WriteResult{measureModel(result, loaded.files, {options.saveAsExternalData})};
-  report.after.bytes = written.bytes;
-  if (!written.orphans.empty()) {
-    report.notes.push_back("The model no longer uses " + quote(written.orphans.front()) +
-                           (written.orphans.size() > 1 ? " or its other old data files." : "."));
-  }
-  stopwatch.lap("write");
-  return report;
+  return Run(input, output, options).perform(store);
 }
 
 Report slim(const fs::path& input, const fs::path& output, const Options& options) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/node_builder.hpp"
 #include "ir/walks.hpp"
 #include "proto/graph_encoder.hpp"
 #include "proto/schema.hpp"
@@ -46,19 +47,14 @@ class StandIn {
       graph_.inputPorts.push_back({portName("in", i), {Fact::Kind::Tensor, inputs[i]->type()}});
       inputs[i] = graph_.inputs.emplace_back(&model.newValue());
     }
-    copy_ = &model.newNode(node.op, std::move(inputs));
-    copy_->type = node.type;
-    copy_->domain = node.domain;
-    copy_->attributes = node.attributes;
-    copy_->function = node.function;
-    copy_->extras = node.extras;
+    const NodeBuilder builder(model, graph_);
+    copy_ = &builder.draftLike(node, std::move(inputs), node.attributes);
+    copy_->name.clear();  // equal nodes then give equal bytes
+    builder.addOutputsLike(node, *copy_);
     Values outputs;
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i] == nullptr) {
-        copy_->outputs.push_back(nullptr);
-        continue;
-      }
-      outputs.push_back(&model.addOutput(*copy_));
+      if (node.outputs[i] == nullptr) continue;
+      outputs.push_back(copy_->outputs[i]);
       graph_.outputPorts.push_back({portName("out", i)});
     }
     graph_.add(*copy_);

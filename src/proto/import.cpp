@@ -318,6 +318,7 @@ class Importer {
 
 ImportResult importModel(Skeleton skeleton, bool mutableInitializers) {
   auto model = std::make_unique<Model>();
+  model->schemaVersion = schemaVersion;
   model->encodedTensors = std::move(skeleton.tensors);
   const size_t frozenInputs = Importer(*model, mutableInitializers).run(skeleton.proto());
   return {std::move(model), frozenInputs};

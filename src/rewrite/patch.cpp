@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/node_builder.hpp"
 #include "proto/schema.hpp"
 
 namespace onnxslim {
@@ -12,10 +13,7 @@ int Patch::versionOf(Op op) const {
   return version > 0 && findOp(kOnnx, typeOf(op), version, Op::Foreign) == op ? version : 0;
 }
 
-Node& Patch::propose(Node& node, size_t outputCount) {
-  node.graph = root_.graph;
-  node.position = root_.position;
-  for (size_t i = 0; i < outputCount; ++i) model_.addOutput(node);
+Node& Patch::propose(Node& node) {
   inference_.propose(node);
   nodes_.push_back(&node);
   return node;
@@ -23,29 +21,19 @@ Node& Patch::propose(Node& node, size_t outputCount) {
 
 Node& Patch::addNode(Op op, Values inputs, Attributes attributes, size_t outputCount) {
   while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
-  Node& node = model_.newNode(op, std::move(inputs));
-  node.version = versionOf(op);
-  node.attributes = std::move(attributes);
-  return propose(node, outputCount);
+  const NodeBuilder builder = NodeBuilder::beside(model_, root_);
+  return propose(builder.draft(op, versionOf(op), std::move(inputs), std::move(attributes), outputCount));
 }
 
 Node& Patch::addLike(const Node& original, Values inputs, const Attributes& changes) {
-  Node& node = model_.newNode(original.op, std::move(inputs));
-  node.type = original.type;
-  node.domain = original.domain;
-  node.version = original.version;
-  node.name = original.name;
-  node.extras = original.extras;
-  node.attributes = original.attributes;
+  Node& node = NodeBuilder::beside(model_, root_).draftLike(original, std::move(inputs), original.attributes);
   for (const Attribute& change : changes) {
     std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == change.name; });
     if (!std::holds_alternative<std::monostate>(change.content)) node.attributes.push_back(change);
   }
-  propose(node, original.outputs.size());
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    if (original.outputs[i] == nullptr) node.outputs[i] = nullptr;
-  }
-  return node;
+  NodeBuilder(model_).addOutputsLike(original, node);
+  copies_.emplace_back(&original, &node);
+  return propose(node);
 }
 
 Value* Patch::constant(const Tensor& tensor, const std::string& name) {
@@ -62,6 +50,7 @@ void Patch::replace(const Node& from, const Node& to) {
 
 void Patch::clear() {
   nodes_.clear();
+  copies_.clear();
   replacements_.clear();
   rewirings_.clear();
   swallowed_.clear();

@@ -76,7 +76,7 @@ class Patch {
   friend class Rewriter;
 
   int versionOf(Op op) const;
-  Node& propose(Node& node, size_t outputCount);
+  Node& propose(Node& node);
 
   Model& model_;
   Inference& inference_;
@@ -84,6 +84,8 @@ class Patch {
   Node& root_;
   Prover prover_;
   std::vector<Node*> nodes_;
+  /// What `addLike` has made: each original with its copy.
+  std::vector<std::pair<const Node*, const Node*>> copies_;
   std::vector<Replacement> replacements_;
   std::vector<Rewiring> rewirings_;
   std::vector<Node*> swallowed_;

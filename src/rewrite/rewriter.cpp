@@ -118,13 +118,16 @@ void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
   std::vector<Node*> added = patch.hoisted_ != nullptr ? patch.hoisted_->sort() : std::vector<Node*>();
   added.insert(added.end(), patch.nodes_.begin(), patch.nodes_.end());
   std::vector<Node*> candidates = added;
+  for (const auto& [original, copy] : patch.copies_) model_.origins.noteCopy(*original, *copy);
   for (const auto& [use, to] : patch.rewirings_) {
     const Value* from = use.node->input(use.index);
     if (from != nullptr && from->producer != nullptr) candidates.push_back(from->producer);
+    model_.origins.noteRewiring(use);
     use.node->setInput(use.index, to);
     markStale(*use.node);
   }
   for (const auto& [from, to] : patch.replacements_) {
+    model_.origins.noteReplacement(*from, *to);
     inherit(*to, *from);
     Node* heir = to->producer;
     if (heir != nullptr && !heir->isAttached() && heir->name.empty() && from->producer != nullptr) {

@@ -119,6 +119,33 @@ TEST_F(Half, KeepsTheInsideOfANamedNode) {
   EXPECT_THAT(kept(), Not(HasSubstr("outside")));
 }
 
+TEST_F(Half, KeepsEveryNodeThatTookInASharedNamedNode) {
+  options.precision.keepFp32 = {"turn"};
+  convert(R"(g (float[8,2] x, float[8,8] W, float[8,8] V, float[8,8] U) => (float[2,8] y, float[2,8] z, float[8,2] w) {
+      [turn] t = Transpose(x)  y = MatMul(t, W)  z = MatMul(t, V)  w = MatMul(U, x) })");
+  EXPECT_EQ(report.after.ops.count("Transpose"), 0U);
+  EXPECT_THAT(kept(), HasSubstr("giving 'y': --keep-fp32 names 'turn'"));
+  EXPECT_THAT(kept(), HasSubstr("giving 'z': --keep-fp32 names 'turn'"));
+  EXPECT_THAT(kept(), Not(HasSubstr("'w'")));
+}
+
+TEST_F(Half, KeepsTheReaderOfANamedNodeThatWasFolded) {
+  options.precision.keepFp32 = {"Neg"};
+  convert(R"(g (float[2,8] x, float[8,8] W, float[8,8] V) => (float[2,8] y) {
+      n = Neg(W)  [reader] m = MatMul(x, n)  t = Tanh(m)  [last] y = MatMul(t, V) })");
+  EXPECT_THAT(kept(), HasSubstr("'reader': --keep-fp32 names 'Neg'"));
+  EXPECT_THAT(kept(), Not(HasSubstr("'last'")));
+}
+
+TEST_F(Half, FollowsANamedNodeUnderTheCheck) {
+  options.check.emplace();
+  options.precision.keepFp32 = {"Add"};
+  convert(R"(g (float[N,8] x, float[8,8] W, float[8] B, float[8,8] V) => (float[N,8] y) {
+      m = MatMul(x, W)  a = Add(m, B)  t = Tanh(a)  y = MatMul(t, V) })");
+  EXPECT_THAT(kept(), HasSubstr("Gemm giving 'a': --keep-fp32 names 'Add'"));
+  EXPECT_THAT(kept(), Not(HasSubstr("MatMul")));
+}
+
 TEST_F(Half, LeavesPortsWithAStatedType) {
   options.edits.inputs = {{"x", "fp32"}};
   options.edits.outputs = {{"y", "fp32"}, {"m"}};

@@ -2,7 +2,6 @@
 
 #include "infer/inference.hpp"
 #include "io/writer.hpp"
-#include "ir/verify.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
 #include "support/text_model.hpp"
@@ -42,18 +41,17 @@ Subject::Subject(const std::string& text) {
 std::string Subject::raise(int opset) {
   Inference inference(*model_);
   inference.run();
-  const auto obstacle = raiseOpset(*model_, opset);
-  verify(*model_);
+  const auto obstacle = applyTransform(raiseOpset(opset), *model_).obstacle;
   inference.run();
   return obstacle.value_or("");
 }
 
 Notes Subject::edit(const Edits& edits) {
-  Notes notes = applyEdits(*model_, edits);
-  verify(*model_);
+  Report report;
+  for (const Transform& each : editsBeforePasses(edits)) applyTransform(each, *model_).addTo(report);
   Inference(*model_).run();
-  std::ranges::copy(finishEdits(*model_, edits), std::back_inserter(notes));
-  return notes;
+  for (const Transform& each : editsAfterPasses(edits)) applyTransform(each, *model_).addTo(report);
+  return report.notes;
 }
 
 std::filesystem::path Subject::write() {

@@ -52,14 +52,15 @@ size_t occurrences(Model& model, const std::string& word) {
 TEST(Metadata, SurvivesARaise) {
   const auto model = annotatedModel();
   Inference(*model).run();
-  ASSERT_EQ(raiseOpset(*model, 21), std::nullopt);
+  ASSERT_EQ(applyTransform(raiseOpset(21), *model).obstacle, std::nullopt);
   EXPECT_EQ(occurrences(*model, "trace"), kTraces);
 }
 
 TEST(Metadata, IsStrippedButForTheModelsOwnProperties) {
   const auto model = annotatedModel();
   ASSERT_EQ(occurrences(*model, "trace"), kTraces);
-  applyEdits(*model, {.stripMetadata = true});
+  const Edits edits{.stripMetadata = true};
+  for (const Transform& edit : editsBeforePasses(edits)) applyTransform(edit, *model);
   EXPECT_EQ(occurrences(*model, "trace"), 0U);
   EXPECT_EQ(occurrences(*model, "labels"), 1U);
 }

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/node_builder.hpp"
 #include "onnxslim/error.hpp"
 #include "proto/annotations.hpp"
 #include "proto/names.hpp"
-#include "proto/schema.hpp"
 #include "proto/types.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/nearest_names.hpp"
@@ -117,12 +117,8 @@ Value& addCast(Model& model, Value& input, DataType to) {
   if (model.opsets.try_emplace("", needed).first->second < needed) {
     throw Error("a Cast of " + quote(input.name) + " needs opset " + std::to_string(needed));
   }
-  Node& cast = model.newNode(Op::Cast, {&input});
-  cast.version = schemaVersion("", cast.type, model.opset());
-  cast.attributes = {{"to", static_cast<int64_t>(to)}};
-  cast.position = input.producer != nullptr ? input.producer->position : 0;
-  Value& result = model.addOutput(cast, input.name);
-  model.graph->add(cast);
+  Value& result = NodeBuilder::after(model, input).addCast(input, to, input.name);
+  if (input.producer != nullptr) model.origins.noteSuccessor(*input.producer, *result.producer);
   return result;
 }
 
@@ -157,6 +153,7 @@ Value& replaceWithInput(Model& model, Cut& cut) {
   Value& input = model.newValue(cut.port.name);
   input.graph = model.graph;
   input.fact = {cut.port.declared.kind, cut.port.declared.type};
+  model.origins.noteReplacement(*cut.value, input);
   replaceAllUses(*cut.value, casts ? addCast(model, input, own) : input);
   return input;
 }

@@ -2,7 +2,7 @@
 
 #include "transforms/edit/edits.hpp"
 
-// The steps of applyEdits.
+// What the files of the edits share.
 namespace onnxslim {
 
 /// Nothing unless it is a type that an endpoint may ask for.
@@ -13,7 +13,5 @@ std::string endpointTypeNames();
 /// Gives the main graph these ports, where a list is not empty. The model's facts must be up to date.
 /// Old inputs stay, after the new ones, whether or not anything reads them.
 void cutGraph(Model& model, const std::vector<Endpoint>& inputs, const std::vector<Endpoint>& outputs);
-
-void inlineFunctions(Model& model);
 
 }  // namespace onnxslim

@@ -9,6 +9,7 @@
 #include "support/text.hpp"
 #include "support/wording.hpp"
 #include "transforms/edit/edit_steps.hpp"
+#include "transforms/edit/inline.hpp"
 
 namespace onnxslim {
 namespace {
@@ -169,8 +170,6 @@ void requireConsistent(const std::vector<Edit>& edits) {
 
 bool cuts(const Edits& edits) { return !edits.inputs.empty() || !edits.outputs.empty(); }
 
-bool changesShapes(const Edits& edits) { return cuts(edits) || !edits.inputShapes.empty() || !edits.dims.empty(); }
-
 void cut(Model& model, const Edits& edits, Notes& notes) {
   Inference(model).run();
   sharpenOutputs(*model.graph);
@@ -195,38 +194,63 @@ void noteUnknownRanks(const Graph& main, const Edits& edits, Notes& notes) {
   }
 }
 
-}  // namespace
-
-Notes applyEdits(Model& model, const Edits& edits) {
-  Notes notes;
-  if (changesShapes(edits)) {
-    requireConsistent(edits.inputShapes);
-    requireConsistent(edits.dims);
-    Resizer resizer(model, edits, notes);
+TransformResult cutAndResize(Model& model, const Edits& edits) {
+  TransformResult result;
+  requireConsistent(edits.inputShapes);
+  requireConsistent(edits.dims);
+  Resizer resizer(model, edits, result.notes);
+  resizer.apply();
+  if (cuts(edits)) {
+    cut(model, edits, result.notes);
     resizer.apply();
-    if (cuts(edits)) {
-      cut(model, edits, notes);
-      resizer.apply();
-    }
-    resizer.requireAllUsed();
-    Inference(model).run();
-    sharpenOutputs(*model.graph);
-    forgetFacts(model);
   }
-  if (edits.inlineFunctions) inlineFunctions(model);
-  if (edits.stripMetadata) stripMetadata(model);
-  return notes;
+  resizer.requireAllUsed();
+  Inference(model).run();
+  sharpenOutputs(*model.graph);
+  forgetFacts(model);
+  return result;
 }
 
-Notes finishEdits(Model& model, const Edits& edits) {
-  Notes notes;
-  if (edits.dropUnusedInputs) {
-    eraseDead(model);
-    dropUnusedInputs(*model.graph, notes);
+TransformResult removeMetadata(Model& model) {
+  stripMetadata(model);
+  return {};
+}
+
+TransformResult removeUnusedInputs(Model& model) {
+  TransformResult result;
+  eraseDead(model);
+  dropUnusedInputs(*model.graph, result.notes);
+  return result;
+}
+
+TransformResult declareOutputs(Model& model, const Edits& edits) {
+  TransformResult result;
+  sharpenOutputs(*model.graph);
+  noteUnknownRanks(*model.graph, edits, result.notes);
+  return result;
+}
+
+}  // namespace
+
+bool changesInterface(const Edits& edits) { return cuts(edits) || !edits.inputShapes.empty() || !edits.dims.empty(); }
+
+std::vector<Transform> editsBeforePasses(const Edits& edits) {
+  std::vector<Transform> transforms;
+  if (changesInterface(edits)) {
+    transforms.emplace_back("change-interface", [&edits](Model& model) { return cutAndResize(model, edits); });
   }
-  if (changesShapes(edits)) sharpenOutputs(*model.graph);
-  noteUnknownRanks(*model.graph, edits, notes);
-  return notes;
+  if (edits.inlineFunctions) transforms.push_back(inlineFunctions());
+  if (edits.stripMetadata) transforms.emplace_back("strip-metadata", removeMetadata);
+  return transforms;
+}
+
+std::vector<Transform> editsAfterPasses(const Edits& edits) {
+  std::vector<Transform> transforms;
+  if (edits.dropUnusedInputs) transforms.emplace_back("drop-unused-inputs", removeUnusedInputs);
+  if (changesInterface(edits)) {
+    transforms.emplace_back("declare-outputs", [&edits](Model& model) { return declareOutputs(model, edits); });
+  }
+  return transforms;
 }
 
 }  // namespace onnxslim

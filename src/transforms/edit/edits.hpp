@@ -1,18 +1,18 @@
 #pragma once
 
-#include "ir/model.hpp"
 #include "onnxslim/edits.hpp"
+#include "transforms/transform.hpp"
 
+// The transforms refer to `edits`, which must outlive them.
 namespace onnxslim {
 
-/// Sentences for the user on what an edit did besides what was asked.
-using Notes = std::vector<std::string>;
+/// Whether the edits cut the graph or give its inputs other shapes.
+bool changesInterface(const Edits& edits);
 
-/// Edits a model that has just been imported; it has no facts afterwards either.
-/// Throws an Error that does not name the file. The model is then of no further use.
-Notes applyEdits(Model& model, const Edits& edits);
+/// The edits for a model that has just been imported, in order. They leave it without facts.
+std::vector<Transform> editsBeforePasses(const Edits& edits);
 
-/// The part that comes after the passes: drops unused inputs, and declares the output dims that are known by now.
-Notes finishEdits(Model& model, const Edits& edits);
+/// These drop unused inputs, and declare the output dims that the passes have found.
+std::vector<Transform> editsAfterPasses(const Edits& edits);
 
 }  // namespace onnxslim

@@ -15,14 +15,6 @@ void keepCommon(Fact& common, const Fact& other) {
   }
 }
 
-void forEachCall(Graph& root, const std::function<void(Node&)>& visit) {
-  forEachGraph(root, [&](Graph& graph) {
-    for (Node* node : graph.nodes()) {
-      if (node->isAttached() && node->function != nullptr) visit(*node);
-    }
-  });
-}
-
 }  // namespace
 
 CallSites::CallSites(Model& model) : called_(calledFunctions(model, *model.graph)) {
@@ -34,12 +26,13 @@ CallSites::CallSites(Model& model) : called_(calledFunctions(model, *model.graph
 }
 
 void CallSites::visitCalls(Graph& graph) {
-  forEachCall(graph, [&](const Node& call) {
-    isComplete_ &= call.expansion != nullptr;
+  for (const Node* node : nodesBelow(graph)) {
+    if (node->function == nullptr) continue;
+    isComplete_ &= node->expansion != nullptr;
     if (!isComplete_) return;
-    match(*call.function->body, *call.expansion);
-    visitCalls(*call.expansion);
-  });
+    match(*node->function->body, *node->expansion);
+    visitCalls(*node->expansion);
+  }
 }
 
 /// An expansion has the body's nodes in the body's order.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "infer/prover.hpp"
+#include "ir/node_builder.hpp"
 #include "proto/schema.hpp"
 #include "support/text.hpp"
 
@@ -36,10 +37,8 @@ Conversion::Conversion(Model& model, const CallSites& calls, Node& original, int
     : model_(&model),
       calls_(&calls),
       original_(&original),
-      draft_(&model.newNode(original.op, original.inputs())),
+      draft_(&NodeBuilder(model).draftLike(original, original.inputs(), original.attributes)),
       target_(target) {
-  draft_->type = original.type;
-  draft_->attributes = original.attributes;
   draft_->outputs = original.outputs;
 }
 
@@ -129,14 +128,11 @@ Value* Conversion::inInputType(Value* value) {
 Value* Conversion::add(Op op, int opset, Values inputs, Attributes attributes, DataType type) {
   if (std::ranges::count(inputs, nullptr) > 0) throw Unconvertible("it lacks an input");
   if (type == DataType::Undefined) type = calls_->factOf(*inputs.at(0)).type;
-  Node& helper = *helpers_.emplace_back(&model_->newNode(op, std::move(inputs)));
-  helper.version = schemaVersion("", helper.type, opset);
-  helper.attributes = std::move(attributes);
-  helper.graph = original_->graph;
-  helper.position = original_->position;
-  Value& result = model_->addOutput(helper);
-  result.fact = Fact::tensor(type);
-  return &result;
+  const int version = schemaVersion("", std::string(typeOf(op)), opset);
+  Node& helper = NodeBuilder::beside(*model_, *original_).draft(op, version, std::move(inputs), std::move(attributes));
+  helpers_.push_back(&helper);
+  helper.output()->fact = Fact::tensor(type);
+  return helper.output();
 }
 
 void Conversion::append(Op op, int opset, Values inputs, Attributes attributes) {
@@ -154,15 +150,16 @@ void Conversion::commit() {
   original_->attributes = draft_->attributes;
   original_->outputs = draft_->outputs;
   original_->setInputs(draft_->inputs());
-  const auto settle = [](Node& node) {
+  const auto finish = [](Node& node) {
     node.op = findOp(node.domain, node.type, node.version, Op::Standard);
     for (Value* output : node.outputs) {
       if (output != nullptr) output->producer = &node;
     }
   };
-  settle(*original_);
+  finish(*original_);
   for (Node* helper : helpers_) {
-    settle(*helper);
+    finish(*helper);
+    model_->origins.noteSuccessor(*original_, *helper);
     original_->graph->add(*helper);
   }
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "proto/schema.hpp"
+#include "ir/node_builder.hpp"
 
 namespace onnxslim {
 namespace {
@@ -36,12 +36,10 @@ bool survivesRoundTrip(const Node& source) {
 
 void addPairAfter(Model& model, Node& carrier, const Node& source) {
   const auto append = [&](Op op, Value& input, DataType type) -> Value& {
-    Node& node = model.newNode(op, {&input, source.input(1), source.input(2)});
-    node.version = schemaVersion("", node.type, model.opset());
-    node.position = carrier.position;
-    Value& result = model.addOutput(node, carrier.output()->name + "_" + node.type);
+    const std::string name = carrier.output()->name + "_" + std::string(typeOf(op));
+    Value& result = NodeBuilder::beside(model, carrier).add(op, {&input, source.input(1), source.input(2)}, {}, name);
     result.fact = Fact::tensor(type, input.fact.shape);
-    carrier.graph->add(node);
+    model.origins.noteSuccessor(carrier, *result.producer);
     return result;
   };
   Value& moved = *carrier.output();
@@ -50,18 +48,7 @@ void addPairAfter(Model& model, Node& carrier, const Node& source) {
   for (const Use& use : readers) use.node->setInput(use.index, &restored);
 }
 
-}  // namespace
-
-bool lacksInt8Pairs(Model& model) {
-  bool lacks = false;
-  if (model.opset() < kFirstWithOutputDtype) return false;
-  forEachGraph(*model.graph, [&](Graph& graph) {
-    lacks |= std::ranges::any_of(graph.sort(), [](const Node* node) { return carriedPast(*node) != nullptr; });
-  });
-  return lacks;
-}
-
-size_t addInt8Pairs(Model& model) {
+size_t addMissingPairs(Model& model) {
   size_t added = 0;
   if (model.opset() < kFirstWithOutputDtype) return 0;
   forEachGraph(*model.graph, [&](Graph& graph) {
@@ -75,6 +62,33 @@ size_t addInt8Pairs(Model& model) {
     graph.sort();
   });
   return added;
+}
+
+}  // namespace
+
+bool lacksInt8Pairs(Model& model) {
+  bool lacks = false;
+  if (model.opset() < kFirstWithOutputDtype) return false;
+  forEachGraph(*model.graph, [&](Graph& graph) {
+    lacks |= std::ranges::any_of(graph.sort(), [](const Node* node) { return carriedPast(*node) != nullptr; });
+  });
+  return lacks;
+}
+
+Transform addInt8Pairs() {
+  return {"add-int8-pairs", [](Model& model) {
+            TransformResult result;
+            if (const size_t added = addMissingPairs(model)) {
+              result.notes.push_back("Added Quantize/Dequantize pairs that change no value (" + std::to_string(added) +
+                                     "); from opset 21, ONNX Runtime does not load this int8 model without them.");
+            }
+            if (lacksInt8Pairs(model)) {
+              result.warnings.emplace_back(
+                  "ONNX Runtime may load the result only with its optimisations off: from opset 21 it "
+                  "fails on a reshaped int8 tensor, and this one's scale allows no exact way around that");
+            }
+            return result;
+          }};
 }
 
 }  // namespace onnxslim

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/model.hpp"
+#include "transforms/transform.hpp"
 
 // Where an operator that only moves elements reads a DequantizeLinear, ONNX Runtime adds a Quantize/Dequantize pair
 // after it. From opset 21 it gives the new QuantizeLinear an `output_dtype`. On x86 it then turns int8 pairs into
@@ -10,7 +10,7 @@ namespace onnxslim {
 /// Whether the runtime would add such a pair to this model.
 bool lacksInt8Pairs(Model& model);
 
-/// Adds those pairs, which change no value. Returns their number.
-size_t addInt8Pairs(Model& model);
+/// Adds those pairs where they change no value, and warns if any is still missing. The facts must be up to date.
+Transform addInt8Pairs();
 
 }  // namespace onnxslim

@@ -1,5 +1,6 @@
 #include "transforms/opset/kernels.hpp"
 
+#include "ir/node_builder.hpp"
 #include "proto/history.hpp"
 #include "runtime/runtime.hpp"
 
@@ -34,9 +35,7 @@ bool Kernels::has(const Node& node, int opset) {
 
 bool Kernels::knowsOpset(int opset) {
   Model scratch;
-  Node& node = scratch.newNode(Op::Not, {&scratch.newValue()});  // the same in every opset
-  scratch.addOutput(node);
-  return has(node, opset);
+  return has(NodeBuilder(scratch).draft(Op::Not, 1, {&scratch.newValue()}), opset);  // Not is the same in every opset
 }
 
 }  // namespace onnxslim

@@ -172,7 +172,7 @@ class Planner {
 };
 
 std::optional<std::string> whyUnreachable(const Model& model, int opset) {
-  constexpr int kLongSupported = 21;  // spares the probe
+  constexpr int kLongSupported = 21;  // up to here, the runtime need not be asked
   if (opset < model.opset()) return "it has opset " + std::to_string(model.opset()) + ", and opsets are never lowered";
   const int newest = newestOpset(kOnnx).value_or(0);
   if (opset < 1 || opset > newest) return "this build knows opsets 1 to " + std::to_string(newest);
@@ -200,9 +200,8 @@ void carryOut(Plan& plan, Model& model, const CallSites& calls, int opset) {
   model.irVersion = std::max(model.irVersion, irVersionFor(opset));
 }
 
-}  // namespace
-
-std::optional<std::string> raiseOpset(Model& model, int opset) {
+/// Returns the obstacle, if there is one.
+std::optional<std::string> tryToRaise(Model& model, int opset) {
   if (model.opset() == opset) return std::nullopt;
   if (auto why = whyUnreachable(model, opset)) return why;
   const CallSites calls(model);
@@ -214,6 +213,12 @@ std::optional<std::string> raiseOpset(Model& model, int opset) {
   }
   carryOut(plan, model, calls, opset);
   return std::nullopt;
+}
+
+}  // namespace
+
+Transform raiseOpset(int opset) {
+  return {"raise-opset", [opset](Model& model) { return TransformResult{.obstacle = tryToRaise(model, opset)}; }};
 }
 
 }  // namespace onnxslim

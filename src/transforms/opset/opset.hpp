@@ -1,12 +1,11 @@
 #pragma once
 
-#include "ir/model.hpp"
+#include "transforms/transform.hpp"
 
 namespace onnxslim {
 
-/// Raises the default domain to `opset`, in local functions too. The model's facts must be up to date, and
-/// need inferring again afterwards. If that cannot be done, returns why, naming the node, and leaves the model as it
-/// was.
-std::optional<std::string> raiseOpset(Model& model, int opset);
+/// Raises the default domain to `opset`, in local functions too. The model's facts must be up to date, and need
+/// inferring again afterwards. If a node cannot be converted, the result's obstacle names it.
+Transform raiseOpset(int opset);
 
 }  // namespace onnxslim

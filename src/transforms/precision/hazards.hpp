@@ -13,11 +13,12 @@ void keepByRule(Model& model, Sites& sites, const Ranges& ranges);
 void keepPositions(Sites& sites);
 
 /// By the size of weights and measured values. Returns the masks that fp16 can hold once their fills have shrunk.
-std::vector<Flood> keepByRange(Sites& sites, const Ranges& ranges);
+std::vector<HugeFlow> keepByRange(Sites& sites, const Ranges& ranges);
 
-/// A gated feed-forward layer multiplies two activations, and on rare tokens gives a hundred times what a calibration
-/// sees. Its last projection and the residual stream after it stay, unless that stream was measured and is small.
-void keepGatedStreams(Sites& sites, const Ranges& ranges);
+/// A feed-forward block such as SwiGLU multiplies two activations, and on rare tokens gives a hundred times what a
+/// calibration sees. Its last projection and the residual stream after it stay, unless that stream was measured and is
+/// small.
+void keepFeedForwardOutliers(Sites& sites, const Ranges& ranges);
 
 /// Keeps the site that gives the value and those that read it. `trait` goes on from "its result", as in "is huge".
 void keepValue(Sites& sites, const Value& value, const std::string& trait);

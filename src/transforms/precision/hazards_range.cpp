@@ -67,7 +67,7 @@ void keepByWeights(Site& site, const Ranges& ranges) {
 }
 
 /// A shrunken fill would not swamp large scores.
-bool meetsLargeScores(const Flood& mask, const Sites& sites, const Ranges& ranges) {
+bool meetsLargeScores(const HugeFlow& mask, const Sites& sites, const Ranges& ranges) {
   const std::unordered_set<const Value*> carriers(mask.carriers.begin(), mask.carriers.end());
   const auto isLarge = [&](const Use& read) {
     const Value* value = read.node->input(read.index);
@@ -80,14 +80,14 @@ bool meetsLargeScores(const Flood& mask, const Sites& sites, const Ranges& range
 }
 
 /// A fill that lifts the wanted scores, and does not sink the others, would round them away.
-bool liftsScores(const Flood& mask, const Sites& sites, const Ranges& ranges) {
+bool liftsScores(const HugeFlow& mask, const Sites& sites, const Ranges& ranges) {
   return std::ranges::any_of(mask.sites, [&](size_t index) {
-    return ranges.find({Subject::Boost, sites.all()[index].node->id}) > kLargestSafe;
+    return ranges.find({Subject::PositiveScores, sites.all()[index].node->id}) > kLargestSafe;
   });
 }
 
-void keepFlood(const Flood& flood, Sites& sites, const Ranges& ranges) {
-  for (const Use& source : flood.sources) {
+void keepHugeFlow(const HugeFlow& flow, Sites& sites, const Ranges& ranges) {
+  for (const Use& source : flow.sources) {
     const Value& weight = *source.node->input(source.index);
     const double peak = ranges.of(weight).value_or(0);
     if (peak <= kLargestHalf) continue;
@@ -97,10 +97,10 @@ void keepFlood(const Flood& flood, Sites& sites, const Ranges& ranges) {
       if (!ranges.of(*result)) keepValue(sites, *result, "comes from a weight of " + roughly(peak));
     }
   }
-  for (const Value* carrier : flood.carriers) {
+  for (const Value* carrier : flow.carriers) {
     // The calibration's inputs may never have selected the constant.
-    if (flood.peak > kLargestHalf || !ranges.of(*carrier)) {
-      keepValue(sites, *carrier, "may hold a constant of " + roughly(flood.peak));
+    if (flow.peak > kLargestHalf || !ranges.of(*carrier)) {
+      keepValue(sites, *carrier, "may hold a constant of " + roughly(flow.peak));
     }
   }
 }
@@ -118,15 +118,15 @@ void keepValue(Sites& sites, const Value& value, const std::string& trait) {
   }
 }
 
-std::vector<Flood> keepByRange(Sites& sites, const Ranges& ranges) {
-  std::vector<Flood> masks;
+std::vector<HugeFlow> keepByRange(Sites& sites, const Ranges& ranges) {
+  std::vector<HugeFlow> masks;
   std::unordered_set<const Value*> masked;
-  for (Flood& flood : findFloods(sites, ranges)) {
-    if (flood.isMask && !meetsLargeScores(flood, sites, ranges) && !liftsScores(flood, sites, ranges)) {
-      masked.insert(flood.carriers.begin(), flood.carriers.end());
-      masks.push_back(std::move(flood));
+  for (HugeFlow& flow : findHugeFlows(sites, ranges)) {
+    if (flow.isMask && !meetsLargeScores(flow, sites, ranges) && !liftsScores(flow, sites, ranges)) {
+      masked.insert(flow.carriers.begin(), flow.carriers.end());
+      masks.push_back(std::move(flow));
     } else {
-      keepFlood(flood, sites, ranges);
+      keepHugeFlow(flow, sites, ranges);
     }
   }
   for (const Value* value : sites.values()) {

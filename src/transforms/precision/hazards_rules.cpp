@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "infer/operands.hpp"
+#include "ir/node_builder.hpp"
 #include "onnxslim/error.hpp"
 #include "proto/stamps.hpp"
 #include "rewrite/runtime_faults.hpp"
@@ -202,9 +203,7 @@ bool losesKernel(const Site& site, Model& model, Kernels& kernels) {
     inputs[read.index] = &scratch.newValue();
     inputs[read.index]->fact = {node.input(read.index)->fact.kind, DataType::Float16};
   }
-  Node& half = scratch.newNode(node.op, std::move(inputs));
-  half.type = node.type;
-  half.attributes = node.attributes;
+  Node& half = NodeBuilder(scratch).draftLike(node, std::move(inputs), node.attributes);
   half.outputs = node.outputs;
   try {
     const int opset = std::min(model.opset(), kNewestRuntimeOpset);

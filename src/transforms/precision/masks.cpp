@@ -109,14 +109,14 @@ Effect effectOf(const Use& use) {
   }
 }
 
-class FloodSearch {
+class HugeFlowSearch {
  public:
-  FloodSearch(const Sites& sites, const Ranges& ranges)
+  HugeFlowSearch(const Sites& sites, const Ranges& ranges)
       : sites_(sites), ranges_(ranges), leaders_(sites.all().size()), marks_(sites.all().size()) {
     std::iota(leaders_.begin(), leaders_.end(), 0);
   }
 
-  std::vector<Flood> run() {
+  std::vector<HugeFlow> run() {
     for (size_t i = 0; i < marks_.size(); ++i) seed(i);
     while (!pending_.empty()) {
       const size_t site = pending_.back();
@@ -154,7 +154,7 @@ class FloodSearch {
 
   Effect effectAt(size_t site, const Use& use) const {
     const Site::Kind kind = sites_.all()[site].kind;
-    return kind == Site::Kind::Operator ? effectOf(use) : Effect{true, kind == Site::Kind::Passage};
+    return kind == Site::Kind::Operator ? effectOf(use) : Effect{true, kind == Site::Kind::ControlFlowValue};
   }
 
   void seed(size_t index) {
@@ -163,7 +163,7 @@ class FloodSearch {
     for (const Use& read : site.reads) {
       const Value* value = read.node->input(read.index);
       const double peak = value != nullptr && value->constant ? ranges_.of(*value).value_or(0) : 0;
-      if (peak < kSmallestFill || isIdleBound(read)) continue;
+      if (peak < kSmallestFill || isBoundBeyondHalf(read)) continue;
       reach(index, effectAt(index, read));
       mark.suitsMask = mark.suitsMask && hasOneFill(*value->constant);
       mark.peak = std::max(mark.peak, peak);
@@ -191,26 +191,26 @@ class FloodSearch {
     reach(site, effectAt(site, use));
   }
 
-  std::vector<Flood> collect() {
-    std::map<size_t, Flood> byLeader;
+  std::vector<HugeFlow> collect() {
+    std::map<size_t, HugeFlow> byLeader;
     std::set<size_t> withSoftmax;
     for (size_t i = 0; i < marks_.size(); ++i) {
       const Mark& mark = marks_[i];
       if (!mark.isReached) continue;
-      Flood& flood = byLeader[leaderOf(i)];
-      flood.sites.push_back(i);
-      std::ranges::copy(mark.sources, std::back_inserter(flood.sources));
-      if (mark.passesOn) std::ranges::copy(sites_.all()[i].results, std::back_inserter(flood.carriers));
-      flood.peak = std::max(flood.peak, mark.peak);
-      flood.isMask &= mark.suitsMask;
+      HugeFlow& flow = byLeader[leaderOf(i)];
+      flow.sites.push_back(i);
+      std::ranges::copy(mark.sources, std::back_inserter(flow.sources));
+      if (mark.passesOn) std::ranges::copy(sites_.all()[i].results, std::back_inserter(flow.carriers));
+      flow.peak = std::max(flow.peak, mark.peak);
+      flow.isMask &= mark.suitsMask;
       if (mark.isSoftmax) withSoftmax.insert(leaderOf(i));
     }
-    std::vector<Flood> floods;
-    for (auto& [leader, flood] : byLeader) {
-      flood.isMask &= withSoftmax.contains(leader);
-      floods.push_back(std::move(flood));
+    std::vector<HugeFlow> flows;
+    for (auto& [leader, flow] : byLeader) {
+      flow.isMask &= withSoftmax.contains(leader);
+      flows.push_back(std::move(flow));
     }
-    return floods;
+    return flows;
   }
 
   const Sites& sites_;
@@ -222,9 +222,11 @@ class FloodSearch {
 
 }  // namespace
 
-std::vector<Flood> findFloods(const Sites& sites, const Ranges& ranges) { return FloodSearch(sites, ranges).run(); }
+std::vector<HugeFlow> findHugeFlows(const Sites& sites, const Ranges& ranges) {
+  return HugeFlowSearch(sites, ranges).run();
+}
 
-void shrinkFills(Model& model, const Sites& sites, const Flood& mask) {
+void shrinkFills(Model& model, const Sites& sites, const HugeFlow& mask) {
   std::map<uint32_t, Value*> shrunk;
   for (const Use& source : mask.sources) {
     const Value& fill = *source.node->input(source.index);
@@ -241,7 +243,7 @@ void shrinkFills(Model& model, const Sites& sites, const Flood& mask) {
   }
 }
 
-bool isIdleBound(const Use& use) {
+bool isBoundBeyondHalf(const Use& use) {
   const Op op = use.node->op;
   const bool isLower = op == Op::Max || (op == Op::Clip && use.index == 1);
   const bool isUpper = op == Op::Min || (op == Op::Clip && use.index == 2);
@@ -251,7 +253,7 @@ bool isIdleBound(const Use& use) {
 
 void shrinkBounds(Model& model, const Site& site) {
   for (const Use& read : site.reads) {
-    if (!isIdleBound(read)) continue;
+    if (!isBoundBeyondHalf(read)) continue;
     read.node->setInput(read.index,
                         &model.sharedConstant(clamped(*read.node->input(read.index)->constant, kLargestHalf)));
   }

@@ -5,11 +5,12 @@
 
 namespace onnxslim::precision {
 
-/// What a fill becomes in fp16. Three of them add up to a finite number, and one swamps any score that is safe.
+/// A fill is the huge number with which a mask hides a score. This is its size in fp16: the sum of three is still
+/// finite, and one is far larger than any score that may be fp16.
 constexpr double kHalfFill = 20000;
 
 /// Huge constants, and all that they flow into for as long as they stay huge.
-struct Flood {
+struct HugeFlow {
   /// Where a constant comes in. A ConstantOfShape has no such read, and is only among the sites.
   std::vector<Use> sources;
   std::vector<size_t> sites;
@@ -19,13 +20,13 @@ struct Flood {
   bool isMask = true;
 };
 
-std::vector<Flood> findFloods(const Sites& sites, const Ranges& ranges);
+std::vector<HugeFlow> findHugeFlows(const Sites& sites, const Ranges& ranges);
 
 /// Brings a mask's fills down to `kHalfFill`. Infinities stay, since a test for NaN may rely on them.
-void shrinkFills(Model& model, const Sites& sites, const Flood& mask);
+void shrinkFills(Model& model, const Sites& sites, const HugeFlow& mask);
 
 /// Whether a constant is read as a bound of Clip, Min or Max that no fp16 number passes.
-bool isIdleBound(const Use& use);
+bool isBoundBeyondHalf(const Use& use);
 
 /// Keeps such bounds finite in fp16.
 void shrinkBounds(Model& model, const Site& site);

@@ -1,86 +1,76 @@
+#include "transforms/precision/named_nodes.hpp"
+
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
+#include <stdexcept>
 
 #include "ir/walks.hpp"
-#include "transforms/precision/steps.hpp"
 
 namespace onnxslim {
 namespace {
 
-using Nodes = std::vector<Node*>;
-/// By the names of their results.
-using Producers = std::unordered_multimap<std::string_view, Node*>;
+/// By the id of a node that was exported: the nodes that stand for it after the import.
+using Counterparts = std::vector<std::vector<Node*>>;
 
-Nodes matchesIn(Model& model, const std::string& typeOrName) {
-  Nodes nodes = nodesBelow(*model.graph);
-  std::erase_if(nodes, [&](const Node* node) { return node->type != typeOrName && node->name != typeOrName; });
-  return nodes;
+/// An export keeps a graph's nodes and their order. After them it may add Identity nodes that give outputs their names.
+void findCounterparts(Graph& exported, Graph& reread, Counterparts& counterparts) {
+  const std::vector<Node*>& before = exported.sort();
+  const std::vector<Node*>& after = reread.sort();
+  for (size_t i = 0; i < before.size(); ++i) {
+    if (i >= after.size() || before[i]->type != after[i]->type) {
+      throw std::logic_error(before[i]->label() + " was not exported in its place");
+    }
+    counterparts[before[i]->id].push_back(after[i]);
+    const std::vector<Graph*> graphs = before[i]->subgraphs();
+    for (size_t j = 0; j < graphs.size(); ++j) findCounterparts(*graphs[j], *after[i]->subgraphs().at(j), counterparts);
+  }
+  for (size_t i = 0; i < reread.outputs().size(); ++i) {
+    Node* identity = reread.outputs()[i]->producer;
+    if (identity == nullptr || identity->graph != &reread || identity->position < before.size()) continue;
+    counterparts[exported.sink->id].push_back(identity);
+    if (const Node* source = exported.outputs()[i]->producer) counterparts[source->id].push_back(identity);
+  }
 }
 
-Producers producersIn(Model& model) {
-  Producers producers;
-  for (Node* node : nodesBelow(*model.graph)) {
-    for (const Value* output : node->outputs) {
-      if (output != nullptr) producers.emplace(output->name, node);
-    }
+void addNestedNodes(std::vector<Node*>& nodes) {
+  std::vector<Node*> nested;
+  for (const Node* node : nodes) {
+    for (Graph* graph : node->subgraphs()) std::ranges::copy(nodesBelow(*graph), std::back_inserter(nested));
   }
-  return producers;
-}
-
-/// A fusion keeps the name of its result, so it gives the first value downstream that the slimmed model still has.
-Nodes successorsOf(Nodes pending, const Producers& slimmed) {
-  Nodes successors;
-  std::unordered_set<const Node*> seen(pending.begin(), pending.end());
-  while (!pending.empty()) {
-    const Node* node = pending.back();
-    pending.pop_back();
-    for (const Value* output : node->outputs) {
-      if (output == nullptr) continue;
-      const auto [first, last] = slimmed.equal_range(output->name);
-      for (auto found = first; found != last; ++found) successors.push_back(found->second);
-      if (first != last || isInteger(output->type())) continue;  // no float node stands for folded shape arithmetic
-      for (const Use& use : output->uses()) {
-        if (seen.insert(use.node).second) pending.push_back(use.node);
-      }
-    }
-  }
-  return successors;
-}
-
-/// From the nodes that give the results of inlined calls, back over the values that the original's graphs lack.
-Nodes inlinedBodies(Nodes nodes, const Producers& original) {
-  std::unordered_set<const Node*> seen(nodes.begin(), nodes.end());
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    Values reads = nodes[i]->captures();
-    std::ranges::copy(nodes[i]->inputs(), std::back_inserter(reads));
-    for (const Value* read : reads) {
-      if (read == nullptr || read->producer == nullptr || original.contains(read->name)) continue;
-      if (seen.insert(read->producer).second) nodes.push_back(read->producer);
-    }
-  }
-  return nodes;
+  nodes.insert(nodes.end(), nested.begin(), nested.end());
 }
 
 }  // namespace
 
-std::vector<uint32_t> findNodes(const std::string& typeOrName, Model& slimmed, Model& original) {
-  if (typeOrName.empty()) return {};
-  std::vector<uint32_t> ids;
-  const auto add = [&](const Nodes& nodes) {
-    for (const Node* node : nodes) {
-      ids.push_back(node->id);
-      for (Graph* nested : node->subgraphs())
-        std::ranges::transform(nodesBelow(*nested), std::back_inserter(ids), &Node::id);
-    }
-  };
-  const Producers producers = producersIn(slimmed);
-  Nodes named = matchesIn(original, typeOrName);
-  add(matchesIn(slimmed, typeOrName));
-  add(successorsOf(named, producers));
-  std::erase_if(named, [](const Node* node) { return node->op != Op::Call; });
-  add(inlinedBodies(successorsOf(named, producers), producersIn(original)));
-  return ids;
+NamedNodes::NamedNodes(const std::vector<std::string>& names, std::shared_ptr<Model> model) {
+  if (names.empty()) return;
+  model_ = std::move(model);
+  for (const std::string& name : names) groups_.push_back({name});
+  addMatches();
+}
+
+void NamedNodes::moveTo(std::shared_ptr<Model> reread) {
+  if (groups_.empty()) return;
+  Counterparts counterparts(model_->nodeCount());
+  findCounterparts(*model_->graph, *reread->graph, counterparts);
+  for (Group& group : groups_) {
+    const std::vector<Node*> successors = model_->origins.successorsOf(*model_, group.nodes);
+    group.nodes.clear();
+    for (const Node* node : successors) std::ranges::copy(counterparts[node->id], std::back_inserter(group.nodes));
+  }
+  model_ = std::move(reread);
+  addMatches();
+}
+
+void NamedNodes::addMatches() {
+  const std::vector<Node*> all = nodesBelow(*model_->graph);
+  for (Group& group : groups_) {
+    if (group.name.empty()) continue;  // it would match every node that has no name
+    std::ranges::copy_if(all, std::back_inserter(group.nodes),
+                         [&](const Node* node) { return node->type == group.name || node->name == group.name; });
+    addNestedNodes(group.nodes);
+    std::ranges::sort(group.nodes, {}, &Node::id);
+    group.nodes.erase(std::ranges::unique(group.nodes).begin(), group.nodes.end());
+  }
 }
 
 }  // namespace onnxslim

@@ -68,16 +68,14 @@ bool onlyRounds(const Site& site) {
          std::ranges::all_of(site.results[0]->uses(), [](const Use& use) { return use.node->op == Op::Cast; });
 }
 
-}  // namespace
-
-Outcome convertToHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions) {
+Outcome toHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions) {
   Sites sites = findSites(model, DataType::Float, DataType::Float16, exemptions);
   keepByRule(model, sites, ranges);
-  const std::vector<Flood> masks = keepByRange(sites, ranges);
-  keepGatedStreams(sites, ranges);
+  const std::vector<HugeFlow> masks = keepByRange(sites, ranges);
+  keepFeedForwardOutliers(sites, ranges);
   const std::vector<bool> changes = chooseRegions(sites, gainsFromHalf);
   Outcome outcome = describe(sites, changes, exemptions);
-  for (const Flood& mask : masks) {
+  for (const HugeFlow& mask : masks) {
     if (std::ranges::any_of(mask.sites, [&](size_t site) { return changes[site]; })) shrinkFills(model, sites, mask);
   }
   for (size_t i = 0; i < changes.size(); ++i) {
@@ -93,7 +91,7 @@ Outcome convertToHalf(Model& model, const Ranges& ranges, const Exemptions& exem
   return outcome;
 }
 
-Outcome convertToSingle(Model& model, const Exemptions& exemptions) {
+Outcome toSingle(Model& model, const Exemptions& exemptions) {
   Sites sites = findSites(model, DataType::Float16, DataType::Float, exemptions);
   for (Site& site : sites.all()) {
     if (onlyRounds(site)) site.keep("it is there to round");
@@ -104,9 +102,28 @@ Outcome convertToSingle(Model& model, const Exemptions& exemptions) {
   return outcome;
 }
 
-void emulateHalf(Model& model) {
-  const Sites sites = findSites(model, DataType::Float16, DataType::Float, {.allPorts = true});
-  retype(model, sites, chooseRegions(sites, everySite), true);
+}  // namespace
+
+Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, Outcome& outcome) {
+  return {"convert-to-fp16", [&](Model& model) {
+            outcome = toHalf(model, ranges, exemptions);
+            return TransformResult{};
+          }};
+}
+
+Transform convertToSingle(const Exemptions& exemptions, Outcome& outcome) {
+  return {"convert-to-fp32", [&](Model& model) {
+            outcome = toSingle(model, exemptions);
+            return TransformResult{};
+          }};
+}
+
+Transform emulateHalf() {
+  return {"emulate-fp16", [](Model& model) {
+            const Sites sites = findSites(model, DataType::Float16, DataType::Float, {.allPorts = true});
+            retype(model, sites, chooseRegions(sites, everySite), true);
+            return TransformResult{};
+          }};
 }
 
 }  // namespace onnxslim::precision

@@ -6,6 +6,7 @@
 #include "transforms/precision/ranges.hpp"
 
 // Conversions between fp32 and fp16. Each takes an inferred model, and converts no weight before it is written.
+// The transforms refer to their arguments, which must outlive them.
 namespace onnxslim::precision {
 
 /// What keeps its type whatever the conversion finds.
@@ -28,13 +29,13 @@ struct Outcome {
   size_t casts = 0;
 };
 
-Outcome convertToHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions);
+Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, Outcome& outcome);
 
 /// A Cast to fp16 that only Casts read is there for its rounding, and stays.
-Outcome convertToSingle(Model& model, const Exemptions& exemptions);
+Transform convertToSingle(const Exemptions& exemptions, Outcome& outcome);
 
 /// Makes an fp16 model compute in fp32 and round each node's result to fp16, as hardware with fp16 storage does.
 /// Its ports keep their types.
-void emulateHalf(Model& model);
+Transform emulateHalf();
 
 }  // namespace onnxslim::precision

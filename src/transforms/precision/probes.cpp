@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/node_builder.hpp"
 #include "transforms/precision/ranges.hpp"
 #include "transforms/precision/sites.hpp"
 
@@ -25,7 +26,7 @@ class GraphProbes {
       position_ = node->position;
       for (Value* output : node->outputs) measure(output);
       if (attentionBiasOf(*node)) measureAttention(*node);
-      if (const auto scores = softmaxInputOf(*node)) measureBoost(*node, node->input(*scores));
+      if (const auto scores = softmaxInputOf(*node)) measurePositiveScores(*node, node->input(*scores));
       if (node->op == Op::If) measureBranches(*node);
       if (node->op == Op::Loop || node->op == Op::Scan) measureBody(*node);
     }
@@ -43,12 +44,8 @@ class GraphProbes {
 
  private:
   Value* add(Op op, Values inputs, Attributes attributes = {}) {
-    Node& node = model_.newNode(op, std::move(inputs));
-    node.attributes = std::move(attributes);
-    node.position = position_;
-    Value& result = model_.addOutput(node, "probe" + std::to_string(node.id));
-    graph_.add(node);
-    return &result;
+    const std::string name = "probe" + std::to_string(model_.nodeCount());
+    return &NodeBuilder(model_, graph_, position_).add(op, std::move(inputs), std::move(attributes), name);
   }
 
   Value* list(const Ints& numbers) { return &model_.sharedConstant(Tensor::list(numbers)); }
@@ -88,9 +85,9 @@ class GraphProbes {
     record({Subject::Value, value->id}, value);
   }
 
-  void measureBoost(const Node& node, Value* scores) {
+  void measurePositiveScores(const Node& node, Value* scores) {
     if (scores != nullptr && scores->type() == DataType::Float)
-      record({Subject::Boost, node.id}, add(Op::Relu, {scores}));
+      record({Subject::PositiveScores, node.id}, add(Op::Relu, {scores}));
   }
 
   /// The lengths of a query and a key bound their product.
@@ -160,15 +157,24 @@ class GraphProbes {
 
 }  // namespace
 
-Probes::Probes(Model& model) {
+Transform Probes::insertion(const IdMap& toOriginal) {
+  return {"add-probes", [this, &toOriginal](Model& model) {
+            insertInto(model);
+            for (Ranges::Key& key : keys_) key = Ranges::mapped(key, toOriginal);
+            return TransformResult{};
+          }};
+}
+
+void Probes::insertInto(Model& model) {
   Graph& main = *model.graph;
+  std::string outputName = "peaks";
   const auto isTaken = [&](const std::vector<Port>& ports) {
-    return std::ranges::count(ports, outputName_, &Port::name) > 0;
+    return std::ranges::count(ports, outputName, &Port::name) > 0;
   };
-  while (isTaken(main.inputPorts) || isTaken(main.outputPorts)) outputName_ += "_";
+  while (isTaken(main.inputPorts) || isTaken(main.outputPorts)) outputName += "_";
   Value* peaks = GraphProbes(model, main, keys_).build();
   if (peaks == nullptr) peaks = &model.newConstant(Tensor::scalar(DataType::Float, 0));
-  GraphProbes::addOutput(main, peaks, outputName_);
+  GraphProbes::addOutput(main, peaks, outputName);
 }
 
 void Probes::read(const Tensor& output, Ranges& ranges) const {

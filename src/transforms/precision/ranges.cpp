@@ -34,6 +34,16 @@ Ranges::Ranges(Model& model) {
   }
 }
 
+Ranges Ranges::mapped(const IdMap& ids) const {
+  Ranges ranges;
+  for (const auto& [key, peak] : peaks_) ranges.record(mapped(key, ids), peak);
+  return ranges;
+}
+
+Ranges::Key Ranges::mapped(Key key, const IdMap& ids) {
+  return {key.first, (key.first == Subject::Value ? ids.values : ids.nodes).at(key.second)};
+}
+
 void Ranges::record(Key key, double peak) {
   double& known = peaks_[key];
   known = std::max(known, peak);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/model.hpp"
+#include "transforms/transform.hpp"
 
 namespace onnxslim::precision {
 
@@ -16,8 +16,7 @@ constexpr double kLargestCount = 2048;
 constexpr double kHeadroom = 8;
 constexpr double kLargestSafe = kLargestHalf / kHeadroom;
 
-/// The largest finite magnitudes seen in a model's fp32 values. It goes by ids, which every import of one skeleton
-/// gives alike.
+/// The largest finite magnitudes seen in a model's fp32 values, by the ids of that model.
 class Ranges {
  public:
   enum class Subject : uint8_t {
@@ -29,12 +28,16 @@ class Ranges {
     /// An element of the projection in a fused attention.
     Projection,
     /// The positive part of a Softmax's input, or of a fused attention's bias.
-    Boost,
+    PositiveScores,
   };
   using Key = std::pair<Subject, uint32_t>;
 
   /// Reads every weight once.
   explicit Ranges(Model& model);
+
+  /// The same ranges by the ids of a clone.
+  Ranges mapped(const IdMap& ids) const;
+  static Key mapped(Key key, const IdMap& ids);
 
   void record(Key key, double peak);
   /// Nothing for what no run has reached.
@@ -42,19 +45,22 @@ class Ranges {
   std::optional<double> of(const Value& value) const;
 
  private:
+  Ranges() = default;
+
   std::map<Key, double> peaks_;
 };
 
-/// Makes an inferred model measure itself, in subgraphs too: it gets one more output, which `read` takes.
+/// Nodes that make a clone of an inferred model measure its own values, in subgraphs too.
 class Probes {
  public:
-  explicit Probes(Model& model);
-
-  const std::string& outputName() const { return outputName_; }
+  /// Adds the nodes to the clone, and one more output for their results.
+  Transform insertion(const IdMap& toOriginal);
+  /// Records that output of one run in the ranges of the original.
   void read(const Tensor& output, Ranges& ranges) const;
 
  private:
-  std::string outputName_ = "peaks";
+  void insertInto(Model& model);
+
   std::vector<Ranges::Key> keys_;
 };
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/node_builder.hpp"
 #include "proto/element_types.hpp"
-#include "proto/schema.hpp"
 #include "tensor/recipes.hpp"
 
 namespace onnxslim::precision {
@@ -31,10 +31,10 @@ class Retyping {
     }
     for (Value* value : sites_.values()) {
       if (!value->fact.isTensor()) continue;
-      serveOtherType(*value);
+      castForOtherReaders(*value);
       if (rounds && value->type() == to_ && value->producer != nullptr) round(*value);
     }
-    forEachGraph(*model_.graph, [&](Graph& graph) { removeIdleCasts(graph); });
+    forEachGraph(*model_.graph, [&](Graph& graph) { removeNoOpCasts(graph); });
     return casts_;
   }
 
@@ -85,7 +85,7 @@ class Retyping {
   }
 
   /// One Cast serves all readers, in subgraphs too.
-  void serveOtherType(Value& value) {
+  void castForOtherReaders(Value& value) {
     const bool hasChanged = value.type() == to_;
     std::vector<Use> others = value.uses();
     std::erase_if(others, [&](const Use& use) {
@@ -102,18 +102,11 @@ class Retyping {
   }
 
   Value& cast(Value& value, DataType type) {
-    Node& node = model_.newNode(Op::Cast, {&value});
-    node.version = schemaVersion("", node.type, model_.opset());
-    node.attributes = {{"to", static_cast<int64_t>(type)}};
-    node.position = value.producer != nullptr ? value.producer->position : 0;
-    Value& result = model_.addOutput(node, nameIn(value, type));
-    result.fact = Fact::tensor(type, value.fact.shape);
-    (value.graph != nullptr ? value.graph : model_.graph)->add(node);
     ++casts_;
-    return result;
+    return NodeBuilder::after(model_, value).addCast(value, type, nameIn(value, type));
   }
 
-  void removeIdleCasts(Graph& graph) const {
+  void removeNoOpCasts(Graph& graph) const {
     for (Node* node : graph.sort()) {
       Value* result = node->op == Op::Cast ? node->output() : nullptr;
       if (result == nullptr || result->pinned || result->type() != to_ || node->input(0)->type() != to_) continue;

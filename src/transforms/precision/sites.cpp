@@ -82,7 +82,7 @@ std::vector<Site> portsOf(Graph& main) {
 
 Sites::Sites(Model& model, DataType from, DataType to)
     : from_(from), to_(to), results_(model.valueCount(), kFixed), reads_(model.nodeCount()) {
-  for (Site& site : portsOf(*model.graph)) addPassage(std::move(site));
+  for (Site& site : portsOf(*model.graph)) addBoundary(std::move(site));
   addGraph(*model.graph, false);
 }
 
@@ -152,7 +152,7 @@ void Sites::addOperator(Node& node, bool isOpaque) {
   add(std::move(site));
 }
 
-void Sites::addPassage(Site site) {
+void Sites::addBoundary(Site site) {
   std::erase(site.results, nullptr);
   Values ends = site.results;
   for (const Use& read : site.reads) ends.push_back(read.node->input(read.index));
@@ -172,9 +172,9 @@ void Sites::addControlFlow(Node& node) {
     return addIteration(node, 0, 0, node.inputs().size() - std::min(scanned, node.inputs().size()));
   }
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    Site site{Site::Kind::Passage, &node, {}, {node.outputs[i]}};
+    Site site{Site::Kind::ControlFlowValue, &node, {}, {node.outputs[i]}};
     for (Graph* branch : node.subgraphs()) addOutput(site, *branch, i);
-    addPassage(std::move(site));
+    addBoundary(std::move(site));
   }
 }
 
@@ -187,15 +187,15 @@ void Sites::addIteration(Node& node, size_t firstState, size_t firstResult, size
     site.results.push_back(node.output(index));
   };
   for (size_t i = firstState; i < node.inputs().size(); ++i) {
-    Site site{Site::Kind::Passage, &node, {{&node, i}}};
+    Site site{Site::Kind::ControlFlowValue, &node, {{&node, i}}};
     addInput(site, *body, i);
     if (i - firstState < states) addEnd(site, i - firstState);
-    addPassage(std::move(site));
+    addBoundary(std::move(site));
   }
   for (size_t i = states; firstResult + i < body->outputPorts.size(); ++i) {
-    Site site{Site::Kind::Passage, &node};
+    Site site{Site::Kind::ControlFlowValue, &node};
     addEnd(site, i);
-    addPassage(std::move(site));
+    addBoundary(std::move(site));
   }
 }
 

@@ -10,7 +10,7 @@ namespace onnxslim::precision {
 /// Inputs and outputs that change their float type together or not at all: those of one node, the ends of one value
 /// that an If, Loop or Scan hands on, or one port of the model.
 struct Site {
-  enum class Kind : uint8_t { Operator, Passage, ModelPort };
+  enum class Kind : uint8_t { Operator, ControlFlowValue, ModelPort };
 
   Kind kind = Kind::Operator;
   /// Null for a port of the model.
@@ -55,7 +55,7 @@ class Sites {
   void addOperator(Node& node, bool isOpaque);
   void addControlFlow(Node& node);
   void addIteration(Node& node, size_t firstState, size_t firstResult, size_t states);
-  void addPassage(Site site);
+  void addBoundary(Site site);
   void setRead(const Use& use, size_t site);
 
   DataType from_;

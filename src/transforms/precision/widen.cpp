@@ -1,9 +1,10 @@
+#include "transforms/precision/widen.hpp"
+
 #include <deque>
+#include <set>
 #include <span>
 
-#include "transforms/precision/steps.hpp"
-
-namespace onnxslim {
+namespace onnxslim::precision {
 
 /// Starts from all in fp32 and gives back ever smaller stretches, so the answer has passed wherever the search stops.
 std::vector<uint32_t> widenUntilPassing(const std::vector<uint32_t>& nodes,
@@ -32,4 +33,4 @@ std::vector<uint32_t> widenUntilPassing(const std::vector<uint32_t>& nodes,
   return kept;
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::precision

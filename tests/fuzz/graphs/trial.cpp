@@ -118,7 +118,7 @@ class Original {
 std::string blame(const Original& original, const Options& options, RuntimeLevel level) {
   const Attempt attempt = [&](const Permit& permit) {
     const auto model = importModel(readModel(original.path()).skeleton, false).model;
-    applyEdits(*model, options.edits);
+    for (const Transform& edit : editsBeforePasses(options.edits)) applyTransform(edit, *model);
     Report report;
     Stopwatch stopwatch(report);
     runPasses(*model, options, report, stopwatch,

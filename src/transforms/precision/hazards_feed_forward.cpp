@@ -11,7 +11,7 @@ bool isLinear(const Node* node) {
 }
 
 /// A linear layer's result, or a part of it, that has no other reader.
-bool isBranch(const Value* value) {
+bool isLinearResult(const Value* value) {
   const Node* node = value->producer;
   if (node == nullptr || value->uses().size() != 1) return false;
   const bool isBiased =
@@ -19,25 +19,26 @@ bool isBranch(const Value* value) {
   return isLinear(node) || isBiased || node->op == Op::Split || node->op == Op::Slice;
 }
 
-bool projectsGate(const Node* node) {
-  const Node* gate = isLinear(node) ? node->input(0)->producedBy(Op::Mul) : nullptr;
-  return gate != nullptr &&
-         std::ranges::none_of(gate->inputs(), [](const Value* x) { return x->constant.has_value(); }) &&
-         std::ranges::any_of(gate->inputs(), isBranch);
+/// The last linear layer of a feed-forward block such as SwiGLU, which reads the product of two activations.
+bool projectsProduct(const Node* node) {
+  const Node* product = isLinear(node) ? node->input(0)->producedBy(Op::Mul) : nullptr;
+  return product != nullptr &&
+         std::ranges::none_of(product->inputs(), [](const Value* x) { return x->constant.has_value(); }) &&
+         std::ranges::any_of(product->inputs(), isLinearResult);
 }
 
 /// The sums that a value goes into, one after the other.
-struct Stream {
+struct ResidualStream {
   std::vector<const Value*> values;
   bool hasOutliers = false;
 };
 
-Stream streamFrom(const Value& start, const Ranges& ranges) {
+ResidualStream residualStreamFrom(const Value& start, const Ranges& ranges) {
   constexpr double kOutlier = 256;
   const auto isLarge = [&](const Value* term) {
     return term != nullptr && !term->constant && ranges.of(*term).value_or(kOutlier) >= kOutlier;
   };
-  Stream stream{{&start}, isLarge(start.producer->input(2))};  // a Gemm may have taken in the first sum
+  ResidualStream stream{{&start}, isLarge(start.producer->input(2))};  // a Gemm may have taken in the first sum
   std::unordered_set<const Value*> seen;
   for (size_t i = 0; i < stream.values.size(); ++i) {
     for (const Use& use : stream.values[i]->uses()) {
@@ -54,10 +55,10 @@ Stream streamFrom(const Value& start, const Ranges& ranges) {
 
 }  // namespace
 
-void keepGatedStreams(Sites& sites, const Ranges& ranges) {
+void keepFeedForwardOutliers(Sites& sites, const Ranges& ranges) {
   for (const Value* value : sites.values()) {
-    if (!projectsGate(value->producer)) continue;
-    const Stream stream = streamFrom(*value, ranges);
+    if (!projectsProduct(value->producer)) continue;
+    const ResidualStream stream = residualStreamFrom(*value, ranges);
     if (!stream.hasOutliers) continue;
     for (const Value* each : stream.values)
       keepValue(sites, *each, "comes from a gated layer that may give huge outliers");

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "transforms/transform.hpp"
+
+namespace onnxslim {
+
+/// Replaces each call of a local function with a copy of its body. The new nodes have no facts.
+Transform inlineFunctions();
+
+}  // namespace onnxslim

@@ -1,0 +1,36 @@
+#include "transforms/precision/calibrate.hpp"
+
+#include "check/load.hpp"
+#include "check/samples.hpp"
+#include "check/special_tokens.hpp"
+#include "proto/export.hpp"
+
+namespace onnxslim::precision {
+
+std::optional<std::string> calibrate(Model& model, const CheckOptions& options, Ranges& ranges) {
+  const GivenInputs given = readGivenInputs(options.inputs, model.graph->inputPorts);
+  const ModelClone probed = model.clone();
+  Probes probes;
+  applyTransform(probes.insertion(probed.toOriginal), *probed.model);
+  std::vector<std::string> outputs;
+  for (const Port& port : probed.model->graph->outputPorts) outputs.push_back(port.name);
+  try {
+    const Session session = loadSession(exportModel(*probed.model, false));
+    const Runner run = [&](const InputSet& set) { return session.run(set, outputs); };
+    const Samples samples = findSamples(model, given, run, MaskedRows::Avoided);
+    if (samples.kept.empty()) return "it ran on none of the inputs tried: " + samples.refusal;
+    for (const Sample& sample : samples.kept) probes.read(sample.outputs.back().at(0), ranges);
+    for (const InputSet& set : withSpecialTokens(*model.graph, given, samples.kept)) {
+      try {
+        probes.read(run(set).back().at(0), ranges);
+      } catch (const RuntimeFailure&) {
+        continue;  // the model need not take every id
+      }
+    }
+  } catch (const Error& failure) {
+    return failure.what();
+  }
+  return std::nullopt;
+}
+
+}  // namespace onnxslim::precision

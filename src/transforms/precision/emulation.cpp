@@ -1,0 +1,18 @@
+#include "transforms/precision/emulation.hpp"
+
+#include "infer/inference.hpp"
+#include "proto/export.hpp"
+#include "proto/import.hpp"
+#include "transforms/precision/precision.hpp"
+
+namespace onnxslim {
+
+Skeleton withHalfEmulated(const Skeleton& skeleton) {
+  if (!whyOpaque(skeleton).empty()) return skeleton;
+  const std::unique_ptr<Model> model = importModel(deepCopy(skeleton), false).model;
+  Inference(*model).run();
+  applyTransform(precision::emulateHalf(), *model);
+  return exportModel(*model, false);
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/model.hpp"
+#include "onnxslim/report.hpp"
+
+namespace onnxslim {
+
+/// Whole sentences for the user.
+using Notes = std::vector<std::string>;
+
+struct TransformResult {
+  /// What the transform did that the user should know of.
+  Notes notes;
+  Notes warnings;
+  /// Why the change cannot be made, if so. The model is then as it was, and the caller decides whether to go on.
+  std::optional<std::string> obstacle;
+
+  /// Appends the notes and the warnings.
+  void addTo(Report& report) const;
+};
+
+/// A change to a whole model. Unlike a rule, it edits the graph directly, and may change the interface or the results.
+struct Transform {
+  /// For messages, and for the report's times if the PassManager runs it.
+  std::string_view name;
+  /// Throws an Error that does not name the file if the input is at fault. The model is then of no further use.
+  std::function<TransformResult(Model&)> change;
+};
+
+/// Runs the transform, then verifies the model in every kind of build.
+/// Throws std::logic_error, naming the transform, if it has left the graph inconsistent.
+TransformResult applyTransform(const Transform& transform, Model& model);
+
+}  // namespace onnxslim
