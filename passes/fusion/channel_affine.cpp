@@ -7,8 +7,6 @@
 namespace onnxslim {
 namespace {
 
-size_t dataIndex(const Node& node) { return node.op != Op::BatchNormalization && node.input(0)->constant ? 1 : 0; }
-
 std::optional<ChannelAffine> ofBatchNorm(const Node& node, size_t channels) {
   if (!isDeterministic(node) || node.intAttribute("spatial", 1) == 0) return std::nullopt;
   auto scale = channelNumbers(node.input(1), channels);
@@ -21,7 +19,7 @@ std::optional<ChannelAffine> ofBatchNorm(const Node& node, size_t channels) {
     (*scale)[c] /= std::sqrt((*variance)[c] + epsilon);
     (*shift)[c] -= (*mean)[c] * (*scale)[c];
   }
-  return ChannelAffine{node.input(0), std::move(*scale), std::move(*shift)};
+  return ChannelAffine{&node, std::move(*scale), std::move(*shift)};
 }
 
 /// A constant that varies along axis 1 at most, once it is aligned with a tensor of this rank.
@@ -35,7 +33,16 @@ std::optional<std::vector<double>> alongChannels(const Value& operand, size_t ra
 
 }  // namespace
 
-Node* affineSource(const Node& node) { return node.input(dataIndex(node))->producer; }
+Pattern batchNormOf(const Pattern& x) { return BatchNormalization(x, anyOthers()); }
+
+Pattern constantArithmeticOn(const Pattern& x) {
+  return anyOf({(Add | Sub | Mul | Div)(x, constant()), Sub(constant(), x)});
+}
+
+Value* addLikeWithBias(const Node& product, const Values& inputs, Patch& patch) {
+  if (product.op == Op::MatMul && inputs.size() == 3) return patch.add(Op::Gemm, inputs);
+  return patch.addLike(product, inputs, {{"beta"}}).output();
+}
 
 std::optional<std::vector<double>> channelNumbers(const Value* value, size_t channels) {
   if (value == nullptr) return std::vector<double>(channels);
@@ -46,7 +53,7 @@ std::optional<std::vector<double>> channelNumbers(const Value* value, size_t cha
 
 std::optional<ChannelAffine> ChannelAffine::of(const Node& node) {
   constexpr int64_t kMostChannels = 1 << 20;
-  const size_t data = dataIndex(node);
+  const size_t data = node.op != Op::BatchNormalization && node.input(0)->constant ? 1 : 0;
   const Shape* shape = node.input(data)->shape();
   const int64_t count = shape != nullptr && shape->size() >= 2 ? (*shape)[1].constant().value_or(0) : 0;
   if (count < 1 || count > kMostChannels) return std::nullopt;
@@ -56,8 +63,7 @@ std::optional<ChannelAffine> ChannelAffine::of(const Node& node) {
   const auto numbers = alongChannels(*node.input(1 - data), shape->size(), channels);
   if (!numbers || (node.op == Op::Div && data == 1)) return std::nullopt;
   const bool negatesInput = node.op == Op::Sub && data == 1;
-  ChannelAffine affine{node.input(data), std::vector<double>(channels, negatesInput ? -1 : 1),
-                       std::vector<double>(channels)};
+  ChannelAffine affine{&node, std::vector<double>(channels, negatesInput ? -1 : 1), std::vector<double>(channels)};
   for (size_t c = 0; c < channels; ++c) {
     const double number = (*numbers)[c];
     if (node.op == Op::Mul || node.op == Op::Div) {
@@ -77,8 +83,22 @@ std::optional<Tensor> ChannelAffine::appliedTo(std::vector<double> bias, DataTyp
   return Tensor::ofNumbers(type, {std::ssize(bias)}, bias);
 }
 
-bool ChannelAffine::shifts() const {
-  return std::ranges::any_of(shift, [](double number) { return number != 0; });
+Verdict ChannelAffine::foldInto(const Node& product, const std::optional<ChannelFactors>& factors,
+                                std::vector<double> bias, Patch& patch) const {
+  Value* weight = product.input(1);
+  if (std::ranges::any_of(scale, [](double factor) { return factor != 1; })) {
+    if (!mayCopyWeight(*weight, product)) return Verdict::decline("the weight is shared, and would be stored twice");
+    const auto scaledWeight = factors ? scaled(*weight->constant, *factors) : std::nullopt;
+    if (!scaledWeight) return Verdict::decline("the scaled weight would leave the range of its type");
+    weight = patch.constant(*scaledWeight, weight->name);
+  }
+  const auto newBias = appliedTo(std::move(bias), weight->type());
+  if (!newBias) return Verdict::decline("the new bias would leave the range of its type");
+  Values inputs{product.input(0), weight};
+  if (product.input(2) != nullptr || std::ranges::any_of(shift, [](double number) { return number != 0; }))
+    inputs.push_back(patch.constant(*newBias, weight->name + "_bias"));
+  patch.replace(node->output(), addLikeWithBias(product, inputs, patch));
+  return Verdict::rewrite();
 }
 
 }  // namespace onnxslim

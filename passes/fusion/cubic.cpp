@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "infer/operands.hpp"
-#include "rewrite/pattern.hpp"
+#include "rewrite/factors.hpp"
 
 namespace onnxslim {
 namespace {
@@ -33,15 +33,15 @@ std::optional<Cubic> apply(Op op, Cubic a, const Cubic& b) {
   return a;
 }
 
-std::optional<Cubic> read(Value* value, const Value* x, std::vector<Node*>& nodes, int& fuel) {
+std::optional<Cubic> read(Value* value, const Value* x, std::vector<Node*>& nodes, int& nodesLeft) {
   constexpr std::array kArithmetic{Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Pow};
   if (value == x) return Cubic{0, 1};
   Node* node = value->producer;
-  if (node == nullptr || std::ranges::count(kArithmetic, node->op) == 0 || --fuel < 0) return std::nullopt;
+  if (node == nullptr || std::ranges::count(kArithmetic, node->op) == 0 || --nodesLeft < 0) return std::nullopt;
   nodes.push_back(node);
   const auto operand = [&](Value* input) {
-    const auto number = pattern::actsAsScalar(*input, *node) ? scalarOf(input) : std::nullopt;
-    return number ? Cubic{*number} : read(input, x, nodes, fuel);
+    const auto number = actsAsScalar(*input, *node) ? scalarOf(input) : std::nullopt;
+    return number ? Cubic{*number} : read(input, x, nodes, nodesLeft);
   };
   const auto a = operand(node->input(0));
   const auto b = a ? operand(node->input(1)) : std::nullopt;
@@ -51,8 +51,8 @@ std::optional<Cubic> read(Value* value, const Value* x, std::vector<Node*>& node
 }  // namespace
 
 std::optional<Cubic> cubicIn(Value* value, const Value* x, std::vector<Node*>& nodes) {
-  int fuel = 12;
-  return read(value, x, nodes, fuel);
+  int nodesLeft = 12;
+  return read(value, x, nodes, nodesLeft);
 }
 
 bool isAbout(const Cubic& found, const Cubic& wanted, DataType type) {

@@ -15,11 +15,9 @@ struct Norm {
   Value* scale = nullptr;
   Value* shift = nullptr;
   Value* result = nullptr;
+  /// The nodes that spell it out, if it is not one node already.
   std::vector<Node*> nodes;
 };
-
-/// The spelled-out norm whose division `root` is, with the scale and shift that follow it.
-std::optional<Norm> normAt(Node& root, const Prover& prover);
 
 /// Emits ONNX Runtime's norm of a sum, if the norm is over the last axis of one. `scale` and `shift` are constants.
 Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch);

@@ -3,8 +3,10 @@
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
 #include "infer/operands.hpp"
+#include "infer/parts.hpp"
 #include "rewrite/factors.hpp"
 #include "rewrite/layouts.hpp"
+#include "rewrite/pattern.hpp"
 #include "rewrite/relayout.hpp"
 #include "rewrite/shape_builder.hpp"
 #include "tensor/view.hpp"
@@ -12,38 +14,11 @@
 namespace onnxslim {
 namespace {
 
-/// `x * cos + concat(-x[half:], x[:half]) * sin` for x of [batch, heads, length, size].
-struct Rotation {
-  Value* x;
-  Value* cos;
-  Value* sin;
-  std::vector<Node*> nodes;
-};
-
-Value* rotatedFrom(const Value& rotated, const Prover& prover) {
-  const Node* concat = rotated.producedBy(Op::Concat);
-  const Node* negation =
-      concat != nullptr && concat->inputs().size() == 2 ? concat->input(0)->producedBy(Op::Neg) : nullptr;
-  if (negation == nullptr || !rotated.fact.hasRank(4) || axisOf(*concat, 0) != 3) return nullptr;
-  const auto low = partOf(*concat->input(1), prover);
-  const auto high = partOf(*negation->input(0), prover);
-  const bool areHalves = low && high && low->whole == high->whole && low->isRun() && high->isRun() && low->axis == 3 &&
-                         high->axis == 3 && low->start == 0 && low->length > 0 && high->start == low->length &&
-                         high->length == low->length && low->whole->shape()->back() == 2 * low->length;
-  return areHalves ? low->whole : nullptr;
-}
-
-std::optional<Rotation> rotationAt(const Node& add, const Prover& prover) {
-  for (const size_t side : {0UL, 1UL}) {
-    Node* straight = add.input(side)->producedBy(Op::Mul);
-    Node* turned = add.input(1 - side)->producedBy(Op::Mul);
-    for (size_t i = 0; straight != nullptr && turned != nullptr && i < 2; ++i) {
-      Value* x = rotatedFrom(*turned->input(i), prover);
-      if (x == nullptr || std::ranges::count(straight->inputs(), x) != 1) continue;
-      return Rotation{x, straight->input(straight->input(0) == x ? 1 : 0), turned->input(1 - i), {straight, turned}};
-    }
-  }
-  return std::nullopt;
+/// Whether a value is the first half (0) or the second half (1) of the last axis of x, which has four.
+bool isHalf(const Value& value, int64_t which, const Value& x, const Prover& prover) {
+  const auto part = partOf(value, prover);
+  return part && part->whole == &x && part->isRun() && part->axis == 3 && part->length > 0 &&
+         part->start == which * part->length && x.shape()->back() == 2 * part->length;
 }
 
 Value* halfOfConstant(const Value& table, Patch& patch) {
@@ -89,18 +64,19 @@ Value* halfOf(Value* table, Patch& patch, int depth = 0) {
   return patch.addLike(*node, inputs).output();
 }
 
-class Lowering {
+/// Adds the rotary operator that the target has, with its tables in the shape that it wants.
+class RotaryLowering {
  public:
-  Lowering(Patch& patch, const Rotation& rotation)
+  RotaryLowering(Patch& patch, Value* x)
       : patch_(patch),
         prover_(patch.prover()),
-        shape_(prover_.resolve(*rotation.x->shape())),
+        shape_(prover_.resolve(*x->shape())),
         builder_(patch, prover_),
         relayout_(patch, prover_, [this](const Shape& elements) { return builder_.list(elements); }) {
-    builder_.offer(rotation.x, ShapeBuilder::kOtherwiseUnused);
+    builder_.offer(x, ShapeBuilder::kOtherwiseUnused);
   }
 
-  /// Rotates before the heads are moved forward where it can, so that attention can do without that too.
+  /// Where it can, it rotates x before its heads are split off and transposed. Attention can then drop those steps.
   Value* rotate(Value* x, Value* cos, Value* sin, const Dim& tableBatch) {
     builder_.offer(cos);
     const auto merged = AxisMap(Shape{shape_[0], shape_[2], shape_[1] * shape_[3]})
@@ -160,30 +136,32 @@ class Lowering {
   Relayout relayout_;
 };
 
-Verdict fuseRotation(Node& add, Patch& patch) {
-  const Prover& prover = patch.prover();
-  const auto rotation = rotationAt(add, prover);
-  if (!rotation || !hasFusedKernels(rotation->x->type())) return Verdict::noMatch();
-  const Shape& shape = *rotation->x->shape();
-  if (!prover.sameShape(*rotation->cos, *rotation->sin) || !prover.sameShape(*rotation->x, *add.output())) {
-    return Verdict::decline("the tables may differ in shape, or be larger than what they rotate");
-  }
-  Shape table = prover.resolve(*rotation->cos->shape());
-  table.insert(table.begin(), 4 - table.size(), 1);
-  if (table[1] != 1 || !prover.equal(table[2], shape[2]) || table[3] != shape[3]) {
-    return Verdict::decline("the tables do not hold one row for each position");
-  }
-  Value* cos = halfOf(rotation->cos, patch);
-  Value* sin = halfOf(rotation->sin, patch);
-  if (cos == nullptr || sin == nullptr) return Verdict::decline("the two halves of a table may differ");
-  Value* result = Lowering(patch, *rotation).rotate(rotation->x, cos, sin, table[0]);
-  if (result == nullptr) return Verdict::decline("the batch may be empty, or differ from that of the tables");
-  patch.swallow(rotation->nodes);
-  return replaceWith(add, result, patch);
-}
-
 }  // namespace
 
-Rule fuseRotary() { return inexact({"fuse-rotary", {Op::Add}, fuseRotation}); }
+/// `x * cos + concat(-x[half:], x[:half]) * sin`, for x of [batch, heads, length, size].
+Rule fuseRotary() {
+  const Capture x, low, high, cos, sin;
+  const Pattern turned = Concat(Neg(high), low).ofRank(4).where([](const Node& n) { return axisOf(n, 0) == 3; });
+  const Pattern formula = Add(Mul(x, cos), Mul(shared(turned), sin));
+  return inexact(rule("fuse-rotary", formula, [=](const Match& match, Patch& patch) {
+    const Prover& prover = patch.prover();
+    if (!isHalf(*match[low], 0, *match[x], prover) || !isHalf(*match[high], 1, *match[x], prover))
+      return Verdict::noMatch();
+    if (match[cos] == match[x] || !hasFusedKernels(match[x]->type())) return Verdict::noMatch();
+    if (!prover.sameShape(*match[cos], *match[sin]) || !prover.sameShape(*match[x], *match.root().output()))
+      return Verdict::decline("the tables may differ in shape, or be larger than what they rotate");
+    const Shape& shape = *match[x]->shape();
+    Shape table = prover.resolve(*match[cos]->shape());
+    table.insert(table.begin(), 4 - table.size(), 1);
+    if (table[1] != 1 || !prover.equal(table[2], shape[2]) || table[3] != shape[3])
+      return Verdict::decline("the tables do not hold one row for each position");
+    Value* halfCos = halfOf(match[cos], patch);
+    Value* halfSin = halfOf(match[sin], patch);
+    if (halfCos == nullptr || halfSin == nullptr) return Verdict::decline("the two halves of a table may differ");
+    Value* result = RotaryLowering(patch, match[x]).rotate(match[x], halfCos, halfSin, table[0]);
+    if (result == nullptr) return Verdict::decline("the batch may be empty, or differ from that of the tables");
+    return replaceWith(match, result, patch);
+  }));
+}
 
 }  // namespace onnxslim

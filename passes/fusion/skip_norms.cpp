@@ -4,6 +4,7 @@
 #include "fusion/norm.hpp"
 #include "fusion/operands.hpp"
 #include "infer/operands.hpp"
+#include "rewrite/pattern.hpp"
 
 namespace onnxslim {
 namespace {
@@ -45,23 +46,6 @@ bool isSumNeeded(const Norm& norm) {
   });
 }
 
-std::optional<Norm> normOfNode(const Node& node) {
-  const Value& x = *node.input(0);
-  const auto isRow = [&](const Value* parameter) { return parameter->fact.hasRank(1) && asRow(*parameter, x); };
-  if (x.shape() == nullptr || axisOf(node, -1) != x.shape()->size() - 1 || node.usesExtraOutputs() ||
-      node.intAttribute("stash_type", 1) != 1 || !hasFusedKernels(x.type()) || node.input(1)->type() != x.type() ||
-      !isRow(node.input(1)) || (node.input(2) != nullptr && !isRow(node.input(2)))) {
-    return std::nullopt;
-  }
-  return Norm{node.input(0),
-              node.op == Op::LayerNormalization,
-              {x.shape()->size() - 1},
-              node.floatAttribute("epsilon", 1e-5F),
-              node.input(1),
-              node.input(2),
-              node.output()};
-}
-
 }  // namespace
 
 Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
@@ -79,7 +63,7 @@ Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
     if (norm.subtractsMean && bias == nullptr) bias = takeBias(skip, *add, patch);
     return emit(norm, input, skip, bias, norm.epsilon, isSumNeeded(norm), patch);
   }
-  // With no RMSNormalization at hand: x + x has four times the mean square, and so the very same norm.
+  // The target has no RMSNormalization. The norm of x + x is that of x, if epsilon is four times as large.
   if (fits && !norm.subtractsMean && !patch.allows(Op::RMSNormalization) && sum.type() == DataType::Float) {
     return emit(norm, norm.x, norm.x, nullptr, 4 * norm.epsilon, false, patch);
   }
@@ -88,10 +72,22 @@ Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
 }
 
 Rule fuseSkipNorm() {
-  return inexact({"fuse-skip-norm", {Op::LayerNormalization, Op::RMSNormalization}, [](Node& node, Patch& patch) {
-                    const auto norm = node.output() != nullptr ? normOfNode(node) : std::nullopt;
-                    return norm ? replaceWithSkipNorm(*norm, patch) : Verdict::noMatch();
-                  }});
+  const Capture x, scale, shift;
+  const Pattern formula = (LayerNormalization | RMSNormalization)(x, scale.ofRank(1), ifGiven(shift.ofRank(1)))
+                              .withDefault("stash_type", 1);
+  return inexact(rule("fuse-skip-norm", formula, [=](const Match& match, Patch& patch) {
+    const Node& node = match.root();
+    const Value& sum = *match[x];
+    if (!asRow(*match[scale], sum) || (match[shift] != nullptr && !asRow(*match[shift], sum)))
+      return Verdict::noMatch();
+    if (!hasFusedKernels(sum.type()) || match[scale]->type() != sum.type()) return Verdict::noMatch();
+    const size_t last = sum.shape()->size() - 1;
+    if (axisOf(node, -1) != last || node.usesExtraOutputs()) return Verdict::noMatch();
+    const bool subtractsMean = node.op == Op::LayerNormalization;
+    const double epsilon = node.floatAttribute("epsilon", 1e-5F);
+    return replaceWithSkipNorm({match[x], subtractsMean, {last}, epsilon, match[scale], match[shift], node.output()},
+                               patch);
+  }));
 }
 
 }  // namespace onnxslim

@@ -1,4 +1,3 @@
-#include "infer/operands.hpp"
 #include "rewrite/builders.hpp"
 #include "rewrite/pattern.hpp"
 #include "shape/shape.hpp"
@@ -8,33 +7,17 @@ namespace {
 
 bool isPlainNumber(DataType type) { return isFloat(type) || isInteger(type) || type == DataType::Bool; }
 
-Verdict mergeCast(Node& node, Patch& patch) {
-  const Node* inner = node.input(0)->producedBy(Op::Cast);
-  if (inner == nullptr) return Verdict::noMatch();
-  const DataType from = inner->input(0)->type();
-  const DataType via = inner->output()->type();
-  const DataType to = node.output()->type();
-  if (!isPlainNumber(from) || !isPlainNumber(via) || !isPlainNumber(to)) return Verdict::noMatch();
-  if (!holdsAllValues(via, from)) return Verdict::noMatch();
-  // An integer that does not fit wraps, and a float that does not fit does something else.
-  if (isInteger(from) && isFloat(via) && isInteger(to) && !holdsAllValues(to, from)) return Verdict::noMatch();
-  return replaceWith(node, build::cast(patch, inner->input(0), to), patch);
-}
-
 /// `d = 1 - float(mask)`, `Where(bool(d), fill, d)` is 0 where an integer mask is 1, and the fill elsewhere.
 Value* selectByMask(const Node& where, Patch& patch) {
-  const Node* test = where.input(0)->producedBy(Op::Cast);
-  const Node* invert = where.input(2)->producedBy(Op::Sub);
-  if (test == nullptr || invert == nullptr || test->input(0) != invert->output() || scalarOf(invert->input(0)) != 1 ||
-      !pattern::actsAsScalar(*invert->input(0), *invert) || !isFloat(invert->output()->type())) {
-    return nullptr;
-  }
-  const Node* cast = invert->input(1)->producedBy(Op::Cast);
-  const DataType type = cast != nullptr ? cast->input(0)->type() : DataType::Undefined;
+  static const Capture mask, inverted, fill;
+  static const Pattern kFormula = Where(Cast(inverted), fill, Sub(1, Cast(mask)).as(inverted));
+  const auto match = kFormula.match(where.output());
+  if (!match || !isFloat((*match)[inverted]->type())) return nullptr;
+  Value* isKept = (*match)[mask];
+  const DataType type = isKept->type();
   if (type != DataType::Bool && type != DataType::Int32 && type != DataType::Int64) return nullptr;
-  Value* isKept =
-      type == DataType::Bool ? cast->input(0) : patch.add(Op::Equal, {cast->input(0), patch.scalar(type, 1)});
-  return patch.add(Op::Where, {isKept, patch.scalar(invert->output()->type(), 0), where.input(1)});
+  if (type != DataType::Bool) isKept = patch.add(Op::Equal, {isKept, patch.scalar(type, 1)});
+  return patch.add(Op::Where, {isKept, patch.scalar((*match)[inverted]->type(), 0), (*match)[fill]});
 }
 
 /// A branch that is itself a Where on the same condition has only one of its own branches left.
@@ -57,7 +40,19 @@ Verdict simplifyWhere(Node& where, Patch& patch) {
 
 }  // namespace
 
-Rule mergeCasts() { return {"merge-casts", {Op::Cast}, mergeCast}; }
+Rule mergeCasts() {
+  const Capture x, between;
+  return rule("merge-casts", Cast(shared(Cast(x)).as(between)), [=](const Match& match, Patch& patch) {
+    const DataType from = match[x]->type();
+    const DataType via = match[between]->type();
+    const DataType to = match.root().output()->type();
+    if (!isPlainNumber(from) || !isPlainNumber(via) || !isPlainNumber(to)) return Verdict::noMatch();
+    if (!holdsAllValues(via, from)) return Verdict::noMatch();
+    // An integer that does not fit wraps, and a float that does not fit does something else.
+    if (isInteger(from) && isFloat(via) && isInteger(to) && !holdsAllValues(to, from)) return Verdict::noMatch();
+    return replaceWith(match, build::cast(patch, match[x], to), patch);
+  });
+}
 
 Rule resolveCastLike() {
   return {"resolve-cast-like", {Op::CastLike}, [](Node& node, Patch& patch) {

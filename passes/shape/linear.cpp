@@ -1,4 +1,5 @@
 #include "rewrite/builders.hpp"
+#include "rewrite/pattern.hpp"
 #include "rewrite/relayout.hpp"
 #include "shape/shape.hpp"
 
@@ -17,64 +18,46 @@ bool isRowBias(const Value& bias) {
   return bias.fact.hasRank(0) || bias.fact.hasRank(1) || (bias.fact.hasRank(2) && (*bias.shape())[0] == 1);
 }
 
-/// `rows * weight + bias` for a matrix of rows.
-struct Linear {
-  Node* product = nullptr;
-  Value* bias = nullptr;
-};
-
-std::optional<Linear> linearBehind(const Value& value) {
-  Linear linear{value.producer};
-  if (const Node* add = value.producedBy(Op::Add)) {
-    const size_t side = add->input(0)->constant ? 1 : 0;
-    linear = {add->input(side)->producedBy(Op::MatMul), add->input(1 - side)};
-  } else if (const Node* gemm = value.producedBy(Op::Gemm)) {
-    linear.bias = gemm->input(2);
-    const bool scales =
-        gemm->floatAttribute("alpha", 1) != 1 || (linear.bias != nullptr && gemm->floatAttribute("beta", 1) != 1);
-    if (scales || gemm->intAttribute("transA", 0) != 0) return std::nullopt;
-  } else if (value.producedBy(Op::MatMul) == nullptr) {
-    return std::nullopt;
-  }
-  const Node* product = linear.product;
-  if (product == nullptr || !product->input(0)->fact.hasRank(2) || !product->input(1)->fact.hasRank(2) ||
-      (linear.bias != nullptr && !isRowBias(*linear.bias))) {
-    return std::nullopt;
-  }
-  return linear;
-}
-
-Verdict unflatten(Node& node, Patch& patch) {
+/// The rows that `flatten` reads, with the leading axes that `restore` gives back to their product. Or null.
+Value* unflattenedRows(const Node& flatten, const Node& restore, Patch& patch) {
   const Prover& prover = patch.prover();
-  const auto linear = node.output()->shape() != nullptr ? linearBehind(*node.input(0)) : std::nullopt;
-  const Node* flatten = linear ? linear->product->input(0)->producer : nullptr;
-  if (flatten == nullptr || !onlyReshapes(flatten->op) ||
-      !prover.sameShape(*node.input(0), *linear->product->output())) {
-    return Verdict::noMatch();
-  }
-  const Relayout relayout(patch, prover);
-  const Dim depth = flatten->output()->shape()->back();
-  Value* rows = flatten->input(0);
+  const Dim depth = flatten.output()->shape()->back();
+  Value* rows = flatten.input(0);
   // Empty rows may have been reshaped to any number of them.
-  if (rows->shape() == nullptr || rows->shape()->empty() || !prover.equal(rows->shape()->back(), depth) ||
-      !prover.atLeast(depth, 1)) {
-    Shape shape = *node.output()->shape();
-    if (shape.empty() || !prover.equal(shape.back(), node.input(0)->shape()->back())) return Verdict::noMatch();
-    shape.back() = depth;
-    rows = prover.atLeast(node.input(0)->shape()->back(), 1) ? relayout.reshape(rows, shape) : nullptr;
-  }
-  // A matrix would only become a Gemm again.
-  Value* weight = rows != nullptr && rows->shape()->size() > 2 ? plainWeight(*linear->product, patch) : nullptr;
-  if (weight == nullptr) return Verdict::noMatch();
-  Value* result = patch.add(Op::MatMul, {rows, weight});
-  if (linear->bias != nullptr) result = patch.add(Op::Add, {result, linear->bias});
-  patch.swallow(linear->product);
-  const int64_t foldedLater = weight != linear->product->input(1) ? 1 : 0;
-  return replaceIfGains(node, relayout.reshape(result, *node.output()->shape()), patch, -foldedLater);
+  if (rows->shape() != nullptr && !rows->shape()->empty() && prover.equal(rows->shape()->back(), depth) &&
+      prover.atLeast(depth, 1))
+    return rows;
+  const Dim width = restore.input(0)->shape()->back();
+  Shape shape = *restore.output()->shape();
+  if (shape.empty() || !prover.equal(shape.back(), width) || !prover.atLeast(width, 1)) return nullptr;
+  shape.back() = depth;
+  return Relayout(patch, prover).reshape(rows, shape);
 }
 
 }  // namespace
 
-Rule unflattenLinear() { return inexact(shapeBased({"unflatten-linear", {Op::Reshape, Op::Unsqueeze}, unflatten})); }
+Rule unflattenLinear() {
+  const Capture flat, weight, bias, product;
+  const Pattern matrix = flat.ofRank(2).where([](const Node& node) { return onlyReshapes(node.op); });
+  const Pattern matMul = MatMul(matrix, weight.ofRank(2)).as(product);
+  const Pattern gemm = anyOf(
+      {Gemm(matrix, weight.ofRank(2), bias.where(isRowBias)).withDefault("beta", 1), Gemm(matrix, weight.ofRank(2))});
+  const Pattern linear = anyOf(
+      {maybe(Add(matMul, bias.where(isRowBias))), gemm.withDefault("alpha", 1).withDefault("transA", 0).as(product)});
+  const Pattern formula = (Reshape | Unsqueeze)(linear, anyOthers());
+  return inexact(shapeBased(rule("unflatten-linear", formula, [=](const Match& match, Patch& patch) {
+    Node& restore = match.root();
+    const Shape* shape = restore.output()->shape();
+    if (shape == nullptr || !patch.prover().sameShape(*restore.input(0), *match[product])) return Verdict::noMatch();
+    Value* rows = unflattenedRows(match.node(flat), restore, patch);
+    if (rows == nullptr || rows->shape()->size() <= 2) return Verdict::noMatch();  // it would become a Gemm again
+    Value* plain = plainWeight(match.node(product), patch);
+    if (plain == nullptr) return Verdict::noMatch();
+    Value* result = patch.add(Op::MatMul, {rows, plain});
+    if (match[bias] != nullptr) result = patch.add(Op::Add, {result, match[bias]});
+    const int64_t foldedLater = plain != match[weight] ? 1 : 0;
+    return replaceIfGains(restore, Relayout(patch, patch.prover()).reshape(result, *shape), patch, -foldedLater);
+  })));
+}
 
 }  // namespace onnxslim

@@ -5,6 +5,7 @@
 #include "infer/operands.hpp"
 #include "infer/parts.hpp"
 #include "rewrite/factors.hpp"
+#include "rewrite/pattern.hpp"
 #include "shape/shape.hpp"
 #include "tensor/recipes.hpp"
 
@@ -117,10 +118,8 @@ class Absorber {
 
 /// Runtimes recognise a spelled-out Gelu, and would run one that has lost its factor of a half more slowly.
 bool endsGelu(const Node& scale) {
-  return std::ranges::any_of(productOf(scale.output()).operands, [](const Value* operand) {
-    const Value* curve = operandBeside(operand->producedBy(Op::Add), 1);
-    return curve != nullptr && (curve->producedBy(Op::Erf) != nullptr || curve->producedBy(Op::Tanh) != nullptr);
-  });
+  static const Pattern kGelu = multiplied({Add((Erf | Tanh)(anything()), about(1)), anyOthers()});
+  return kGelu.match(scale.output()).has_value();
 }
 
 bool isStep(const Node& node) {

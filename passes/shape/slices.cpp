@@ -4,6 +4,7 @@
 #include "infer/operands.hpp"
 #include "infer/parts.hpp"
 #include "rewrite/builders.hpp"
+#include "rewrite/pattern.hpp"
 #include "rewrite/relayout.hpp"
 #include "rewrite/shape_builder.hpp"
 #include "shape/shape.hpp"
@@ -48,28 +49,6 @@ Value* addSlice(Value* x, const std::vector<SlicedAxis>& slices, ShapeBuilder& b
   if (fixedStarts && fixedEnds) return build::slice(patch, x, *fixedStarts, *fixedEnds, axes, steps);
   const Values inputs{x, builder.list(starts), builder.list(ends), patch.list(axes), patch.list(steps)};
   return std::ranges::count(inputs, nullptr) == 0 ? patch.add(Op::Slice, inputs) : nullptr;
-}
-
-Verdict mergeSlice(Node& node, Patch& patch) {
-  const Node* inner = node.input(0)->producedBy(Op::Slice);
-  auto slices = inner != nullptr ? slicedAxes(*inner) : std::nullopt;
-  const auto later = slices ? slicedAxes(node) : std::nullopt;
-  if (!later) return Verdict::noMatch();
-  for (const SlicedAxis& second : *later) {
-    const auto first = std::ranges::find(*slices, second.axis, &SlicedAxis::axis);
-    if (first == slices->end()) {
-      slices->push_back(second);
-    } else if (const auto both = composed(*first, second, (*inner->input(0)->shape())[second.axis], patch.prover())) {
-      *first = *both;
-    } else {
-      return Verdict::decline("the bounds on one axis cannot be combined");
-    }
-  }
-  ShapeBuilder builder(patch, patch.prover());
-  for (const Node* slice : {inner, static_cast<const Node*>(&node)}) {
-    for (const size_t bound : {1UL, 2UL}) builder.offer(slice->input(bound));
-  }
-  return replaceIfGains(node, addSlice(inner->input(0), *slices, builder, patch), patch, 0);
 }
 
 using Piece = std::pair<Part, Value*>;
@@ -160,7 +139,31 @@ Verdict flattenConcat(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule mergeSlices() { return {"merge-slices", {Op::Slice}, mergeSlice}; }
+Rule mergeSlices() {
+  const Capture x, inner;
+  const Pattern formula = Slice(shared(Slice(x, anyOthers())).as(inner), anyOthers());
+  return rule("merge-slices", formula, [=](const Match& match, Patch& patch) {
+    auto slices = slicedAxes(match.node(inner));
+    const auto later = slicedAxes(match.root());
+    if (!slices || !later) return Verdict::noMatch();
+    for (const SlicedAxis& second : *later) {
+      const auto first = std::ranges::find(*slices, second.axis, &SlicedAxis::axis);
+      if (first == slices->end()) {
+        slices->push_back(second);
+      } else if (const auto both = composed(*first, second, (*match[x]->shape())[second.axis], patch.prover())) {
+        *first = *both;
+      } else {
+        return Verdict::decline("the bounds on one axis cannot be combined");
+      }
+    }
+    ShapeBuilder builder(patch, patch.prover());
+    for (const Node* slice : {&match.node(inner), &match.root()}) {
+      for (const size_t bound : {1UL, 2UL}) builder.offer(slice->input(bound));
+    }
+    return replaceIfGains(match.root(), addSlice(match[x], *slices, builder, patch), patch, 0);
+  });
+}
+
 Rule mergeIntoSplit() { return shapeBased({"merge-into-split", {Op::Slice, Op::Gather}, mergeSiblings}); }
 Rule flattenConcats() { return {"flatten-concat", {Op::Concat}, flattenConcat}; }
 

@@ -1,15 +1,15 @@
 #include "rewrite/factors.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "infer/operands.hpp"
-#include "rewrite/pattern.hpp"
 
 namespace onnxslim {
 namespace {
 
 std::optional<double> scalarInput(const Node& node, size_t index) {
-  return pattern::actsAsScalar(*node.input(index), node) ? scalarOf(node.input(index)) : std::nullopt;
+  return actsAsScalar(*node.input(index), node) ? scalarOf(node.input(index)) : std::nullopt;
 }
 
 void multiplyBy(Product& product, Value* value, const Value* atom) {
@@ -42,13 +42,18 @@ Product productOf(Value* value, const Value* atom) {
   return product;
 }
 
-Value* operandBeside(const Node* node, double number) {
-  if (node == nullptr) return nullptr;
-  for (size_t side = commutes(node->op) ? 0 : 1; side < 2; ++side) {
-    const auto found = scalarInput(*node, side);
-    if (found && pattern::isAbout(*found, number, node->input(side)->type())) return node->input(1 - side);
-  }
-  return nullptr;
+bool isAbout(double number, double wanted, DataType type) {
+  // Formulas are often written with constants of six or seven digits.
+  const double tolerance = type == DataType::Float ? 2e-6 : 2 * epsilonOf(isFloat(type) ? type : DataType::Double);
+  return std::abs(number - wanted) <= tolerance * std::abs(wanted);
+}
+
+bool actsAsScalar(const Value& constant, const Node& reader) {
+  if (!constant.constant || constant.constant->count() != 1) return false;
+  const size_t rank = constant.constant->rank();
+  return rank == 0 || std::ranges::any_of(reader.inputs(), [&](const Value* other) {
+           return other != nullptr && !other->constant && other->shape() != nullptr && other->shape()->size() >= rank;
+         });
 }
 
 }  // namespace onnxslim

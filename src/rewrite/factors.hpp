@@ -24,7 +24,9 @@ struct Product {
 /// Looks into operands only where nothing else reads them, and never into `atom`.
 Product productOf(Value* value, const Value* atom = nullptr);
 
-/// Of a node with two inputs, the one beside a constant that is about `number` and acts as a scalar. Or null.
-Value* operandBeside(const Node* node, double number);
+/// Whether a constant of this type is `wanted`, but for rounding.
+bool isAbout(double number, double wanted, DataType type);
+/// Whether `constant` has one element, and adds no axis when `reader` broadcasts it.
+bool actsAsScalar(const Value& constant, const Node& reader);
 
 }  // namespace onnxslim

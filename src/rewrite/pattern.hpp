@@ -1,64 +1,166 @@
 #pragma once
 
 #include <array>
+#include <functional>
+#include <memory>
 
-#include "ir/graph.hpp"
+#include "rewrite/rule.hpp"
 
-// Patterns that read as formulas: `Mul(x, Tanh(Softplus(x)))`. Operands of commutative operators match in any order.
-namespace onnxslim::pattern {
+// Patterns that read as formulas, such as `Mul(x, Tanh(Softplus(x)))`. docs/writing-rules.md describes the language.
+namespace onnxslim {
 
-/// Stands for any value, and for the same one wherever it recurs.
-enum class Var : uint8_t { X, Y, Z };
+class Capture;
+class Match;
+struct PatternTerm;
 
-struct Pattern {
-  // NOLINTBEGIN(google-explicit-constructor): so that formulas need no wrappers
-  Pattern(Var variable) : variable(variable) {}
-  /// A constant of one element that is this number at its type's precision, and whose rank adds no axis.
-  Pattern(double number) : number(number) {}
-  // NOLINTEND(google-explicit-constructor)
-  Pattern(Op op, std::vector<Pattern> operands) : op(op), operands(std::move(operands)) {}
+/// Describes a value by the nodes that compute it. It never changes, and is cheap to copy.
+class Pattern {
+ public:
+  /// A `scalar` that is exactly this number. The conversion is implicit, so that a formula can say `Pow(x, 2)`.
+  Pattern(double number);
+  explicit Pattern(PatternTerm term);
 
-  std::optional<Var> variable;
-  std::optional<double> number;
-  Op op = Op::Foreign;
-  std::vector<Pattern> operands;
+  /// Gives the value a name.
+  Pattern as(const Capture& capture) const;
+  Pattern ofRank(size_t rank) const;
+  /// The node has this attribute, with this number or text.
+  Pattern with(std::string attribute, double number) const;
+  Pattern with(std::string attribute, std::string text) const;
+  /// The same, but the node may also leave the attribute out.
+  Pattern withDefault(std::string attribute, double number) const;
+  Pattern withDefault(std::string attribute, std::string text) const;
+  /// The value, or the node that computes it, passes a test. The test sees only what has matched this pattern.
+  Pattern where(std::function<bool(const Value&)> test) const;
+  Pattern where(std::function<bool(const Node&)> test) const;
+
+  /// Offers each way in which the value matches to `accept`, until that returns true. Returns whether it did.
+  bool anyMatch(Value* value, const std::function<bool(const Match&)>& accept) const;
+  /// The first way in which the value matches.
+  std::optional<Match> match(Value* value) const;
+
+  const PatternTerm& term() const { return *term_; }
+
+ private:
+  std::shared_ptr<const PatternTerm> term_;
 };
 
-struct Match {
-  std::array<Value*, 3> values{};
-  /// The matched nodes, outermost first.
-  std::vector<Node*> nodes;
-
-  Value* operator[](Var variable) const { return values.at(static_cast<size_t>(variable)); }
+/// Stands for any value, and for the same one wherever it recurs. A copy is the same capture.
+class Capture : public Pattern {
+ public:
+  Capture();
 };
 
-std::optional<Match> match(const Pattern& pattern, Value* value);
+/// One way in which a value matches a pattern.
+class Match {
+ public:
+  /// Null if the capture is in a part of the pattern that this match does not use.
+  Value* operator[](const Capture& capture) const;
+  /// The node that computes a captured value.
+  Node& node(const Capture& capture) const { return *(*this)[capture]->producer; }
+  /// The number in a captured `scalar`.
+  double number(const Capture& capture) const;
+  /// The node that computes the whole value.
+  Node& root() const { return *root_; }
+  /// The other nodes that the operators matched, outermost first, except for those that are `shared`.
+  const std::vector<Node*>& innerNodes() const { return innerNodes_; }
 
-/// Whether a constant of this type is `wanted`, but for rounding.
-bool isAbout(double number, double wanted, DataType type);
-/// Whether `constant` has one element, and adds no axis when `reader` broadcasts it.
-bool actsAsScalar(const Value& constant, const Node& reader);
+ private:
+  friend class Matcher;
 
-// NOLINTBEGIN(readability-identifier-naming): spelled as the operators are
-template <Op kOp>
-struct Apply {
+  Node* root_ = nullptr;
+  std::vector<std::pair<const PatternTerm*, Value*>> captured_;
+  std::vector<Node*> innerNodes_;
+};
+
+/// Matches the first output of a node of some operators. `(Gemm | MatMul)(a, b)` matches a node of either.
+class Operator {
+ public:
+  constexpr Operator() = default;
+  constexpr explicit Operator(Op op) { members_.at(static_cast<size_t>(op)) = true; }
+
+  Operator operator|(const Operator& other) const;
+  bool includes(Op op) const { return members_[static_cast<size_t>(op)]; }
+
+  /// The node has these inputs and no more. The two inputs of a commutative operator match in either order.
   template <typename... Operands>
   Pattern operator()(const Operands&... operands) const {
-    return {kOp, {Pattern(operands)...}};
+    return appliedTo({Pattern(operands)...});
   }
-};
-constexpr Apply<Op::Add> Add;
-constexpr Apply<Op::Div> Div;
-constexpr Apply<Op::Exp> Exp;
-constexpr Apply<Op::IsNaN> IsNaN;
-constexpr Apply<Op::Log> Log;
-constexpr Apply<Op::Mul> Mul;
-constexpr Apply<Op::Neg> Neg;
-constexpr Apply<Op::Pow> Pow;
-constexpr Apply<Op::Softplus> Softplus;
-constexpr Apply<Op::Sub> Sub;
-constexpr Apply<Op::Tanh> Tanh;
-constexpr Apply<Op::Where> Where;
-// NOLINTEND(readability-identifier-naming)
 
-}  // namespace onnxslim::pattern
+ private:
+  Pattern appliedTo(std::vector<Pattern> operands) const;
+
+  std::array<bool, kOpCount> members_{};
+};
+
+// The operators that rules have needed so far. Add others as they are needed.
+constexpr Operator Add{Op::Add};
+constexpr Operator BatchNormalization{Op::BatchNormalization};
+constexpr Operator Cast{Op::Cast};
+constexpr Operator Clip{Op::Clip};
+constexpr Operator Concat{Op::Concat};
+constexpr Operator Conv{Op::Conv};
+constexpr Operator ConvTranspose{Op::ConvTranspose};
+constexpr Operator Div{Op::Div};
+constexpr Operator Erf{Op::Erf};
+constexpr Operator Gelu{Op::Gelu};
+constexpr Operator Gemm{Op::Gemm};
+constexpr Operator GlobalAveragePool{Op::GlobalAveragePool};
+constexpr Operator HardSigmoid{Op::HardSigmoid};
+constexpr Operator InstanceNormalization{Op::InstanceNormalization};
+constexpr Operator IsNaN{Op::IsNaN};
+constexpr Operator LayerNormalization{Op::LayerNormalization};
+constexpr Operator MatMul{Op::MatMul};
+constexpr Operator MsFastGelu{Op::MsFastGelu};
+constexpr Operator MsGelu{Op::MsGelu};
+constexpr Operator Mul{Op::Mul};
+constexpr Operator Neg{Op::Neg};
+constexpr Operator Pad{Op::Pad};
+constexpr Operator Pow{Op::Pow};
+constexpr Operator RMSNormalization{Op::RMSNormalization};
+constexpr Operator Reciprocal{Op::Reciprocal};
+constexpr Operator ReduceMean{Op::ReduceMean};
+constexpr Operator ReduceSum{Op::ReduceSum};
+constexpr Operator Reshape{Op::Reshape};
+constexpr Operator Sigmoid{Op::Sigmoid};
+constexpr Operator Slice{Op::Slice};
+constexpr Operator Softplus{Op::Softplus};
+constexpr Operator Sqrt{Op::Sqrt};
+constexpr Operator Sub{Op::Sub};
+constexpr Operator Tanh{Op::Tanh};
+constexpr Operator Transpose{Op::Transpose};
+constexpr Operator Unsqueeze{Op::Unsqueeze};
+constexpr Operator Where{Op::Where};
+
+Pattern anything();
+/// As the last operand, it stands for any number of further ones.
+Pattern anyOthers();
+/// An input that the node may also leave out.
+Pattern ifGiven(const Pattern& input);
+
+Pattern constant(const Pattern& value = anything());
+/// A constant of one element, whose rank adds no axis to the result of the node that reads it.
+Pattern scalar(const Pattern& value = anything());
+/// A `scalar` that is this number, but for rounding.
+Pattern about(double number);
+
+/// The alternatives are tried in order.
+Pattern anyOf(std::vector<Pattern> alternatives);
+/// An optional node: `maybe(Mul(x, gain))` is `Mul(x, gain)`, or else its first operand alone.
+Pattern maybe(const Pattern& node);
+/// A product of these factors in any order, however its Mul nodes are nested. See `productOf`. It has no scalar factor,
+/// unless the list ends in `anyOthers()`.
+Pattern multiplied(std::vector<Pattern> factors);
+/// The nodes of this part may have other readers, so a rule does not swallow them.
+Pattern shared(const Pattern& part);
+
+/// A rule for the nodes that match a pattern. `body` is given each match in turn until it rewrites one, whose inner
+/// nodes are then swallowed. If it rewrites none, its last reason to decline is reported.
+Rule rule(std::string_view name, const Pattern& pattern, std::function<Verdict(const Match&, Patch&)> body);
+
+/// The common ending of a body: `value` takes the place of the matched one.
+inline Verdict replaceWith(const Match& match, Value* value, Patch& patch) {
+  return replaceWith(match.root(), value, patch);
+}
+
+}  // namespace onnxslim

@@ -149,11 +149,10 @@ bool traceScores(Value* scores, Spelling& spelling, int& fuel) {
 
 /// The Where that replaces NaN among the weights by 0.
 Node* nanGuardOf(Value* weights) {
-  using namespace pattern;  // NOLINT(google-build-using-namespace): formulas read as written
-  using enum Var;
-  static const Pattern kGuard = Where(IsNaN(X), 0.0, X);
+  static const Capture x;
+  static const Pattern kGuard = Where(IsNaN(x), 0, x);
   for (const Use& use : weights->uses()) {
-    const auto found = use.index == 2 ? match(kGuard, use.node->output()) : std::nullopt;
+    const auto found = use.index == 2 ? kGuard.match(use.node->output()) : std::nullopt;
     if (found) return use.node;
   }
   return nullptr;
