@@ -102,14 +102,14 @@ Rule fuseNorm() {
       Add(Sub(shift, Mul(mean, maybe(Mul(inverse, scale)).as(gain))), Mul(x, gain)),  // as TensorFlow writes it
   });
   return inexact(rule("fuse-norm", formula, [=](const Match& match, Patch& patch) {
-    Norm norm{match[x],
-              match[x] != match[deviation],
-              axesOfMean(match.node(variance)),
-              match.number(epsilon),
-              match[scale],
-              match[shift],
-              match.root().output(),
-              match.innerNodes()};
+    Norm norm{.x = match[x],
+              .subtractsMean = match[x] != match[deviation],
+              .axes = axesOfMean(match.node(variance)),
+              .epsilon = match.number(epsilon),
+              .scale = match[scale],
+              .shift = match[shift],
+              .result = match.root().output(),
+              .nodes = match.innerNodes()};
     norm.nodes.push_back(&match.root());
     const auto fits = [&](const Value& parameter) { return coversAxes(parameter, norm, patch.prover()); };
     if (norm.axes.empty() || !(norm.epsilon >= 0) || norm.x->shape() == nullptr) return Verdict::noMatch();

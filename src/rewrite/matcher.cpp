@@ -12,7 +12,7 @@ class Matcher {
  public:
   static bool search(const Pattern& pattern, Value* value, const std::function<bool(const Match&)>& accept) {
     const Goal goal{&pattern.term(), value};
-    return value != nullptr && Matcher(value->producer, accept).solve(&goal, nullptr);
+    return value != nullptr && mayMatch(pattern, value) && Matcher(value->producer, accept).solve(&goal, nullptr);
   }
 
  private:
@@ -56,18 +56,18 @@ class Matcher {
       case Kind::Absent:
         return goal->value == nullptr && solve(goal->next, found);
       case Kind::Operation:
-        return hasOperator(*goal) && solveOperation(*goal, found);
+        return solveOperation(*goal, found);
       case Kind::Product:
-        return hasOperator(*goal) && solveProduct(*goal, found);
+        return solveProduct(*goal, found);
       case Kind::AnyOf:
         return std::ranges::any_of(term.parts, [&](const Pattern& part) {
           const Goal alternative = goal->withTerm(part, goal->next);
-          return solve(&alternative, found);
+          return mayMatch(part, goal->value) && solve(&alternative, found);
         });
       case Kind::Both: {
         const Goal second = goal->withTerm(term.parts[1], goal->next);
         const Goal first = goal->withTerm(term.parts[0], &second);
-        return solve(&first, found);
+        return mayMatch(term.parts[1], goal->value) && solve(&first, found);
       }
       case Kind::Shared: {
         Goal part = goal->withTerm(term.parts[0], goal->next);
@@ -80,9 +80,12 @@ class Matcher {
     return false;
   }
 
-  static bool hasOperator(const Goal& goal) {
-    const Node* node = goal.value != nullptr ? goal.value->producer : nullptr;
-    return node != nullptr && goal.term->operators.includes(node->op) && node->output() == goal.value;
+  /// Compares only the operator. Each value passes this test before it becomes a goal, and most fail it.
+  static bool mayMatch(const Pattern& pattern, const Value* value) {
+    const auto& operators = pattern.term().operators;
+    if (!operators) return true;
+    const Node* node = value != nullptr ? value->producer : nullptr;
+    return node != nullptr && operators->includes(node->op) && node->output() == value;
   }
 
   bool solveCapture(const Goal& goal, const Finding* found) const {
@@ -122,6 +125,7 @@ class Matcher {
     if (place == goal.term->parts.size()) return solveOperands(goal, operands, place, goal.next, found);
     const auto here = operands.begin() + static_cast<ptrdiff_t>(place);
     for (auto chosen = here; chosen != operands.end(); ++chosen) {
+      if (!mayMatch(goal.term->parts[place], *chosen)) continue;
       if (std::find(here, chosen, *chosen) != chosen) continue;  // an equal one was tried
       std::iter_swap(here, chosen);
       if (solveInAnyOrder(goal, operands, place + 1, found)) return true;
@@ -135,8 +139,9 @@ class Matcher {
                      const Finding* found) const {
     if (count == 0) return solve(next, found);
     Value* operand = count <= operands.size() ? operands[count - 1] : nullptr;
-    const Goal last{&parent.term->parts[count - 1].term(), operand, parent.value->producer, parent.isShared, next};
-    return solveOperands(parent, operands, count - 1, &last, found);
+    const Pattern& part = parent.term->parts[count - 1];
+    const Goal last{&part.term(), operand, parent.value->producer, parent.isShared, next};
+    return mayMatch(part, operand) && solveOperands(parent, operands, count - 1, &last, found);
   }
 
   void record(const Finding* found, Match& match) const {

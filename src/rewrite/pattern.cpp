@@ -16,7 +16,9 @@ Pattern passing(std::function<bool(const Value&, const Node*)> test) {
   return Pattern({TermKind::Test, {}, std::move(test)});
 }
 
-Pattern both(const Pattern& first, const Pattern& second) { return Pattern({TermKind::Both, {first, second}}); }
+Pattern both(const Pattern& first, const Pattern& second) {
+  return Pattern({TermKind::Both, {first, second}, {}, first.term().operators});
+}
 
 Pattern withOperands(TermKind kind, const Operator& operators, std::vector<Pattern> operands) {
   const auto isOthers = [](const Pattern& operand) { return operand.term().kind == TermKind::Others; };
@@ -42,14 +44,6 @@ std::function<bool(const Node&)> attributeTest(std::string name, T wanted, bool 
   return [name = std::move(name), wanted = std::move(wanted), isDefault](const Node& node) {
     return node.findAttribute(name) == nullptr ? isDefault : hasAttribute(node, name, wanted);
   };
-}
-
-/// Whether the result of a node of this operator could match.
-bool mayBeRoot(const PatternTerm& term, Op op) {
-  const auto partMay = [&](const Pattern& part) { return mayBeRoot(part.term(), op); };
-  if (term.kind == TermKind::Operation || term.kind == TermKind::Product) return term.operators.includes(op);
-  return term.kind == TermKind::AnyOf ? std::ranges::any_of(term.parts, partMay)
-                                      : std::ranges::all_of(term.parts, partMay);
 }
 
 }  // namespace
@@ -125,7 +119,14 @@ Pattern about(double number) {
   return scalar().where([number](const Value& value) { return isAbout(*scalarOf(&value), number, value.type()); });
 }
 
-Pattern anyOf(std::vector<Pattern> alternatives) { return Pattern({TermKind::AnyOf, std::move(alternatives)}); }
+Pattern anyOf(std::vector<Pattern> alternatives) {
+  std::optional operators = Operator();
+  for (const Pattern& alternative : alternatives) {
+    const auto& more = alternative.term().operators;
+    operators = operators && more ? std::optional(*operators | *more) : std::nullopt;
+  }
+  return Pattern({TermKind::AnyOf, std::move(alternatives), {}, operators});
+}
 
 Pattern maybe(const Pattern& node) {
   const PatternTerm* term = &node.term();
@@ -139,12 +140,13 @@ Pattern multiplied(std::vector<Pattern> factors) {
   return withOperands(TermKind::Product, Mul | Div, std::move(factors));
 }
 
-Pattern shared(const Pattern& part) { return Pattern({TermKind::Shared, {part}}); }
+Pattern shared(const Pattern& part) { return Pattern({TermKind::Shared, {part}, {}, part.term().operators}); }
 
 Rule rule(std::string_view name, const Pattern& pattern, std::function<Verdict(const Match&, Patch&)> body) {
   std::vector<Op> roots;
-  for (size_t op = 0; op < kOpCount; ++op) {
-    if (mayBeRoot(pattern.term(), static_cast<Op>(op))) roots.push_back(static_cast<Op>(op));
+  const auto& operators = pattern.term().operators;
+  for (size_t op = 0; operators && op < kOpCount; ++op) {
+    if (operators->includes(static_cast<Op>(op))) roots.push_back(static_cast<Op>(op));
   }
   return {name, std::move(roots), [pattern, body = std::move(body)](Node& node, Patch& patch) {
             Verdict outcome;

@@ -31,7 +31,8 @@ struct PatternTerm {
   std::vector<Pattern> parts;
   /// `reader` is null for the value that the match starts at.
   std::function<bool(const Value& value, const Node* reader)> test;
-  Operator operators;
+  /// The operators that can compute a matching value. Nothing if it may be any value.
+  std::optional<Operator> operators;
   /// Whether there may be more operands than `parts`.
   bool isOpen = false;
 };

@@ -71,6 +71,13 @@ TEST(FuseSkipNorm, WithBiasAndSum) {
                 {"SkipLayerNormalization"}, kRuntime);
 }
 
+TEST(FuseSkipNorm, GivesNoSumThatOnlyTheNormRead) {
+  const auto slimmed = expectRewrite(model(R"(a = Add(x, z)  p = Mul(a, a)  v = ReduceMean<axes=[2]>(p)  e = Add(v, eps)
+      s = Sqrt(e)  n = Div(a, s)  y = Mul(n, Gain))"),
+                                     {"SkipSimplifiedLayerNormalization"}, kRuntime);
+  EXPECT_NE(slimmed.text.find(" y = com.microsoft.SkipSimplified"), std::string::npos) << slimmed.text;
+}
+
 // Old releases of ONNX Runtime, and WebGPU, misread that bias.
 TEST(FuseSkipNorm, LeavesTheBiasOutsideAnRmsNorm) {
   for (const std::string sum : {"b = Add(z, Bias)  a = Add(x, b) ", "b = Add(z, Bias)  a = Add(b, x) "}) {

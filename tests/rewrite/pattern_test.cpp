@@ -168,8 +168,9 @@ TEST_F(Patterns, GiveARuleItsRoots) {
   };
   EXPECT_EQ(rootsOf(Tanh(Neg(a)).as(b).ofRank(2)), std::vector{Op::Tanh});
   EXPECT_EQ(rootsOf(maybe((Add | Sub)(Neg(a), b))), (std::vector{Op::Add, Op::Neg, Op::Sub}));
+  EXPECT_EQ(rootsOf(shared(Neg(a))), std::vector{Op::Neg});
   EXPECT_EQ(rootsOf(multiplied({a, b})), (std::vector{Op::Div, Op::Mul}));
-  EXPECT_EQ(rootsOf(maybe(Neg(a))).size(), kOpCount);
+  EXPECT_TRUE(rootsOf(maybe(Neg(a))).empty());  // which stands for all
 }
 
 TEST_F(Patterns, LetARuleGoOnAfterAMatchThatItDeclines) {
