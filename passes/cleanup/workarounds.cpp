@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "infer/operands.hpp"
-#include "rewrite/runtime_faults.hpp"
 
 namespace onnxslim {
 namespace {
@@ -59,7 +58,7 @@ Verdict countAxesFromFront(Node& node, Patch& patch) {
 Verdict avoidRuntimeFault(Node& node, Patch& patch) {
   if (node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Div)
     return respellEmptyArithmetic(node, patch);
-  return isReduction(node) ? countAxesFromFront(node, patch) : Verdict::noMatch();
+  return isReduction(node.op) ? countAxesFromFront(node, patch) : Verdict::noMatch();
 }
 
 }  // namespace

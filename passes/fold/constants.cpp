@@ -61,7 +61,7 @@ double freedBytes(const Value& input, const Node& node) {
   double parts = 0;
   for (const Use& use : input.uses()) {
     const Node& reader = *use.node;
-    if (!movesData(reader.op) || !allConstant(reader.inputs()) || !reader.output()->fact.staticDims()) return 0;
+    if (!hasRecipe(reader.op) || !allConstant(reader.inputs()) || !reader.output()->fact.staticDims()) return 0;
     parts += predictedBytes(reader);
   }
   return parts <= bytes ? predictedBytes(node) : 0;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "infer/operands.hpp"
+#include "ir/roles.hpp"
 
 // tests/fold/differential finds these. Run it again when the linked runtime changes.
 namespace onnxslim {
@@ -53,16 +54,16 @@ bool roundsIntegers(const Node& node) {
 
 /// Judged by the total over the whole tensor, which no part of it exceeds.
 bool reducesLargeIntegers(const Node& node) {
-  if (!node.type.starts_with("Reduce") || node.op == Op::ReduceMax || node.op == Op::ReduceMin) return false;
+  if (!isReduction(node.op) || node.op == Op::ReduceMax || node.op == Op::ReduceMin) return false;
   const DataType type = node.input(0)->type();
   if (!isInteger(type)) return false;
-  const bool squares = node.type == "ReduceL2" || node.type == "ReduceSumSquare";
+  const bool squares = node.op == Op::ReduceL2 || node.op == Op::ReduceSumSquare;
   const double limit = bitsOf(type) == 64 ? 0x1p53 : INT32_MAX;
   double total = 1;
-  return node.type == "ReduceLogSumExp" || mayHold(node.input(0), [&](double number) {
+  return node.op == Op::ReduceLogSumExp || mayHold(node.input(0), [&](double number) {
            const double size = squares ? number * number : std::abs(number);
            total = node.op == Op::ReduceProd ? total * std::max(size, 1.0) : total + size;
-           return total > limit || (node.type == "ReduceLogSum" && number <= 0);
+           return total > limit || (node.op == Op::ReduceLogSum && number <= 0);
          });
 }
 
@@ -90,7 +91,7 @@ bool hasEmptyData(const Node& node) {
 /// Few kernels were written with an empty tensor in mind, so this names those that can be trusted with one.
 bool mishandlesEmptyData(const Node& node) {
   if (!hasEmptyData(node) || !node.subgraphs().empty() || node.op == Op::Call) return false;
-  if (node.type.starts_with("Reduce")) {
+  if (isReduction(node.op)) {
     const auto axes = constantListOperand(node, "axes", 1);
     return node.op == Op::ReduceMean || !isFloat(node.input(0)->type()) || !axes || axes->empty() ||
            std::ranges::any_of(*axes, isNegative);
@@ -195,7 +196,7 @@ bool normalizesFarFromZero(const Node& node) {
 }
 
 bool masksOrCapsOddly(const Node& node) {
-  const Value* mask = node.input(3);
+  const Value* mask = inputOf(node, Role::Addend);
   const bool masks = mask != nullptr || node.intAttribute("is_causal", 0) != 0;
   const bool caps = node.floatAttribute("softcap", 0) != 0;
   const int64_t stage = node.output(3) != nullptr ? node.intAttribute("qk_matmul_output_mode", 0) : 0;

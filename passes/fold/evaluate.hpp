@@ -7,8 +7,8 @@ namespace onnxslim {
 
 using Results = std::vector<std::optional<Tensor>>;
 
-/// Whether the operator only moves elements.
-bool movesData(Op op);
+/// Whether `evaluateAsRecipe` makes the operator's result out of its operand's bytes.
+bool hasRecipe(Op op);
 
 /// Data movement and float casts, as recipes that read nothing yet. Empty for any other node.
 Results evaluateAsRecipe(const Node& node);

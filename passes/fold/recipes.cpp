@@ -110,13 +110,13 @@ std::optional<Tensor> onlyResult(const Node& node, const Tensor& data, const Int
 
 }  // namespace
 
-bool movesData(Op op) {
+bool hasRecipe(Op op) {
   return onlyReshapes(op) || op == Op::Transpose || op == Op::Slice || op == Op::Split || op == Op::Expand ||
          op == Op::Tile || op == Op::Concat || op == Op::Gather || op == Op::ConstantOfShape;
 }
 
 Results evaluateAsRecipe(const Node& node) {
-  if ((!movesData(node.op) && node.op != Op::Cast) || node.output() == nullptr) return {};
+  if ((!hasRecipe(node.op) && node.op != Op::Cast) || node.output() == nullptr) return {};
   const Tensor& data = *node.input(0)->constant;
   if (node.op == Op::Split) return bytesOf(data.type()) > 0 ? splitting(node, data) : Results();
   const auto dims = node.output()->fact.staticDims();

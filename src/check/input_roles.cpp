@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "infer/operands.hpp"
+#include "ir/roles.hpp"
 
 namespace onnxslim {
 namespace {
@@ -12,17 +13,13 @@ bool isAny(Op op, std::initializer_list<Op> ops) { return std::ranges::find(ops,
 
 /// Whether the node's result holds the numbers of this operand as they are.
 bool carriesNumbers(const Use& use) {
-  using enum Op;
   const Op op = use.node->op;
-  if (op == Where) return use.index > 0;
-  const bool moves = onlyReshapes(op) || isAny(op, {Identity, Cast, CastLike, Expand, Slice, Split, Transpose, Tile,
-                                                    Gather, GatherElements, GatherND, Pad});
-  return op == Concat || (moves && use.index == 0);
+  return op == Op::Concat || ((onlyMoves(op) || op == Op::Cast || op == Op::CastLike) && roleOf(use) == Role::Data);
 }
 
 bool keepsImage(const Use& use) {
   return carriesNumbers(use) || isElementwise(use.node->op) || isQuantize(use.node->op) || isDequantize(use.node->op) ||
-         isAny(use.node->op, {Op::Resize, Op::BatchNormalization}) || use.node->type == "DynamicQuantizeLinear" ||
+         isAny(use.node->op, {Op::Resize, Op::BatchNormalization}) || use.node->op == Op::DynamicQuantizeLinear ||
          use.node->type == "SpaceToDepth";
 }
 
@@ -59,7 +56,7 @@ std::optional<int64_t> tableIndexedBy(const Use& use) {
     if (use.index <= 1) return rowsOf(node.input(use.index == 0 ? 2 : 4), 0);
     return use.index == 8 ? std::optional(rowsOf(node.input(3), 0)) : std::nullopt;
   }
-  if (use.index != 1) return std::nullopt;
+  if (roleOf(use) != Role::Indices) return std::nullopt;
   if (isAny(node.op, {Op::Gather, Op::GatherElements})) return rowsOf(node.input(0), node.intAttribute("axis", 0));
   if (node.op == Op::MsGatherBlockQuantized) return rowsOf(node.input(0), node.intAttribute("gather_axis", 0));
   return std::nullopt;
@@ -81,19 +78,14 @@ bool countsOrMasks(const Use& use) {
                               Op::MsEmbedLayerNormalization});
 }
 
-bool slidesWindow(const Use& use) {
-  using enum Op;
-  return use.index == 0 && isAny(use.node->op, {Conv, ConvInteger, ConvTranspose, QLinearConv, MsFusedConv, MaxPool,
-                                                AveragePool, LpPool});
-}
+bool slidesWindow(const Use& use) { return use.index == 0 && hasAnyTrait(use.node->op, kConvolves | kPools); }
 
 std::optional<size_t> growingAxisOf(const Value& input) {
   for (const Use& use : input.uses()) {
     const Node& node = *use.node;
     if (node.op == Op::Concat && use.index == 0 && node.inputs().size() == 2) return axisOf(node, 0);
-    if (node.op == Op::MsAttention && use.index == 4) return 3;
-    const bool attends = isAny(node.op, {Op::Attention, Op::MsMultiHeadAttention, Op::MsGroupQueryAttention});
-    if (attends && use.index >= (node.op == Op::MsGroupQueryAttention ? 3 : 4) && input.fact.hasRank(4)) return 2;
+    if (roleOf(use) == Role::Past) return 3;
+    if ((roleOf(use) == Role::PastKey || roleOf(use) == Role::PastValue) && input.fact.hasRank(4)) return 2;
   }
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 
 #include "infer/inference.hpp"
 #include "infer/operands.hpp"
+#include "ir/roles.hpp"
 
 namespace onnxslim::cost {
 namespace {
@@ -43,19 +44,19 @@ Shapes ofPackedAttention(const Node& node) {
   const Shape* x = inputOfRank(node, 0, 3);
   const Shape* weights = inputOfRank(node, 1, 2);
   if (x == nullptr || weights == nullptr) return {};
-  const Shape* past = inputOfRank(node, node.op == Op::MsAttention ? 4 : 8, 5);
+  const Shape* past = inputOfRank(node, *inputWith(node.op, Role::Past), 5);
   const Dim heads = node.intAttribute("num_heads", 0);
   const Dim length = (*x)[1] + (past != nullptr ? (*past)[3] : 0);
   return {std::nullopt, Shape{2, (*x)[0], heads, length, floorDiv((*weights)[1], heads * 3)}};
 }
 
 /// Assumes that a cache grows by the new keys. A cache of fixed size is counted too large by that many keys.
-Shapes ofCaches(const Node& node, size_t firstPast) {
+Shapes ofCaches(const Node& node) {
   const Shape* query = inputOfRank(node, 0, 3);
   if (query == nullptr) return {};
   Shapes shapes(3);
   for (const size_t i : {1UL, 2UL}) {
-    const Shape* past = inputOfRank(node, firstPast + i - 1, 4);
+    const Shape* past = inputOfRank(node, *inputWith(node.op, i == 1 ? Role::PastKey : Role::PastValue), 4);
     const Shape* split = inputOfRank(node, i, 4);
     const Shape* merged = inputOfRank(node, i, 3);
     if (past != nullptr) {
@@ -109,10 +110,9 @@ Shapes usualShapes(const Node& node) {
   if (node.op == Op::Range) return ofRange(node);
   if (node.op == Op::ConcatFromSequence) return ofCollected(node);
   if (node.op == Op::MsAttention || node.op == Op::MsQAttention) return ofPackedAttention(node);
-  if (node.op == Op::MsMultiHeadAttention) return ofCaches(node, 6);
-  if (node.op == Op::MsGroupQueryAttention) return ofCaches(node, 3);
+  if (node.op == Op::MsMultiHeadAttention || node.op == Op::MsGroupQueryAttention) return ofCaches(node);
   if (node.domain == kMicrosoft && node.type == "DynamicQuantizeLSTM") return ofQuantizedLstm(node);
-  if (node.domain.empty() && node.type == "STFT") return ofStft(node);
+  if (node.op == Op::STFT) return ofStft(node);
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "infer/operands.hpp"
+#include "ir/roles.hpp"
 
 namespace onnxslim::cost {
 namespace {
@@ -35,13 +36,12 @@ bool isAmong(const Node& node, std::initializer_list<std::string_view> types) {
 int64_t kernelLines(const Operands& x) {
   const Ints kernel = x.node.intsAttribute("kernel_shape", {});
   const Ints dilations = x.node.intsAttribute("dilations", {});
-  const Dim taps = kernel.empty() ? x.dim(x.node.op == Op::QLinearConv ? 3 : 1, 2) : kernel[0];
+  const Dim taps = kernel.empty() ? x.dim(inputWith(x.node.op, Role::Weight).value_or(1), 2) : kernel[0];
   return ((taps - 1) * (dilations.empty() ? 1 : dilations[0]) + 1).constant().value_or(INT32_MAX);
 }
 
 bool slidesKernel(const Node& node) {
-  return isAmong(
-      node, {"Conv", "ConvInteger", "QLinearConv", "FusedConv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool"});
+  return hasAnyTrait(namesakeOf(node), kConvolves | kPools) && node.op != Op::DeformConv;  // that one may read anywhere
 }
 
 bool resizes(const Node& node) { return node.op == Op::Resize || node.op == Op::Upsample; }
@@ -53,9 +53,9 @@ bool isPointwise(const Node& node) {
 }
 
 Need needOfProduct(const Operands& x, size_t input) {
-  const size_t right = x.node.op == Op::QLinearMatMul ? 3 : 1;
   if (input == 0) return {Need::Kind::FromAxis, x.node.intAttribute("transA", 0) != 0 ? -2 : -1};
-  return input == right && x.node.op != Op::MsMatMulNBits ? Need{Need::Kind::FromAxis, -2} : Need();
+  return roleOf(x.node.op, input) == Role::Weight && x.node.op != Op::MsMatMulNBits ? Need{Need::Kind::FromAxis, -2}
+                                                                                    : Need();
 }
 
 /// A transpose needs the block from the first axis that it moves.
@@ -81,10 +81,10 @@ Need needOfLayout(const Operands& x, size_t input, Order order) {
 Need needOf(const Operands& x, size_t input, Order order) {
   const Node& node = x.node;
   if (isPointwise(node)) return x.count(input) == x.results() ? Need{Need::Kind::Tile} : Need();
-  if (node.type.find("MatMul") != std::string::npos || node.op == Op::Gemm) return needOfProduct(x, input);
+  if (hasAnyTrait(node.op, kMultiplies)) return needOfProduct(x, input);
   if (isAmong(node, {"Concat", "Pad", "Slice", "Split"})) return needOfLayout(x, input, order);
-  if (node.type.starts_with("Skip") && input < 2) return {Need::Kind::FromAxis, -1};
-  if (isAmong(node, {"Attention", "MultiHeadAttention", "GroupQueryAttention"}) && node.op != Op::MsAttention) {
+  if (inputWith(node.op, Role::Skip) && input < 2) return {Need::Kind::FromAxis, -1};
+  if (inputWith(node.op, Role::Query)) {
     return {Need::Kind::FromAxis, input == 0 ? -1 : -2};
   }
   if (input > 0) return {};
@@ -94,7 +94,7 @@ Need needOf(const Operands& x, size_t input, Order order) {
     return {Need::Kind::Lines, mode == "nearest" ? 1 : mode == "cubic" ? 4 : 2};
   }
   if (node.op == Op::Transpose) return needOfTranspose(node);
-  if (node.type.starts_with("Reduce")) {
+  if (isReduction(node.op)) {
     const auto axes = reducedAxes(node);
     return axes && !axes->empty() ? Need{Need::Kind::FromAxis, static_cast<int64_t>(axes->front())} : Need();
   }

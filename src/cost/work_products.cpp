@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "cost/work.hpp"
+#include "ir/roles.hpp"
 
 // The operators that have MACs: convolutions, matrix products, recurrent layers and attention.
 namespace onnxslim::cost {
@@ -121,37 +122,49 @@ Work attend(const Operands& x, const AttentionSizes& sizes) {
 
 Dim lengthIn(const Operands& x, size_t input) { return x.has(input) ? x.dim(input, x.rank(input) == 4 ? 2 : 1) : 0; }
 
+Dim pastLength(const Operands& x) {
+  const auto past = inputWith(x.node.op, Role::PastKey);
+  return past ? lengthIn(x, *past) : 0;
+}
+
+int64_t countGiven(const Operands& x, std::initializer_list<Role> roles) {
+  return std::ranges::count_if(roles, [&](Role role) { return inputOf(x.node, role) != nullptr; });
+}
+
+Dim masksOf(const Operands& x) { return countGiven(x, {Role::PaddingMask, Role::Addend}); }
+
 Dim rowsOf(const Operands& x, const char* heads) {
   return x.dim(0, 0) * x.dim(0, 1) * (x.rank(0) == 4 ? x.dim(0, 2) : x.node.intAttribute(heads, 0));
 }
 
 Work attention(const Operands& x) {
-  return attend(x, {x.count(0), rowsOf(x, "q_num_heads"), lengthIn(x, 1) + lengthIn(x, 4), x.ifGiven(3)});
+  return attend(x, {x.count(0), rowsOf(x, "q_num_heads"), lengthIn(x, 1) + pastLength(x), masksOf(x)});
 }
 
 Work multiHeadAttention(const Operands& x) {
   const bool isPacked = !x.has(1);
   const Dim queries = isPacked ? x.results() : x.count(0);
-  const Dim keys = lengthIn(x, isPacked ? 0 : 1) + lengthIn(x, 6);
+  const Dim keys = lengthIn(x, isPacked ? 0 : 1) + pastLength(x);
   const Dim biased = x.count(0) + (x.rank(1) == 3 ? x.count(1) + x.count(2) : 0);
-  return attend(x, {queries, rowsOf(x, "num_heads"), keys, x.ifGiven(4) + x.ifGiven(5)}) + kAlu * x.ifGiven(3) * biased;
+  return attend(x, {queries, rowsOf(x, "num_heads"), keys, masksOf(x)}) + kAlu * countGiven(x, {Role::Bias}) * biased;
 }
 
 Work groupQueryAttention(const Operands& x) {
   const Dim rows = rowsOf(x, "num_heads");
   const Dim keyRows = rowsOf(x, "kv_num_heads");
   const Dim rotated = x.node.intAttribute("do_rotary", 0) != 0 ? (rows + keyRows) * x.dim(7, 1) * 2 : 0;
-  return attend(x, {x.results(), rows, lengthIn(x, x.has(1) ? 1 : 0) + lengthIn(x, 3), x.ifGiven(10) + 1}) +
+  return attend(x, {x.results(), rows, lengthIn(x, x.has(1) ? 1 : 0) + pastLength(x), masksOf(x) + 1}) +
          Work{.alu = 3} * rotated;
 }
 
-Work packedAttention(const Operands& x, size_t past, const Dim& masks) {
+Work packedAttention(const Operands& x) {
   const Dim tokens = x.dim(0, 0) * x.dim(0, 1);
   const Ints widths = x.node.intsAttribute("qkv_hidden_sizes", {});
   const Dim queries = tokens * (widths.empty() ? floorDiv(x.dim(1, 1), 3) : widths[0]);
-  const Dim keys = x.dim(0, 1) + (x.has(past) ? x.dim(past, 3) : 0);
+  const Dim keys =
+      x.dim(0, 1) + (inputOf(x.node, Role::Past) != nullptr ? x.dim(*inputWith(x.node.op, Role::Past), 3) : 0);
   return Work{.mac = x.count(1), .alu = x.ifGiven(2) * x.dim(1, 1)} * tokens +
-         attend(x, {queries, rowsOf(x, "num_heads"), keys, masks});
+         attend(x, {queries, rowsOf(x, "num_heads"), keys, masksOf(x)});
 }
 
 Work quantizeInput(const Operands& x) { return *workPerElement("DynamicQuantizeLinear") * x.count(0); }
@@ -184,8 +197,8 @@ const WorkModels& productModels() {
       {"Attention", attention},
       {"com.microsoft.MultiHeadAttention", multiHeadAttention},
       {"com.microsoft.GroupQueryAttention", groupQueryAttention},
-      {"com.microsoft.Attention", [](X x) { return packedAttention(x, 4, x.ifGiven(3) + x.ifGiven(5)); }},
-      {"com.microsoft.QAttention", [](X x) { return packedAttention(x, 8, x.ifGiven(5)); }},
+      {"com.microsoft.Attention", packedAttention},
+      {"com.microsoft.QAttention", packedAttention},
   };
   return kModels;
 }

@@ -49,7 +49,4 @@ class AxisMap {
   Dim offset_;
 };
 
-/// Reshape, Flatten, Squeeze, Unsqueeze, Transpose and Expand.
-inline bool onlyLaysOut(Op op) { return onlyReshapes(op) || op == Op::Transpose || op == Op::Expand; }
-
 }  // namespace onnxslim

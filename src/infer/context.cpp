@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/roles.hpp"
+
 namespace onnxslim {
 namespace {
 
@@ -32,6 +34,10 @@ Dim InferContext::dim(size_t input, int64_t axis) const {
   const Shape* dims = shape(input);
   const auto index = dims != nullptr ? normalizeAxis(axis, dims->size()) : std::nullopt;
   return index ? (*dims)[*index] : Dim::unknown();
+}
+
+Dim InferContext::pastLength() const {
+  return inputOf(node, Role::PastKey) != nullptr ? dim(*inputWith(node.op, Role::PastKey), 2) : 0;
 }
 
 Fact& InferContext::giveAs(DataType type, std::optional<Shape> shape, size_t output) {

@@ -21,6 +21,8 @@ struct InferContext {
 
   /// The dim of an input, counted from the end if `axis` is negative; unknown if there is none.
   Dim dim(size_t input, int64_t axis) const;
+  /// How many keys an attention's cache holds; 0 if it has none.
+  Dim pastLength() const;
 
   /// Sets a result to a tensor of the first input's type.
   Fact& give(std::optional<Shape> shape, size_t output = 0) { return giveAs(type(), std::move(shape), output); }

@@ -1,6 +1,8 @@
 #include "infer/context.hpp"
 
 // ONNX Runtime's own operators. No schema has checked these nodes, so any input may be missing.
+#include "ir/roles.hpp"
+
 namespace onnxslim {
 namespace {
 
@@ -31,10 +33,9 @@ void inferMultiHeadAttention(InferContext& context) {
     return context.fact(input).hasRank(3) ? floorDiv(context.dim(input, 2), heads) : Dim::unknown();
   };
   context.give(Shape{context.dim(0, 0), context.dim(0, 1), heads * headSize(2)});
-  const bool appends =
-      context.fact(1).hasRank(3) && context.node.input(8) == nullptr;  // else the cache is a fixed buffer
-  const Dim past = context.node.input(6) != nullptr ? context.dim(6, 2) : 0;
-  const Dim total = appends ? past + context.dim(1, 1) : Dim::unknown();
+  const bool hasFixedCache = inputOf(context.node, Role::PastLength) != nullptr;
+  const bool appends = context.fact(1).hasRank(3) && !hasFixedCache;
+  const Dim total = appends ? context.pastLength() + context.dim(1, 1) : Dim::unknown();
   for (const size_t i : {1UL, 2UL}) context.give(Shape{context.dim(0, 0), heads, total, headSize(i)}, i);
 }
 
@@ -43,8 +44,9 @@ void inferGroupQueryAttention(InferContext& context) {
   const Dim keyHeads = context.node.intAttribute("kv_num_heads", 0);
   const Dim headSize = floorDiv(context.dim(0, 2), context.node.input(1) != nullptr ? heads : heads + keyHeads * 2);
   context.give(withLast(context.shape(), heads * headSize));
-  for (const size_t i : {1UL, 2UL}) {
-    context.giveAs(context.type(i + 2), Shape{context.dim(0, 0), keyHeads, Dim::unknown(), Dim::unknown()}, i);
+  for (const auto& [output, past] : {std::pair(1UL, Role::PastKey), std::pair(2UL, Role::PastValue)}) {
+    context.giveAs(context.type(*inputWith(context.node.op, past)),
+                   Shape{context.dim(0, 0), keyHeads, Dim::unknown(), Dim::unknown()}, output);
   }
 }
 

@@ -6,27 +6,29 @@
 namespace onnxslim {
 namespace {
 
-constexpr unsigned kUnary = 1U;
-constexpr unsigned kBroadcasts = 2U;
-constexpr unsigned kCommutes = 4U;
-constexpr unsigned kRandom = 8U;
+constexpr size_t kMostRoles = 11;
 
 struct OpInfo {
   std::string_view type;
   std::string_view domain;
   int since = 0;
-  unsigned traits = 0;
+  OpTraits traits = 0;
+  std::array<Role, kMostRoles> roles{};
 };
 
-constexpr std::array<OpInfo, kOpCount> kOps{{
-    {},  // Foreign
-    {},  // Standard
-    {},  // Call
-    {},  // Return
-#define ONNXSLIM_OP(enumerator, type, domain, since, traits) {type, domain, since, traits},
+constexpr auto kOps = [] {
+  using enum Role;
+  constexpr Role _ = None;
+  return std::array<OpInfo, kOpCount>{{
+      {},  // Foreign
+      {},  // Standard
+      {},  // Call
+      {},  // Return
+#define ONNXSLIM_OP(enumerator, type, domain, since, traits, ...) {type, domain, since, traits, {__VA_ARGS__}},
 #include "ir/ops.def"
 #undef ONNXSLIM_OP
-}};
+  }};
+}();
 
 const OpInfo& infoOf(Op op) { return kOps.at(static_cast<size_t>(op)); }
 
@@ -49,9 +51,14 @@ Op findOp(std::string_view domain, std::string_view type, int version, Op fallba
 
 std::string_view typeOf(Op op) { return infoOf(op).type; }
 std::string_view domainOf(Op op) { return infoOf(op).domain; }
-bool isUnary(Op op) { return (infoOf(op).traits & kUnary) != 0; }
-bool broadcasts(Op op) { return (infoOf(op).traits & kBroadcasts) != 0; }
-bool commutes(Op op) { return (infoOf(op).traits & kCommutes) != 0; }
-bool isRandom(Op op) { return (infoOf(op).traits & kRandom) != 0; }
+bool hasAnyTrait(Op op, OpTraits traits) { return (infoOf(op).traits & traits) != 0; }
+Role roleOf(Op op, size_t input) { return input < kMostRoles ? infoOf(op).roles.at(input) : Role::None; }
+
+std::optional<size_t> inputWith(Op op, Role role) {
+  for (size_t input = 0; input < kMostRoles; ++input) {
+    if (roleOf(op, input) == role) return input;
+  }
+  return std::nullopt;
+}
 
 }  // namespace onnxslim

@@ -35,20 +35,20 @@ constexpr auto kStamps = std::to_array<Stamps>({
 
 /// An operator that has a certain input, and the first release that gets it right.
 struct FusedForm {
-  std::string_view domain;
-  std::string_view type;
-  int input;
+  Op op;
+  /// `Role::None` stands for any form.
+  Role input;
   Release release;
   std::string_view description;
 };
 
 constexpr auto kFusedForms = std::to_array<FusedForm>({
-    {kMicrosoft, "RotaryEmbedding", 0, {17, 0}, "RotaryEmbedding"},
-    {kMicrosoft, "SkipSimplifiedLayerNormalization", 3, {20, 0}, "SkipSimplifiedLayerNormalization with a bias"},
+    {Op::MsRotaryEmbedding, Role::None, {17, 0}, "RotaryEmbedding"},
+    {Op::MsSkipSimplifiedLayerNormalization, Role::Bias, {20, 0}, "SkipSimplifiedLayerNormalization with a bias"},
     // Older releases misread a bias that the heads or the batch share, and a file need not state the shape of one.
-    {kMicrosoft, "Attention", 5, {21, 1}, "Attention with an attention bias"},
-    {kMicrosoft, "MultiHeadAttention", 5, {21, 1}, "MultiHeadAttention with a mask or an attention bias"},
-    {kOnnx, "Attention", 0, {24, 0}, "the standard Attention"},
+    {Op::MsAttention, Role::Addend, {21, 1}, "Attention with an attention bias"},
+    {Op::MsMultiHeadAttention, Role::Addend, {21, 1}, "MultiHeadAttention with a mask or an attention bias"},
+    {Op::Attention, Role::None, {24, 0}, "the standard Attention"},
 });
 
 /// The newest release that anything has asked for so far.
@@ -65,8 +65,9 @@ class Demands {
 
   void addNode(const onnx::NodeProto& node) {
     for (const FusedForm& form : kFusedForms) {
-      if (node.op_type() != form.type || canonicalDomain(node.domain()) != form.domain) continue;
-      if (form.input < node.input_size() && !node.input(form.input).empty()) add(form.release, form.description);
+      if (node.op_type() != typeOf(form.op) || canonicalDomain(node.domain()) != domainOf(form.op)) continue;
+      const auto input = static_cast<int>(form.input == Role::None ? 0 : inputWith(form.op, form.input).value());
+      if (input < node.input_size() && !node.input(input).empty()) add(form.release, form.description);
     }
   }
 

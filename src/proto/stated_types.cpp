@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/roles.hpp"
 #include "ir/symbols.hpp"
 #include "proto/types.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 
 /// ONNX infers a width of 0 for the result of a 3-D Attention unless it sees that of V as a number.
 bool mustStateWidth(const Value& value) {
-  const auto isV = [](const Use& use) { return use.node->op == Op::Attention && use.index == 2; };
+  const auto isV = [](const Use& use) { return use.node->op == Op::Attention && roleOf(use) == Role::Value; };
   return value.fact.hasRank(3) && value.shape()->back().isConstant() && std::ranges::any_of(value.uses(), isV);
 }
 

@@ -6,14 +6,14 @@ namespace onnxslim {
 namespace {
 
 bool quantizesDynamically(const Node& node) {
-  return node.op == Op::MsDynamicQuantizeMatMul || (node.op == Op::Standard && node.type == "DynamicQuantizeLinear");
+  return node.op == Op::MsDynamicQuantizeMatMul || node.op == Op::DynamicQuantizeLinear;
 }
 
 bool isPhaseOfSpectrum(const Node& node) {
   constexpr size_t kMostNodes = 24;
   std::vector<const Node*> above{&node};
   for (size_t i = 0; node.op == Op::Atan && i < above.size() && i < kMostNodes; ++i) {
-    if (above[i]->op == Op::Standard && (above[i]->type == "STFT" || above[i]->type == "DFT")) return true;
+    if (above[i]->op == Op::STFT || above[i]->op == Op::DFT) return true;
     for (const Value* input : above[i]->inputs()) {
       if (input != nullptr && input->producer != nullptr) above.push_back(input->producer);
     }

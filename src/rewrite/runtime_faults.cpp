@@ -34,7 +34,7 @@ bool startsCastsToLowerKind(const Value& value, int depth = 0) {
 bool followsReductionFromEnd(const Value& value, int& fuel) {
   const Node* node = value.producer;
   if (node == nullptr || value.shape() == nullptr || --fuel < 0) return false;
-  if (isReduction(*node)) {
+  if (isReduction(node->op)) {
     const auto axes = constantListOperand(*node, "axes", 1);
     return !axes || std::ranges::any_of(*axes, [](int64_t axis) { return axis < 0; });
   }

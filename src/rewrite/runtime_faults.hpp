@@ -19,9 +19,6 @@ bool joinsQuantizePairs(const Value& from, const Value& to);
 /// of queries.
 bool isWrongInHalf(const Node& node);
 
-/// ReduceMean, ReduceSum or one of their kin.
-inline bool isReduction(const Node& node) { return node.domain.empty() && node.type.starts_with("Reduce"); }
-
 /// Version 1.24 does not reduce an empty tensor along an axis that counts from the end. A later broadcast hides that,
 /// but a Shape node does not.
 bool mayHaveWrongShape(const Value& value);

@@ -3,6 +3,7 @@
 #include "fusion/attention/padding_mask.hpp"
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
+#include "ir/roles.hpp"
 #include "rewrite/builders.hpp"
 #include "rewrite/layouts.hpp"
 #include "tensor/recipes.hpp"
@@ -12,9 +13,7 @@
 namespace onnxslim {
 namespace {
 
-constexpr size_t kBiasInput = 3;
-constexpr size_t kAddendInput = 5;
-constexpr size_t kPastInput = 6;
+size_t placeOf(Role role) { return inputWith(Op::MsMultiHeadAttention, role).value(); }
 
 /// No schema has checked the node, and the model may have come with it.
 bool isUnderstood(const Node& node) {
@@ -22,18 +21,19 @@ bool isUnderstood(const Node& node) {
   const auto isKnown = [](const Attribute& attribute) {
     return attribute.name == "num_heads" || attribute.name == "scale";
   };
-  return isTensor(0) && isTensor(1) && isTensor(2) && node.input(0)->fact.hasRank(3) && node.input(4) == nullptr &&
-         node.inputs().size() <= kPastInput + 2 && node.output() != nullptr && hasFusedKernels(node.input(0)->type()) &&
-         node.intAttribute("num_heads", 0) > 0 && std::ranges::all_of(node.attributes, isKnown);
+  return isTensor(0) && isTensor(1) && isTensor(2) && node.input(0)->fact.hasRank(3) &&
+         inputOf(node, Role::PaddingMask) == nullptr && node.inputs().size() <= placeOf(Role::PastLength) &&
+         node.output() != nullptr && hasFusedKernels(node.input(0)->type()) && node.intAttribute("num_heads", 0) > 0 &&
+         std::ranges::all_of(node.attributes, isKnown);
 }
 
-bool isPlain(const Node& node) { return isUnderstood(node) && node.input(kBiasInput) == nullptr; }
+bool isPlain(const Node& node) { return isUnderstood(node) && inputOf(node, Role::Bias) == nullptr; }
 
-bool hasNoCache(const Node& node) { return node.inputs().size() <= kPastInput && node.outputs.size() == 1; }
+bool hasNoCache(const Node& node) { return node.inputs().size() <= placeOf(Role::PastKey) && node.outputs.size() == 1; }
 
 /// ONNX Runtime's quantize_dynamic drops the attention bias of the packed operator, and keeps its mask_index.
 bool hasPackableMask(const Node& node, const Prover& prover) {
-  return node.input(kAddendInput) == nullptr || attention::asPaddingMask(node.input(kAddendInput), prover);
+  return inputOf(node, Role::Addend) == nullptr || attention::asPaddingMask(inputOf(node, Role::Addend), prover);
 }
 
 /// Some columns of `x * weight + bias`.
@@ -148,7 +148,7 @@ Verdict takeWeights(Node& node, Patch& patch) {
       projections[0].isLengthFirst ? build::transpose(patch, x, {1, 0, 2}) : x,
       patch.constant(isOneWeight ? pick(*first.constant, allColumns) : concatenated(weights, 1), first.name + "_qkv"),
       patch.constant(concatenated(biases, 0), first.name + "_qkv_bias")};
-  if (Value* addend = node.input(kAddendInput)) {
+  if (Value* addend = inputOf(node, Role::Addend)) {
     const attention::PaddingMask mask = *attention::asPaddingMask(addend, patch.prover());
     inputs.push_back(attention::maskIndexOf(mask, inputs[0], patch));
     if (inputs.back() == nullptr) return Verdict::decline("the size of its mask cannot be computed");
@@ -196,8 +196,8 @@ Verdict takeBias(Node& node, Patch& patch) {
   Value* bias = takeJointBias(node, inputs, patch);
   if (bias == nullptr) bias = takeSeparateBiases(inputs, patch);
   if (bias == nullptr || inputs == node.inputs()) return Verdict::noMatch();
-  inputs.resize(std::max(inputs.size(), kBiasInput + 1));
-  inputs[kBiasInput] = bias;
+  inputs.resize(std::max(inputs.size(), placeOf(Role::Bias) + 1));
+  inputs[placeOf(Role::Bias)] = bias;
   patch.replace(node, patch.addLike(node, inputs));
   return Verdict::rewrite();
 }

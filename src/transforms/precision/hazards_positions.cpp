@@ -1,44 +1,26 @@
 #include <algorithm>
-#include <array>
 #include <unordered_set>
 
+#include "ir/roles.hpp"
 #include "transforms/precision/hazards.hpp"
 
 namespace onnxslim::precision {
 namespace {
 
-/// By type alone, so that ONNX Runtime's own forms of these operators count too.
-constexpr auto kPositionOperands = std::to_array<std::pair<std::string_view, size_t>>({
-    {"AffineGrid", 0},
-    {"CropAndResize", 1},
-    {"DeformConv", 2},
-    {"GridSample", 1},
-    {"MaxRoiPool", 1},
-    {"NonMaxSuppression", 0},
-    {"OneHot", 0},
-    {"OneHot", 1},
-    {"Range", 0},
-    {"Range", 1},
-    {"Range", 2},
-    {"Resize", 1},
-    {"Resize", 2},
-    {"RoiAlign", 1},
-    {"Upsample", 1},
-});
-
 bool takesPosition(const Use& use) {
   const Node& node = *use.node;
   const bool isIgnoredRoi = node.op == Op::Resize && node.version >= 11 && use.index == 1 &&
                             node.stringAttribute("coordinate_transformation_mode", "") != "tf_crop_and_resize";
-  return !isIgnoredRoi && std::ranges::count(kPositionOperands, std::pair(std::string_view(node.type), use.index)) > 0;
+  if (node.type == "CropAndResize") return use.index == 1;  // ONNX Runtime's own, with no standard namesake
+  return !isIgnoredRoi && roleOf(namesakeOf(node), use.index) == Role::Position;
 }
 
 /// What such a node reads is features, and no longer positions. A product with a small matrix maps coordinates.
 bool isLearnedLayer(const Node& node) {
   constexpr int64_t kLargestTransform = 16;  // 4 by 4
-  if (node.type.find("Conv") != std::string::npos) return true;
-  const bool isProduct = node.type.find("MatMul") != std::string::npos || node.op == Op::Gemm;
-  const Value* weight = node.input(1);
+  if (hasAnyTrait(namesakeOf(node), kConvolves)) return true;
+  const bool isProduct = hasAnyTrait(node.op, kMultiplies);
+  const Value* weight = inputOf(node, Role::Weight);
   if (!isProduct || weight == nullptr || !weight->constant) return false;
   const Ints& dims = weight->constant->dims();
   return weight->constant->count() > kLargestTransform && dims.size() <= 2;

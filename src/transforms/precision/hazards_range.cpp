@@ -22,7 +22,8 @@ double largestScore(const Node& node, const Ranges& ranges) {
   const auto keys = ranges.find({Subject::Keys, node.id});
   if (!queries || !keys) return 0;
   const double root = std::sqrt(static_cast<double>(headSizeOf(node).value_or(1)));
-  const double bias = node.op == Op::MsMultiHeadAttention ? root * peakOfInput(node, 3, ranges) : 0;
+  const double bias =
+      node.op == Op::MsMultiHeadAttention ? root * peakOfInput(node, *inputWith(node.op, Role::Bias), ranges) : 0;
   const double scale = node.floatAttribute("scale", 0);
   return (*queries + bias) * (*keys + bias) * (scale != 0 ? std::abs(scale) : 1 / root);
 }

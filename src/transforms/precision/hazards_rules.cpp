@@ -6,6 +6,7 @@
 
 #include "infer/operands.hpp"
 #include "ir/node_builder.hpp"
+#include "ir/roles.hpp"
 #include "onnxslim/error.hpp"
 #include "proto/stamps.hpp"
 #include "rewrite/runtime_faults.hpp"
@@ -30,7 +31,7 @@ bool averages(const Use& use) {
 }
 
 bool sumsDynamicAxis(const Node& node) {
-  if (node.op != Op::ReduceSum && node.type != "ReduceL1") return false;
+  if (node.op != Op::ReduceSum && node.op != Op::ReduceL1) return false;
   const auto axes = reducedAxes(node);
   const Shape* shape = node.input(0)->shape();
   return !axes || shape == nullptr || std::ranges::any_of(*axes, [&](size_t i) { return !(*shape)[i].isConstant(); });
@@ -48,7 +49,7 @@ bool guardsAgainstZero(const Node& node) {
 /// What fp16 cannot be trusted with in the node's result, or nothing.
 std::string traitOf(const Node& node, const Ranges& ranges) {
   const Value& result = *node.output();
-  const bool sumsSquares = node.type == "ReduceL2" || node.type == "ReduceSumSquare";
+  const bool sumsSquares = node.op == Op::ReduceL2 || node.op == Op::ReduceSumSquare;
   if (sumsSquares || (isSquare(node) && std::ranges::any_of(result.uses(), averages))) return "is inside a norm";
   if (guardsAgainstZero(node)) return "holds an epsilon that is too small for fp16";
   if (node.op == Op::CumSum || sumsDynamicAxis(node)) return "is a sum that grows with the input's size";
@@ -71,7 +72,7 @@ void keepStatistics(Sites& sites, const Ranges& ranges) {
       if (found != traits.end()) inherited = &found->second;
       return !isSingle(input) || input->constant || found != traits.end();
     });
-    const bool goesOn = movesElements(*node) || averages({value->producer, 0}) ||
+    const bool goesOn = movesOrCasts(*node) || averages({value->producer, 0}) ||
                         isOneOf(node->op, {Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Max, Op::Clip, Op::Sqrt, Op::Pow,
                                            Op::Reciprocal, Op::Neg});
     std::string trait = inherited != nullptr && readsNoData && goesOn ? *inherited : traitOf(*node, ranges);
@@ -105,7 +106,7 @@ std::unordered_set<const Value*> findRawValues(const Sites& sites) {
   const auto isRaw = [&](const Value* input) { return !isSingle(input) || input->constant || raw.contains(input); };
   for (const Value* value : sites.values()) {
     const Node* node = value->producer;
-    const bool staysWhole = node == nullptr || movesElements(*node) ||
+    const bool staysWhole = node == nullptr || movesOrCasts(*node) ||
                             isOneOf(node->op, {Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Mod, Op::Min, Op::Max, Op::Clip,
                                                Op::Abs, Op::Neg, Op::Floor, Op::Ceil, Op::Round, Op::Range});
     if (staysWhole && (node == nullptr || std::ranges::all_of(node->inputs(), isRaw))) raw.insert(value);
@@ -170,7 +171,7 @@ void keepAngles(Sites& sites, const Ranges& ranges) {
   const auto needsExact = [&](const Value& value, const Use& use) {
     return takesAngle(use) && ranges.of(value) > kLargestAngle;
   };
-  keepUpstream(sites, "is a large angle", needsExact, movesElements);
+  keepUpstream(sites, "is a large angle", needsExact, movesOrCasts);
 }
 
 bool isQuantised(const Site& site) {
@@ -190,7 +191,7 @@ bool hasHugeAttribute(const Node& node) {
 
 /// ONNX Runtime loads this in fp16, and then fails to run it.
 bool scattersWithReduction(const Node& node) {
-  return node.type.starts_with("Scatter") && node.stringAttribute("reduction", "none") != "none";
+  return hasAnyTrait(namesakeOf(node), kScatters) && node.stringAttribute("reduction", "none") != "none";
 }
 
 /// Whether ONNX Runtime loads the node as it is, but not in fp16.

@@ -62,7 +62,7 @@ bool isSwitch(const Value& value, int depth = 0) {
     const auto* fill = node->attribute<Tensor>("value");
     return fill == nullptr || fill->uniformValue() == 0 || fill->uniformValue() == 1;
   }
-  const bool keepsSwitches = movesElements(*node) || node->op == Op::Mul || node->op == Op::Neg ||
+  const bool keepsSwitches = movesOrCasts(*node) || node->op == Op::Mul || node->op == Op::Neg ||
                              node->op == Op::ReduceMax || node->op == Op::Min || node->op == Op::Max;
   return keepsSwitches && std::ranges::all_of(node->inputs(), [&](const Value* input) {
            return input == nullptr || !isFloat(input->type()) || isSwitch(*input, depth + 1);
@@ -105,7 +105,7 @@ Effect effectOf(const Use& use) {
     case Op::ReduceMin:
       return {true, true};
     default:
-      return {movesElements(node), movesElements(node)};
+      return {movesOrCasts(node), movesOrCasts(node)};
   }
 }
 

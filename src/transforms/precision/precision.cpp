@@ -29,15 +29,14 @@ Sites findSites(Model& model, DataType from, DataType to, const Exemptions& exem
 /// Ports, products and whatever reads a table are what the conversion is for, so they are worth any Cast.
 bool gainsFromHalf(const Site& site) {
   if (site.kind != Site::Kind::Operator) return site.kind == Site::Kind::ModelPort;
-  constexpr std::array kProducts{"MatMul", "Gemm", "Einsum", "FusedMatMul", "MatMulNBits", "LSTM", "GRU", "RNN"};
   const auto readsTable = [](const Use& read) {
     const std::optional<Tensor>& weight = read.node->input(read.index)->constant;
     constexpr int64_t kLongestRow = 16384;
     return weight && !Model::isShareable(*weight) && (weight->rank() > 1 || weight->count() > kLongestRow);
   };
   const Node& node = *site.node;
-  return std::ranges::count(kProducts, node.type) > 0 || node.type.find("Conv") != std::string::npos ||
-         attentionBiasOf(node) || std::ranges::any_of(site.reads, readsTable);
+  return hasAnyTrait(node.op, kMultiplies | kConvolves | kRecurs | kAttends) || node.op == Op::Einsum ||
+         std::ranges::any_of(site.reads, readsTable);
 }
 
 bool everySite(const Site& /*site*/) { return true; }

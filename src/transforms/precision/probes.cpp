@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "ir/node_builder.hpp"
+#include "ir/roles.hpp"
 #include "transforms/precision/ranges.hpp"
 #include "transforms/precision/sites.hpp"
 
@@ -25,7 +26,7 @@ class GraphProbes {
     for (Node* node : nodes) {
       position_ = node->position;
       for (Value* output : node->outputs) measure(output);
-      if (attentionBiasOf(*node)) measureAttention(*node);
+      if (inputWith(node->op, Role::Addend)) measureAttention(*node);
       if (const auto scores = softmaxInputOf(*node)) measurePositiveScores(*node, node->input(*scores));
       if (node->op == Op::If) measureBranches(*node);
       if (node->op == Op::Loop || node->op == Op::Scan) measureBody(*node);
@@ -109,8 +110,7 @@ class GraphProbes {
     }
     measureHeads(Subject::Queries, query);
     measureHeads(Subject::Keys, key);
-    const size_t past = node.op == Op::MsMultiHeadAttention ? 6 : node.op == Op::MsGroupQueryAttention ? 3 : 4;
-    measureHeads(Subject::Keys, node.input(past));
+    for (const Role past : {Role::PastKey, Role::Past}) measureHeads(Subject::Keys, inputOf(node, past));
   }
 
   Value* columns(Value* x, int64_t start, int64_t end) {

@@ -96,7 +96,7 @@ class Retyping {
   }
 
   void round(Value& value) {
-    if (movesElements(*value.producer) && value.producer->op != Op::Cast && value.producer->op != Op::ScatterND) return;
+    if (movesOrCasts(*value.producer) && value.producer->op != Op::Cast && value.producer->op != Op::ScatterND) return;
     const std::vector<Use> readers = value.uses();
     if (!readers.empty()) redirect(readers, cast(cast(value, from_), to_));
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "ir/roles.hpp"
 #include "proto/element_types.hpp"
 
 namespace onnxslim::precision {
@@ -11,27 +12,12 @@ namespace {
 
 /// ONNX Runtime's operators that take one float type throughout, but for a norm's statistics.
 bool isFusedInBothTypes(const Node& node) {
-  constexpr std::array kOps{Op::MsAttention,
-                            Op::MsBiasGelu,
-                            Op::MsEmbedLayerNormalization,
-                            Op::MsFastGelu,
-                            Op::MsFusedMatMul,
-                            Op::MsGatherBlockQuantized,
-                            Op::MsGelu,
-                            Op::MsGroupQueryAttention,
-                            Op::MsMatMulNBits,
-                            Op::MsMultiHeadAttention,
-                            Op::MsQuickGelu,
-                            Op::MsRotaryEmbedding,
-                            Op::MsSkipLayerNormalization,
-                            Op::MsSkipSimplifiedLayerNormalization};
-  const bool isEarlyNorm = node.op == Op::Foreign && node.domain.empty() && node.type.ends_with("LayerNormalization");
-  return isEarlyNorm || std::ranges::count(kOps, node.op) > 0;
+  const bool isEarlyNorm = node.op == Op::Foreign && node.domain.empty() && hasAnyTrait(namesakeOf(node), kLayerNorm);
+  return isEarlyNorm || hasAnyTrait(node.op, kOneFloatType);
 }
 
 bool isStatistic(const Node& node, size_t output) {
-  const bool hasStatistics = node.type.ends_with("LayerNormalization") && node.op != Op::MsEmbedLayerNormalization;
-  return hasStatistics && (output == 1 || output == 2);
+  return hasAnyTrait(namesakeOf(node), kLayerNorm) && (output == 1 || output == 2);
 }
 
 bool isUntyped(const Value* value) {
@@ -199,29 +185,8 @@ void Sites::addIteration(Node& node, size_t firstState, size_t firstResult, size
   }
 }
 
-bool movesElements(const Node& node) {
-  constexpr std::array kOps{Op::Cast,     Op::Concat,   Op::Expand,    Op::Gather, Op::GatherElements,
-                            Op::GatherND, Op::Identity, Op::ScatterND, Op::Pad,    Op::Slice,
-                            Op::Split,    Op::Tile,     Op::Transpose, Op::Trilu,  Op::Where};
-  return onlyReshapes(node.op) || std::ranges::count(kOps, node.op) > 0;
-}
-
-std::optional<size_t> attentionBiasOf(const Node& node) {
-  switch (node.op) {
-    case Op::Attention:
-      return 3;
-    case Op::MsAttention:
-    case Op::MsMultiHeadAttention:
-      return 5;
-    case Op::MsGroupQueryAttention:
-      return 10;
-    default:
-      return std::nullopt;
-  }
-}
-
 std::optional<size_t> softmaxInputOf(const Node& node) {
-  return node.op == Op::Softmax ? std::optional<size_t>(0) : attentionBiasOf(node);
+  return node.op == Op::Softmax ? std::optional<size_t>(0) : inputWith(node.op, Role::Addend);
 }
 
 }  // namespace onnxslim::precision

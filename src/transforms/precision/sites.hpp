@@ -67,10 +67,7 @@ class Sites {
 };
 
 /// Gives only elements of its float inputs, in other places.
-bool movesElements(const Node& node);
-
-/// The input that a fused attention adds to its scores. Nothing for any other node.
-std::optional<size_t> attentionBiasOf(const Node& node);
+inline bool movesOrCasts(const Node& node) { return onlyMoves(node.op) || node.op == Op::Cast; }
 
 /// The input that goes into a softmax: that of a Softmax, or the bias of a fused attention.
 std::optional<size_t> softmaxInputOf(const Node& node);
