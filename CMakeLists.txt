@@ -45,17 +45,18 @@ add_layer(src/runtime USES support platform tensor HEADERS onnxruntime_c_api.h)
 add_layer(src/infer USES tensor ir proto)
 add_layer(src/check USES support platform tensor ir proto io runtime infer HEADERS fmt/ miniz.h
   LINKS fmt::fmt miniz::miniz)
-add_layer(src/rewrite USES support ir proto infer)
+add_layer(src/target USES ir infer)
+add_layer(src/rewrite USES support ir proto infer target)
 add_layer(passes/cleanup USES support tensor ir infer rewrite)
 add_layer(passes/fold USES support tensor ir proto runtime infer rewrite)
 add_layer(passes/shape USES support tensor ir infer rewrite)
 add_layer(passes/fusion USES support tensor ir infer rewrite)
-add_layer(src/transforms USES support tensor ir proto runtime infer check rewrite)
+add_layer(src/transforms USES support tensor ir proto runtime infer check target rewrite)
 add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS fmt::fmt)
 add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ rapidjson/
   LINKS fmt::fmt nlohmann_json::nlohmann_json RapidJSON)
 add_layer(src/pipeline
-  USES support platform tensor ir proto io infer check rewrite cleanup fold shape fusion transforms cost report)
+  USES support platform tensor ir proto io infer check target rewrite cleanup fold shape fusion transforms cost report)
 add_library(onnxslim ALIAS slim_pipeline)
 
 target_include_directories(slim_runtime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})

@@ -13,11 +13,16 @@ namespace onnxslim {
 
 /// Where the result has to run.
 enum class Target : uint8_t {
-  /// Anywhere that the model's opset does: only standard operators are added.
+  /// In any consumer of the model's opset: only standard operators are added.
   Onnx,
   /// In ONNX Runtime: com.microsoft operators may be added, and the opset rises as far as 18 if a fusion needs it.
   OnnxRuntime,
 };
+
+/// What --target takes, the default first.
+std::vector<std::string> targetNames();
+/// Throws an Error that lists the names.
+Target targetNamed(std::string_view name);
 
 struct Options {
   Target target = Target::Onnx;
@@ -43,6 +48,10 @@ struct Options {
   bool verifyPasses = false;
   /// Called now and then while the output is written.
   std::function<void(uint64_t doneBytes, uint64_t totalBytes)> onProgress;
+  /// Gets a description of each rewrite as it is made, and then the graph as text. The wording may change.
+  std::function<void(const std::string& lines)> onTrace;
+  /// Makes no more rewrites than this, apart from those that keep the result loadable.
+  std::optional<uint64_t> stopAfter;
 };
 
 /// Slims the model at `input` into `output`, which may be the same path.

@@ -63,6 +63,6 @@ Verdict avoidRuntimeFault(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule avoidRuntimeFaults() { return {"avoid-runtime-fault", {}, avoidRuntimeFault}; }
+Rule avoidRuntimeFaults() { return required({"avoid-runtime-fault", {}, avoidRuntimeFault}); }
 
 }  // namespace onnxslim

@@ -106,7 +106,7 @@ class GrowthAccount {
   double growth_ = 0;
 };
 
-class Folder {
+class ConstantEvaluator {
  public:
   Verdict apply(Node& node, Patch& patch) {
     if (!isFoldable(node)) return Verdict::noMatch();
@@ -173,8 +173,8 @@ Verdict foldKnownValue(Node& node, Patch& patch) {
 }  // namespace
 
 Rule foldConstants() {
-  const auto apply = [folder = std::make_shared<Folder>()](Node& node, Patch& patch) {
-    return folder->apply(node, patch);
+  const auto apply = [evaluator = std::make_shared<ConstantEvaluator>()](Node& node, Patch& patch) {
+    return evaluator->apply(node, patch);
   };
   return {"fold-constant", {}, apply, Rule::Group::Folding};
 }

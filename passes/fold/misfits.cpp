@@ -161,9 +161,9 @@ Verdict dropUntakenMisfit(Node& node, Patch& patch) {
 }  // namespace
 
 Rule concealMisfits() {
-  return {"conceal-misfit", {Op::If, Op::Return}, [](Node& node, Patch& patch) {
-            return node.op == Op::If ? dropUntakenMisfit(node, patch) : concealInGraph(*node.graph, patch);
-          }};
+  return required({"conceal-misfit", {Op::If, Op::Return}, [](Node& node, Patch& patch) {
+                     return node.op == Op::If ? dropUntakenMisfit(node, patch) : concealInGraph(*node.graph, patch);
+                   }});
 }
 
 bool callsMisfit(Model& model) {

@@ -32,7 +32,7 @@ Rule xTimesCurveRule(std::string_view name, const Operator& curves, Verdict (*bo
     auto outside = cubicIn(match[outer], match[curve], nodes);
     nodes.push_back(&match.node(curve));
     const auto inside = cubicIn(match.node(curve).input(0), match[x], nodes);
-    if (!inside || !outside || !hasFusedKernels(match[x]->type())) return Verdict::noMatch();
+    if (!inside || !outside || !patch.target().fuses(match[x]->type())) return Verdict::noMatch();
     Product product = productOf(match.root().output());
     for (double& coefficient : *outside) coefficient *= product.factor;
     for (Value* factor : {match[x], match[outer]}) product.operands.erase(std::ranges::find(product.operands, factor));
@@ -70,7 +70,7 @@ Rule fuseGelu() {
     if (!isAbout(found.outer, {0.5, 0.5}, found.x->type())) return Verdict::noMatch();
     if (!isAbout(found.inner, inner, found.x->type())) return Verdict::decline("its constants are not Gelu's");
     const bool hasAxis = found.x->shape() != nullptr && !found.x->shape()->empty();
-    if (!patch.allows(Op::Gelu) && patch.settings().microsoftOps && (isExact || hasAxis))
+    if (!patch.allows(Op::Gelu) && (isExact ? patch.allows(Op::MsGelu) : hasAxis && patch.allows(Op::MsFastGelu)))
       return replaceActivation(found, isExact ? Op::MsGelu : Op::MsFastGelu, {}, patch);
     return replaceActivation(found, Op::Gelu, {{"approximate", std::string(isExact ? "none" : "tanh")}}, patch);
   });
@@ -109,7 +109,7 @@ Rule fuseBiasGelu() {
   const Pattern formula = (Gelu | MsGelu | MsFastGelu)(Add(constant(bias), x));
   return inexact(rule("fuse-bias-gelu", formula, [=](const Match& match, Patch& patch) {
     const auto row = asRow(*match[bias], *match[x]);
-    if (!row || !hasFusedKernels(row->type())) return Verdict::noMatch();
+    if (!row || !patch.target().fuses(row->type())) return Verdict::noMatch();
     const Node& gelu = match.root();
     const bool isExact = gelu.op != Op::MsFastGelu && gelu.stringAttribute("approximate", "none") == "none";
     const Values inputs{match[x], patch.constant(*row, match[bias]->name)};

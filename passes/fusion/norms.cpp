@@ -63,13 +63,13 @@ Verdict replaceWithNorm(Norm norm, Patch& patch) {
   if (norm.axes.front() + norm.axes.size() != shape.size())
     return Verdict::decline("it does not normalise the last axes");
   if (!dims || elementCount(*dims).value_or(0) == 0) return Verdict::decline("the normalised axes are not static");
-  if (!hasFusedKernels(type)) return Verdict::decline("the fused operator computes in float32");
+  if (!patch.target().fuses(type)) return Verdict::decline("the fused operator computes in float32");
   if (norm.scale == nullptr && storageBytes(type, *dims) > 4 * kGrowthAllowance)
     return Verdict::decline("it has no scale, and one of ones would be large");
   if (norm.scale == nullptr) norm.scale = patch.constant(filled(type, *dims, 1), "ones");
   norm.scale = withDims(norm.scale, *dims, patch);
   norm.shift = withDims(norm.shift, *dims, patch);
-  if (!norm.subtractsMean && patch.settings().microsoftOps) {
+  if (!norm.subtractsMean && patch.allows(Op::MsSkipSimplifiedLayerNormalization)) {
     const Verdict verdict = replaceWithSkipNorm(norm, patch);
     if (verdict.rewrites) return verdict;
   }
@@ -131,7 +131,7 @@ Rule fuseGroupNorm() {
     const Prover& prover = patch.prover();
     const DataType type = match[x]->type();
     Value* result = match.root().output();
-    if (!prover.sameShape(*match[x], *result) || !hasFusedKernels(type)) return Verdict::noMatch();
+    if (!prover.sameShape(*match[x], *result) || !patch.target().fuses(type)) return Verdict::noMatch();
     const Shape& shape = *match[x]->shape();
     const Shape& groupedShape = *match[grouped]->shape();
     const int64_t groups = groupedShape[1].constant().value_or(0);

@@ -5,9 +5,6 @@
 // What the fused kernels ask of their operands.
 namespace onnxslim {
 
-/// The types that the fused operators run in on the CPU.
-inline bool hasFusedKernels(DataType type) { return type == DataType::Float || type == DataType::Float16; }
-
 /// A constant with one element for each place along the last axis of `x`, as a 1-D tensor.
 std::optional<Tensor> asRow(const Value& constant, const Value& x);
 

@@ -97,7 +97,7 @@ class RotaryLowering {
 
  private:
   Value* addOperator(Value* x, Value* cos, Value* sin, const Dim& tableBatch, const Attributes& attributes) {
-    const bool isStandard = patch_.allows(Op::RotaryEmbedding) || !patch_.settings().microsoftOps;
+    const bool isStandard = patch_.allows(Op::RotaryEmbedding) || !patch_.allows(Op::MsRotaryEmbedding);
     const Values inputs = isStandard
                               ? Values{x, perBatch(cos, tableBatch), perBatch(sin, tableBatch)}
                               : Values{x, rowNumbers(tableBatch), asRows(cos, tableBatch), asRows(sin, tableBatch)};
@@ -147,7 +147,7 @@ Rule fuseRotary() {
     const Prover& prover = patch.prover();
     if (!isHalf(*match[low], 0, *match[x], prover) || !isHalf(*match[high], 1, *match[x], prover))
       return Verdict::noMatch();
-    if (match[cos] == match[x] || !hasFusedKernels(match[x]->type())) return Verdict::noMatch();
+    if (match[cos] == match[x] || !patch.target().fuses(match[x]->type())) return Verdict::noMatch();
     if (!prover.sameShape(*match[cos], *match[sin]) || !prover.sameShape(*match[x], *match.root().output()))
       return Verdict::decline("the tables may differ in shape, or be larger than what they rotate");
     const Shape& shape = *match[x]->shape();

@@ -80,7 +80,7 @@ Rule fuseSkipNorm() {
     const Value& sum = *match[x];
     if (!asRow(*match[scale], sum) || (match[shift] != nullptr && !asRow(*match[shift], sum)))
       return Verdict::noMatch();
-    if (!hasFusedKernels(sum.type()) || match[scale]->type() != sum.type()) return Verdict::noMatch();
+    if (!patch.target().fuses(sum.type()) || match[scale]->type() != sum.type()) return Verdict::noMatch();
     const size_t last = sum.shape()->size() - 1;
     if (axisOf(node, -1) != last || node.usesExtraOutputs()) return Verdict::noMatch();
     const bool subtractsMean = node.op == Op::LayerNormalization;

@@ -2,7 +2,6 @@
 
 #include "infer/operands.hpp"
 #include "rewrite/relayout.hpp"
-#include "rewrite/runtime_faults.hpp"
 #include "rewrite/shape_builder.hpp"
 #include "shape/shape.hpp"
 
@@ -114,7 +113,8 @@ class Collapse {
       if (!holdsDims(node.input(i))) continue;
       for (const ShapeBuilder::Plan& plan : plansFor(node, i)) {
         Value* rebuilt = plan.build();
-        if (i == 1 && isMisreadTarget(node, *rebuilt)) continue;
+        const auto misreads = patch_.target().misreadsReshapeTarget;
+        if (i == 1 && misreads != nullptr && misreads(node, *rebuilt)) continue;
         patch_.rewire(node, i, rebuilt);
         break;
       }

@@ -32,6 +32,10 @@ void addRuleFlags(Flags& flags, Arguments& arguments) {
   flags.names("--skip-fusion-patterns", "NAME ...", "Leave out these rules, or patterns of onnxslim", skip);
   flags.toggle("--no-shape-infer", "Leave shape arithmetic as it is, and write no value_info",
                [&] { options.inferShapes = false; });
+  flags.toggle("--trace", "Print each rewrite, and then the graph, to standard error",
+               [&] { options.onTrace = [](const std::string& lines) { fmt::print(stderr, "{}", lines); }; });
+  flags.value("--stop-after", "N", "Make only the first N rewrites",
+              [&](const std::string& text) { options.stopAfter = parseCount(text); });
   flags.toggle("--list-passes", "List the names that can be skipped, and exit",
                [&] { arguments.command = runListPasses; });
 }

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iostream>
@@ -14,11 +15,6 @@ namespace onnxslim::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-Target parseTarget(const std::string& name) {
-  if (name != "onnx" && name != "onnxruntime") throw UsageError("'" + name + "' is neither onnx nor onnxruntime");
-  return name == "onnx" ? Target::Onnx : Target::OnnxRuntime;
-}
 
 int parseOpset(const std::string& text) {
   const uint64_t opset = parseCount(text);
@@ -89,8 +85,9 @@ Outcome slimMany(const fs::path& input, const std::optional<fs::path>& output, c
 
 void addSlimFlags(Flags& flags, Arguments& arguments) {
   Options& options = arguments.options;
-  flags.value("--target", "onnx|onnxruntime", "onnx adds only standard operators; onnxruntime also its own fused ones",
-              [&](const std::string& name) { options.target = parseTarget(name); });
+  flags.value("--target", fmt::to_string(fmt::join(targetNames(), "|")),
+              "onnx adds only standard operators; onnxruntime also its own fused ones",
+              [&](const std::string& name) { options.target = targetNamed(name); });
   flags.value("--opset", "N", "Raise the model to this opset, for the fused operators that it has",
               [&](const std::string& text) { options.opset = parseOpset(text); });
   flags.toggle("--save-as-external-data", "Write the weights to OUTPUT.data", options.saveAsExternalData);

@@ -107,7 +107,7 @@ Inference::Facts Inference::inferIteration(Graph& body, Facts inputs, size_t fir
                                            size_t stateCount) {
   constexpr int kMostGuesses = 3;
   constexpr int kDeepestGuess = 2;  // each level of nesting multiplies the work
-  const size_t lessons = lessons_;
+  const size_t countBefore = assumptionCount_;
   const uint32_t firstLocal = model_.symbolCount();
   const auto states = std::span(inputs).subspan(firstState, stateCount);
   for (Fact& input : inputs) input.elements.reset();
@@ -122,14 +122,14 @@ Inference::Facts Inference::inferIteration(Graph& body, Facts inputs, size_t fir
           inputs[i].kind != Fact::Kind::Unknown ? withSymbols(inputs[i]) : declaredFact(body.inputPorts[i]);
     }
     inferGraph(body);
-    if (loopDepth_ <= kDeepestGuess && lessons_ != lessons) inferGraph(body);
+    if (loopDepth_ <= kDeepestGuess && assumptionCount_ != countBefore) inferGraph(body);
     bool widened = false;
     for (size_t i = 0; i < stateCount; ++i)
       widened |= widen(states[i], body.outputs()[firstResult + i]->fact, Prover(body));
     if (!widened) break;
   }
   --loopDepth_;
-  lessons_ = lessons;  // they are learnt anew each time, so they are no reason to go over the model again
+  assumptionCount_ = countBefore;  // they are learnt anew each time, so they are no reason to go over the model again
   Facts facts(states.begin(), states.end());
   for (const Value* result : std::span(body.outputs()).subspan(firstResult + stateCount)) {
     facts.push_back(invariantPart(result->fact, firstLocal));

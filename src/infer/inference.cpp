@@ -69,12 +69,12 @@ void Inference::run() {
   }
   hasInputFacts_ = true;
   for (int pass = 0; pass < kMostPasses; ++pass) {
-    const size_t before = lessons_;
+    const size_t before = assumptionCount_;
     for (Value* input : graph.inputs) {
       if (input->shape() != nullptr) input->fact.shape = Prover(graph).resolve(*input->shape());
     }
     inferGraph(graph);
-    if (lessons_ == before) break;
+    if (assumptionCount_ == before) break;
   }
 }
 
@@ -103,19 +103,20 @@ void Inference::inferGraph(Graph& graph) {
   graph.assumptions.lowest = {};
   for (Node* node : graph.sort()) {
     const bool isNested = node->op == Op::Call || !node->subgraphs().empty();
-    adopt(*node, isNested ? inferNested(*node) : derive(*node, &lessons_), &lessons_);
+    adopt(*node, isNested ? inferNested(*node) : derive(*node, &assumptionCount_), &assumptionCount_);
   }
 }
 
 bool Inference::update(Node& node) {
-  return node.op != Op::Call && node.subgraphs().empty() && adopt(node, derive(node, &lessons_), &lessons_);
+  return node.op != Op::Call && node.subgraphs().empty() &&
+         adopt(node, derive(node, &assumptionCount_), &assumptionCount_);
 }
 
 void Inference::propose(Node& node) { adopt(node, derive(node, nullptr), nullptr); }
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): one of the steps of a run
-Inference::Facts Inference::derive(Node& node, size_t* lessons) {
-  InferContext context{node, Learner(*node.graph, lessons), Facts(std::max<size_t>(node.outputs.size(), 1))};
+Inference::Facts Inference::derive(Node& node, size_t* assumptionCount) {
+  InferContext context{node, Learner(*node.graph, assumptionCount), Facts(std::max<size_t>(node.outputs.size(), 1))};
   if (node.op == Op::Foreign) {
     if (isEarlyNorm(node)) context.giveAs(context.type(1), context.fact(0).shape);
     return context.results;
@@ -131,9 +132,9 @@ Inference::Facts Inference::derive(Node& node, size_t* lessons) {
   return facts;
 }
 
-bool Inference::adopt(Node& node, Facts facts, size_t* lessons) {
+bool Inference::adopt(Node& node, Facts facts, size_t* assumptionCount) {
   facts.resize(node.outputs.size());
-  Learner prover(*node.graph, lessons);
+  Learner prover(*node.graph, assumptionCount);
   bool changed = false;
   for (size_t i = 0; i < facts.size(); ++i) {
     Value* value = node.outputs[i];

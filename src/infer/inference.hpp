@@ -23,8 +23,8 @@ class Inference {
   using Facts = std::vector<Fact>;
 
   void inferGraph(Graph& graph);
-  Facts derive(Node& node, size_t* lessons);
-  bool adopt(Node& node, Facts facts, size_t* lessons);
+  Facts derive(Node& node, size_t* assumptionCount);
+  bool adopt(Node& node, Facts facts, size_t* assumptionCount);
   Fact complete(Fact fact, const Value& value, Learner& prover);
   Fact factOfInput(const Port& port);
   Fact withSymbols(Fact fact);
@@ -38,7 +38,7 @@ class Inference {
   Facts inferIteration(Graph& body, Facts inputs, size_t firstState, size_t firstResult, size_t stateCount);
 
   Model& model_;
-  size_t lessons_ = 0;
+  size_t assumptionCount_ = 0;
   size_t runs_ = 0;
   int loopDepth_ = 0;
   int callDepth_ = 0;

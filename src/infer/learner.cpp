@@ -27,8 +27,8 @@ int64_t commonFactor(const Dim& dim) {
 
 }  // namespace
 
-void Learner::noteLesson() {
-  ++*lessons_;
+void Learner::noteAssumption() {
+  ++*assumptionCount_;
   // New tables, since clearing one takes as long as it was ever large.
   Assumptions& assumptions = scope().assumptions;
   assumptions.resolved = decltype(assumptions.resolved)();
@@ -36,7 +36,7 @@ void Learner::noteLesson() {
 }
 
 void Learner::assumeAtLeast(const Dim& dim, int64_t least) {
-  if (lessons_ == nullptr || dim.terms().empty()) return;
+  if (assumptionCount_ == nullptr || dim.terms().empty()) return;
   const Dim resolved = resolve(dim);
   const auto shifted = (Dim(least) - resolved.offset()).constant();
   if (resolved.terms().empty() || !shifted || lowest(resolved) >= least) return;
@@ -50,7 +50,7 @@ void Learner::assumeAtLeast(const Dim& dim, int64_t least) {
   atLeast[withoutOffset(resolved)] = *shifted;
   int64_t& coreBound = atLeast.try_emplace(core, bound).first->second;
   coreBound = std::max(coreBound, bound);
-  noteLesson();
+  noteAssumption();
   if (core.terms().size() == 1 && core.terms()[0].coefficient == 1) assumePartsAtLeast(core.terms()[0], bound);
 }
 
@@ -81,7 +81,7 @@ void Learner::ruleOutZeros(const Dim& a, const Dim& b, const std::function<bool(
 }
 
 void Learner::assumeEqual(const Dim& a, const Dim& b) {
-  if (lessons_ == nullptr || a == b || (resolve(a) - resolve(b)).terms().empty()) return;
+  if (assumptionCount_ == nullptr || a == b || (resolve(a) - resolve(b)).terms().empty()) return;
   ruleOutZeros(resolve(a), resolve(b), [this](const Dim& x, const Dim& y) { return differs(x, y); });
   Dim difference = resolve(a) - resolve(b);
   if (difference.terms().empty()) return;
@@ -116,7 +116,7 @@ bool Learner::substitute(const Dim& difference) {
 void Learner::record(const Dim& atom, const Dim& value) {
   const auto least = lowest(atom);
   if (!scope().assumptions.equalTo.emplace(atom, value).second) return;
-  noteLesson();
+  noteAssumption();
   if (least) assumeAtLeast(value, *least);
   const Atom& choice = *atom.asAtom();
   for (const Dim& operand : choice.operands) {
@@ -126,7 +126,7 @@ void Learner::record(const Dim& atom, const Dim& value) {
 }
 
 void Learner::meet(const Dim& a, const Dim& b) {
-  if (lessons_ == nullptr || a == b || (a.terms().empty() && b.terms().empty())) return;
+  if (assumptionCount_ == nullptr || a == b || (a.terms().empty() && b.terms().empty())) return;
   const Dim left = resolve(a);
   const Dim right = resolve(b);
   for (const Dim& x : operandsOf(left, Kind::Broadcast)) {
@@ -153,7 +153,7 @@ Dim Learner::assumeBroadcast(const Dim& a, const Dim& b) {
     const Dim& known = a.isKnown() ? a : b;
     return atLeast(known, 2) ? known : Dim::unknown();
   }
-  if (lessons_ == nullptr) return unlessTooWide(broadcast(a, b));
+  if (assumptionCount_ == nullptr) return unlessTooWide(broadcast(a, b));
   meet(a, b);
   if (equal(a, b)) return a;
   const auto isNotOne = [this](const Dim& dim) { return differs(dim, 1); };

@@ -7,9 +7,9 @@ namespace onnxslim {
 /// A prover that also records what operators demand of their operands.
 class Learner : public Prover {
  public:
-  /// Counts each new assumption in `lessons`. Without it nothing is recorded: a node that is only proposed proves
-  /// nothing.
-  Learner(Graph& scope, size_t* lessons) : Prover(scope), lessons_(lessons) {}
+  /// Counts each new assumption in `assumptionCount`. Without it nothing is recorded: a node that is only proposed
+  /// proves nothing.
+  Learner(Graph& scope, size_t* assumptionCount) : Prover(scope), assumptionCount_(assumptionCount) {}
 
   void assumeEqual(const Dim& a, const Dim& b);
   void assumeAtLeast(const Dim& dim, int64_t least);
@@ -24,9 +24,9 @@ class Learner : public Prover {
   void assumePartsAtLeast(const Term& term, int64_t least);
   /// Learns that a symbol is positive if `fails` holds for the two dims when it is 0.
   void ruleOutZeros(const Dim& a, const Dim& b, const std::function<bool(const Dim&, const Dim&)>& fails);
-  void noteLesson();
+  void noteAssumption();
 
-  size_t* lessons_;
+  size_t* assumptionCount_;
 };
 
 }  // namespace onnxslim

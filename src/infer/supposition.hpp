@@ -7,7 +7,7 @@ namespace onnxslim {
 /// Reasoning at one node under further assumptions, which its graph does not learn.
 class Supposition {
  public:
-  explicit Supposition(Node& node) : learner_(scope_, &lessons_) { scope_.owner = &node; }
+  explicit Supposition(Node& node) : learner_(scope_, &assumptionCount_) { scope_.owner = &node; }
   Supposition(const Supposition&) = delete;
   Supposition& operator=(const Supposition&) = delete;
   ~Supposition() = default;
@@ -16,7 +16,7 @@ class Supposition {
 
  private:
   Graph scope_;
-  size_t lessons_ = 0;
+  size_t assumptionCount_ = 0;
   Learner learner_;
 };
 

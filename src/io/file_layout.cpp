@@ -1,9 +1,10 @@
 #include "io/file_layout.hpp"
-#include "tensor/file_range.hpp"
 
 #include <onnx/onnx_pb.h>
 
 #include <unordered_map>
+
+#include "tensor/file_range.hpp"
 
 namespace onnxslim {
 namespace {

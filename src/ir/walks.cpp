@@ -11,6 +11,21 @@ std::vector<Node*> nodesBelow(Graph& root) {
   return nodes;
 }
 
+std::unordered_set<const Node*> withAncestors(std::vector<const Node*> nodes) {
+  std::unordered_set<const Node*> found;
+  while (!nodes.empty()) {
+    const Node& node = *nodes.back();
+    nodes.pop_back();
+    if (!found.insert(&node).second) continue;
+    for (const Values& values : {node.inputs(), node.captures()}) {
+      for (const Value* value : values) {
+        if (value != nullptr && value->producer != nullptr) nodes.push_back(value->producer);
+      }
+    }
+  }
+  return found;
+}
+
 std::vector<Function*> calledFunctions(Model& model, Graph& caller) {
   if (model.functions.empty()) return {};
   std::unordered_set<const Function*> seen{nullptr};

@@ -7,8 +7,8 @@
 
 namespace onnxslim {
 
-/// Slims the original afresh under a gate, and enters what it did in the report.
-using Optimizer = std::function<Skeleton(const Rewriter::Gate&)>;
+/// Slims the original afresh under a filter, and enters what it did in the report.
+using Optimizer = std::function<Skeleton(const Rewriter::Filter&)>;
 
 /// Gives a result that matches `original`, with the rewrites left out that keep it from that. The report is that of
 /// the attempt that passed. `file` is where the original lies exactly as it is, or empty if it was edited.

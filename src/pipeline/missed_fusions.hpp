@@ -4,17 +4,17 @@
 #include <string>
 
 #include "ir/op.hpp"
-#include "onnxslim/onnxslim.hpp"
+#include "target/profile.hpp"
 
 namespace onnxslim {
 
 /// How many fusions wait for each operator that the target lacks.
 using MissedFusions = std::map<Op, uint64_t>;
 
-/// The opset to which `Target::OnnxRuntime` raises a model by itself for these fusions, or 0.
-int opsetWorthRaisingTo(const MissedFusions& missed);
+/// The opset to which the target raises a model by itself for these fusions, or 0.
+int opsetWorthRaisingTo(const MissedFusions& missed, const Profile& target);
 
 /// One line that counts them and names the flags that would make them; empty if there are none.
-std::string describeMissed(const MissedFusions& missed, Target target);
+std::string describeMissed(const MissedFusions& missed, const Profile& target);
 
 }  // namespace onnxslim

@@ -18,11 +18,11 @@ constexpr bool kDebugBuild = true;
 
 }  // namespace
 
-PassManager::PassManager(Model& model, const Settings& settings, Stopwatch& stopwatch, Rewriter::Gate gate)
+PassManager::PassManager(Model& model, const Settings& settings, Stopwatch& stopwatch, Rewriter::Filter filter)
     : model_(model),
       stopwatch_(stopwatch),
       inference_(model),
-      rewriter_(model, inference_, settings, std::move(gate)),
+      rewriter_(model, inference_, settings, std::move(filter)),
       deadNodes_(eraseDead(model)) {  // first, so that nothing is learnt from a node that need not run
   verifies = kDebugBuild;
 }

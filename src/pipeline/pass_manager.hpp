@@ -11,7 +11,7 @@ namespace onnxslim {
 /// Runs passes, and the transforms between them, over one model.
 class PassManager {
  public:
-  PassManager(Model& model, const Settings& settings, Stopwatch& stopwatch, Rewriter::Gate gate = {});
+  PassManager(Model& model, const Settings& settings, Stopwatch& stopwatch, Rewriter::Filter filter = {});
 
   /// Ends when every pass has seen the present graph, with all its facts, and found nothing.
   void run(const Phase& phase);

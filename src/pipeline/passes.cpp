@@ -1,6 +1,7 @@
 #include "pipeline/passes.hpp"
 
 #include "cleanup/cleanup.hpp"
+#include "cleanup/workarounds.hpp"
 #include "fold/fold.hpp"
 #include "fusion/fusion.hpp"
 #include "shape/shape.hpp"
@@ -26,5 +27,7 @@ std::vector<Phase> makePhases() {
   const Pass compact{"compact", {absorbScales(), mergeIntoSplit()}};
   return {{simplify}, {fuse, simplify, tie}, {pack, compact, fuse, simplify, tie}};
 }
+
+Pass finalPass() { return {"safeguard", {concealMisfits(), avoidRuntimeFaults()}}; }
 
 }  // namespace onnxslim

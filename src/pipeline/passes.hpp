@@ -17,4 +17,7 @@ using Phase = std::vector<Pass>;
 /// Rules may remember what they have seen, so a list serves one model.
 std::vector<Phase> makePhases();
 
+/// The rules that keep the result loadable. They come after all phases, and cannot be skipped.
+Pass finalPass();
+
 }  // namespace onnxslim

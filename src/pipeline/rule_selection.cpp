@@ -101,8 +101,10 @@ std::vector<std::string> rulesNamed(std::string_view name) {
 
 std::vector<Phase> selectPhases(const Options& options) {
   std::set<std::string, std::less<>> skipped;
-  for (const std::string& name : options.skip) {
-    for (std::string& rule : rulesNamed(name)) skipped.insert(std::move(rule));
+  for (const auto* names : {&options.skip, &profileOf(options.target).skippedRules}) {
+    for (const std::string& name : *names) {
+      for (std::string& rule : rulesNamed(name)) skipped.insert(std::move(rule));
+    }
   }
   std::vector<Phase> phases = makePhases();
   for (Phase& phase : phases) {

@@ -1,7 +1,6 @@
 #include "pipeline/run_passes.hpp"
 
-#include "cleanup/workarounds.hpp"
-#include "fold/fold.hpp"
+#include "ir/print.hpp"
 #include "pipeline/pass_manager.hpp"
 #include "pipeline/rule_selection.hpp"
 #include "support/text.hpp"
@@ -11,9 +10,9 @@
 namespace onnxslim {
 namespace {
 
-bool raiseForFusions(const Model& model, PassManager& manager, Report& report) {
+bool raiseForFusions(const Model& model, const Profile& target, PassManager& manager, Report& report) {
   const int from = model.opset();
-  const int to = opsetWorthRaisingTo(manager.missedFusions());
+  const int to = opsetWorthRaisingTo(manager.missedFusions(), target);
   if (to <= from) return false;
   const auto obstacle = manager.apply(raiseOpset(to)).obstacle;
   report.notes.push_back(obstacle ? "The opset stays " + std::to_string(from) + ", though fusions need " +
@@ -25,9 +24,10 @@ bool raiseForFusions(const Model& model, PassManager& manager, Report& report) {
 
 }  // namespace
 
-void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch, Rewriter::Gate gate) {
-  const Settings settings{options.target == Target::OnnxRuntime, options.sizeThreshold};
-  PassManager manager(model, settings, stopwatch, std::move(gate));
+void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch, Rewriter::Filter filter) {
+  const Profile& target = profileOf(options.target);
+  const Settings settings{&target, options.sizeThreshold, options.stopAfter, options.onTrace};
+  PassManager manager(model, settings, stopwatch, std::move(filter));
   manager.verifies |= options.verifyPasses;
   const std::vector<Phase> phases = selectPhases(options);
   const bool lackedInt8Pairs = lacksInt8Pairs(model);
@@ -44,15 +44,14 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
     manager.run(phases.at(0));
   }
   manager.run(phases.at(1));
-  const bool mayRaise = options.target == Target::OnnxRuntime && !options.opset;
-  if (mayRaise && raiseForFusions(model, manager, report)) manager.run(phases.at(1));
+  if (!options.opset && raiseForFusions(model, target, manager, report)) manager.run(phases.at(1));
   manager.run(phases.at(2));
-  manager.run({{"conceal", {concealMisfits()}}});
-  manager.run({{"work around", {avoidRuntimeFaults()}}});
+  manager.run({finalPass()});
   manager.fillIn(report);
+  if (options.onTrace) options.onTrace(printGraph(*model.graph));
   // Raising the opset can make these pairs necessary, and so can a rewrite that brings in a Reshape.
   if (!lackedInt8Pairs && lacksInt8Pairs(model)) manager.apply(addInt8Pairs()).addTo(report);
-  if (std::string line = describeMissed(manager.missedFusions(), options.target); !line.empty()) {
+  if (std::string line = describeMissed(manager.missedFusions(), target); !line.empty()) {
     report.notes.push_back(std::move(line));
   }
 }

@@ -7,7 +7,8 @@
 namespace onnxslim {
 
 /// Slims a model in memory for the options' target and opset, and enters what was done in the report.
-/// The same model, options and gate give the same rewrites in the same order.
-void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch, Rewriter::Gate gate = {});
+/// The same model, options and filter give the same rewrites in the same order.
+void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch,
+               Rewriter::Filter filter = {});
 
 }  // namespace onnxslim

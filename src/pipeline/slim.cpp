@@ -57,7 +57,7 @@ class Run {
     return std::move(loaded.skeleton);
   }
 
-  Skeleton optimize(Skeleton original, const Rewriter::Gate& gate) {
+  Skeleton optimize(Skeleton original, const Rewriter::Filter& filter) {
     if (const std::string why = whyOpaque(original); !why.empty()) {
       report_.warnings.push_back(quote(input_.native()) + " is copied without slimming: " + why);
       return original;
@@ -66,14 +66,14 @@ class Run {
     keptInFp32_ = NamedNodes(options_.precision.keepFp32, model);
     edit(*model, editsBeforePasses(options_.edits), report_);
     stopwatch_.lap("read");
-    runPasses(*model, options_, report_, stopwatch_, gate);
+    runPasses(*model, options_, report_, stopwatch_, filter);
     edit(*model, editsAfterPasses(options_.edits), report_);
     return exportModel(*model, options_.inferShapes);
   }
 
   /// The result is compared with the file itself, unless an edit gives it another interface.
   Skeleton optimizeAndCheck(const Skeleton& original) {
-    const Optimizer afresh = [&](const Rewriter::Gate& gate) { return optimize(deepCopy(original), gate); };
+    const Optimizer afresh = [&](const Rewriter::Filter& filter) { return optimize(deepCopy(original), filter); };
     if (!changesInterface(options_.edits))
       return optimizeChecked(original, input_, *options_.check, afresh, report_, stopwatch_);
     return optimizeChecked(onlyEdited(original), {}, *options_.check, afresh, report_, stopwatch_);

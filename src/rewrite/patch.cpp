@@ -8,7 +8,8 @@
 namespace onnxslim {
 
 int Patch::versionOf(Op op) const {
-  if (domainOf(op) == kMicrosoft) return settings_.microsoftOps ? 1 : 0;
+  if (!target().takes(op)) return 0;
+  if (domainOf(op) != kOnnx) return 1;
   const int version = schemaVersion({}, std::string(typeOf(op)), opset());
   return version > 0 && findOp(kOnnx, typeOf(op), version, Op::Foreign) == op ? version : 0;
 }

@@ -3,14 +3,17 @@
 #include <unordered_set>
 
 #include "infer/inference.hpp"
+#include "target/profile.hpp"
 
 namespace onnxslim {
 
 /// What the user allows rewrites to do.
 struct Settings {
-  /// Whether com.microsoft operators may be added.
-  bool microsoftOps = false;
+  const Profile* target = &profiles().front();
   std::optional<uint64_t> sizeThreshold;
+  /// As in `Options`.
+  std::optional<uint64_t> stopAfter;
+  std::function<void(const std::string& lines)> onTrace;
 };
 
 /// No rewrite may add more weight bytes than this to the file.
@@ -35,6 +38,7 @@ class Patch {
 
   Model& model() const { return model_; }
   const Settings& settings() const { return settings_; }
+  const Profile& target() const { return *settings_.target; }
   const Prover& prover() const { return prover_; }
   int opset() const { return model_.opset(); }
   /// Whether the target has the operator. Adding one that it lacks makes the Rewriter drop the patch.
@@ -65,6 +69,10 @@ class Patch {
 
   /// The nodes proposed so far, in an order that can run.
   const std::vector<Node*>& nodes() const { return nodes_; }
+  const std::vector<Replacement>& replacements() const { return replacements_; }
+  const std::vector<Rewiring>& rewirings() const { return rewirings_; }
+  const std::vector<Node*>& swallowed() const { return swallowed_; }
+  const Node& root() const { return root_; }
   /// The nodes, of the graph or proposed, that nothing would read once the patch is applied.
   std::unordered_set<const Node*> unreadNodes() const;
   /// How many nodes fewer the model would have.

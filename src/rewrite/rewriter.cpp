@@ -4,15 +4,13 @@
 #include <unordered_set>
 #include <utility>
 
+#include "ir/walks.hpp"
 #include "rewrite/dead_code.hpp"
-#include "rewrite/fragile_nodes.hpp"
-#include "rewrite/runtime_faults.hpp"
-#include "support/text.hpp"
+#include "rewrite/objections.hpp"
+#include "rewrite/trace.hpp"
 
 namespace onnxslim {
 namespace {
-
-constexpr const char* kMisreadCasts = "ONNX Runtime would drop one of two Cast nodes that then meet";
 
 /// A new value that stands for an old one is that one to a reader of the file, and has all its facts.
 void inherit(Value& heir, const Value& old) {
@@ -33,7 +31,7 @@ size_t Rewriter::sweep(const Rules& rules) {
   if (!isFirst && std::exchange(last->second, now) == now) return 0;  // the rules have seen this very graph
   std::erase_if(ledger_.misses,
                 [&](const auto& miss) { return std::ranges::count(rules, miss.first.second, &Rule::name) > 0; });
-  fragile_.reset();
+  exactNodes_.reset();
   RuleIndex index;
   for (const Rule& rule : rules) {
     for (size_t op = 0; op < kOpCount; ++op) {
@@ -69,48 +67,36 @@ size_t Rewriter::sweep(Graph& graph, const RuleIndex& index) {
 }
 
 bool Rewriter::tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklist) {
+  if (!rule.isRequired && commits_ >= settings_.stopAfter.value_or(UINT64_MAX)) return false;
   Patch patch(model_, inference_, settings_, node);
   Verdict verdict = rule.apply(node, patch);
-  std::optional<Ledger::Miss> miss;
-  if ((verdict.rewrites || verdict.lacking) && rule.changesRounding && isFragile(node)) {
-    miss = {&node, "a later quantization, or the phase of a spectrum, would magnify the change in rounding"};
+  if ((verdict.rewrites || verdict.lacking) && rule.changesRounding && needsExactRounding(node)) {
+    verdict = Verdict::decline("a later node would magnify the change in rounding");
   } else if (verdict.rewrites) {
-    miss = findObjection(patch);
-  } else if (!verdict.reason.empty()) {
-    miss = {&node, std::move(verdict.reason), verdict.lacking};
+    verdict = objectionTo(patch).value_or(verdict);
   }
-  if (miss) ledger_.misses.insert_or_assign({node.id, rule.name}, std::move(*miss));
-  if (miss || !verdict.rewrites || (gate_ && !gate_(rule, node))) return false;
+  if (!verdict.reason.empty())
+    ledger_.misses.insert_or_assign({node.id, rule.name},
+                                    Ledger::Miss{&node, std::move(verdict.reason), verdict.lacking});
+  if (!verdict.rewrites || (filter_ && !filter_(rule, node))) return false;
+  if (settings_.onTrace) settings_.onTrace(describeRewrite(commits_ + 1, rule, patch));
   commit(patch, worklist);
   ++commits_;
   ++ledger_.rewrites[rule.name];
   return true;
 }
 
-std::optional<Ledger::Miss> Rewriter::findObjection(const Patch& patch) {
-  const Node& root = patch.root_;
-  for (const auto& [from, to] : patch.replacements_) {
-    if (from->pinned) return Ledger::Miss{&root, "something refers to " + quote(from->name) + " by name"};
-    if (joinsMisreadCasts(*from, *to)) return Ledger::Miss{&root, kMisreadCasts};
-    if (joinsQuantizePairs(*from, *to))
-      return Ledger::Miss{&root, "ONNX Runtime would merge two Quantize/Dequantize pairs that then meet"};
+bool Rewriter::needsExactRounding(const Node& node) {
+  if (!exactNodes_) {
+    std::vector<const Node*> magnifiers;
+    for (const NodeTest magnifies : settings_.target->roundingMagnifiers) {
+      for (const Node* candidate : model_.graph->nodes()) {
+        if (candidate->isAttached() && magnifies(*candidate)) magnifiers.push_back(candidate);
+      }
+    }
+    exactNodes_ = withAncestors(std::move(magnifiers));
   }
-  const auto unread = patch.swallowed_.empty() ? std::unordered_set<const Node*>() : patch.unreadNodes();
-  for (const Node* node : patch.swallowed_) {
-    if (node->graph != root.graph) return Ledger::Miss{&root, node->label() + " lies in an outer graph"};
-    if (!unread.contains(node))
-      return Ledger::Miss{&root, "the result of " + node->label() + " is also needed elsewhere"};
-  }
-  for (const Node* node : patch.nodes_) {
-    if (node->version == 0) return Ledger::Miss{&root, Verdict::lacks(node->op).reason, node->op};
-    if (isMisreadCast(*node)) return Ledger::Miss{&root, kMisreadCasts};
-  }
-  return std::nullopt;
-}
-
-bool Rewriter::isFragile(const Node& node) {
-  if (!fragile_) fragile_ = fragileNodes(*model_.graph, !settings_.microsoftOps);
-  return node.graph->owner != nullptr ? isFragile(*node.graph->owner) : fragile_->contains(&node);
+  return node.graph->owner != nullptr ? needsExactRounding(*node.graph->owner) : exactNodes_->contains(&node);
 }
 
 void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
@@ -143,8 +129,8 @@ void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
     for (Value* output : node->outputs) {
       if (output != nullptr && output->name.empty()) output->name = stem.substr(0, 64) + "_" + node->type;
     }
-    if (node->domain == kMicrosoft) model_.opsets.try_emplace(node->domain, 1);
-    if (fragile_ && fragile_->contains(&root)) fragile_->insert(node);
+    if (node->domain != kOnnx) model_.opsets.try_emplace(node->domain, 1);
+    if (exactNodes_ && exactNodes_->contains(&root)) exactNodes_->insert(node);
     node->position = root.position;
     root.graph->add(*node);
     markStale(*node);

@@ -16,18 +16,19 @@ struct Ledger {
   };
 
   std::map<std::string_view, uint64_t> rewrites;
-  /// The last word of each rule on each node, by the node's id. Some of these nodes are gone by now.
+  /// The latest reason that each rule gave for declining each node, by the node's id. Some of these nodes are gone by
+  /// now.
   std::map<std::pair<uint32_t, std::string_view>, Miss> misses;
 };
 
-/// The only code that changes a graph. It applies a patch whole or not at all, and keeps facts and uses true.
+/// Tries rules and applies their patches. It applies a patch whole or not at all, and keeps facts and uses true.
 class Rewriter {
  public:
-  /// Has the last word on each rewrite that is about to be made.
-  using Gate = std::function<bool(const Rule&, const Node& root)>;
+  /// Decides whether a rewrite that is about to be made is made. The check leaves rewrites out with it.
+  using Filter = std::function<bool(const Rule&, const Node& root)>;
 
-  Rewriter(Model& model, Inference& inference, Settings settings, Gate gate = {})
-      : model_(model), inference_(inference), settings_(settings), gate_(std::move(gate)) {}
+  Rewriter(Model& model, Inference& inference, Settings settings, Filter filter = {})
+      : model_(model), inference_(inference), settings_(std::move(settings)), filter_(std::move(filter)) {}
 
   /// Tries the rules, in order, on each node and on each node that a rewrite adds. Returns the number of rewrites.
   size_t sweep(const Rules& rules);
@@ -39,8 +40,7 @@ class Rewriter {
 
   size_t sweep(Graph& graph, const RuleIndex& index);
   bool tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklist);
-  static std::optional<Ledger::Miss> findObjection(const Patch& patch);
-  bool isFragile(const Node& node);
+  bool needsExactRounding(const Node& node);
   void commit(Patch& patch, std::vector<Node*>& worklist);
   void refresh(Node& node);
   void markStale(const Node& node);
@@ -48,10 +48,10 @@ class Rewriter {
   Model& model_;
   Inference& inference_;
   Settings settings_;
-  Gate gate_;
+  Filter filter_;
   Ledger ledger_;
-  /// Found when a sweep first asks.
-  std::optional<std::unordered_set<const Node*>> fragile_;
+  /// What the target's rounding magnifiers read. Found when a sweep first asks.
+  std::optional<std::unordered_set<const Node*>> exactNodes_;
   size_t commits_ = 0;
   /// For each list of rules: the commits and the runs of inference so far when its last sweep began.
   std::map<std::vector<std::string_view>, std::pair<size_t, size_t>> lastSweeps_;

@@ -34,6 +34,7 @@ struct Rule {
   Group group = Group::Fusion;
   bool changesRounding = false;
   bool restsOnShapes = false;
+  bool isRequired = false;
 };
 
 /// Marks a rule whose result is the same only up to rounding.
@@ -45,6 +46,12 @@ inline Rule inexact(Rule rule) {
 /// Marks a rule that writes inferred sizes into the graph, or removes the nodes that would compute them.
 inline Rule shapeBased(Rule rule) {
   rule.restsOnShapes = true;
+  return rule;
+}
+
+/// Marks a rule without which the result may not load or run. `Settings::stopAfter` does not stop it.
+inline Rule required(Rule rule) {
+  rule.isRequired = true;
   return rule;
 }
 

@@ -4,7 +4,6 @@
 
 #include "infer/operands.hpp"
 #include "rewrite/builders.hpp"
-#include "rewrite/runtime_faults.hpp"
 
 namespace onnxslim {
 namespace {
@@ -75,7 +74,8 @@ void ShapeBuilder::offer(Value* value, Penalty penalty) {
   const DataType type = value->type();
   const bool hasShapeKernel =
       (isFloat(type) && type != DataType::Bfloat16) || isInteger(type) || type == DataType::Bool;
-  if (!hasShapeKernel || std::ranges::all_of(*value->shape(), &Dim::isConstant) || mayHaveWrongShape(*value)) return;
+  if (!hasShapeKernel || std::ranges::all_of(*value->shape(), &Dim::isConstant)) return;
+  if (const auto misreads = patch_.target().misreadsShape; misreads != nullptr && misreads(*value)) return;
   const Source source{value, prover_.resolve(*value->shape()), penalty};
   const auto enter = [&](auto& sources, const auto& key) {
     Source& known = sources.try_emplace(key, source).first->second;

@@ -11,7 +11,6 @@
 
 namespace onnxslim {
 
-
 /// Receives a piece of a stream, with the piece's offset.
 using ByteSink = std::function<void(uint64_t offset, std::span<const std::byte> piece)>;
 
@@ -39,7 +38,6 @@ class ByteSource {
 };
 
 using SourcePtr = std::shared_ptr<const ByteSource>;
-
 
 SourcePtr ownBytes(Bytes bytes);
 

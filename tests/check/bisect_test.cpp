@@ -34,17 +34,17 @@ Rule wrongRule() {
 
 class Bisect : public testing::Test {
  protected:
-  /// `afterwards` changes the model where no gate can stop it.
+  /// `afterwards` changes the model where no filter can stop it.
   ModelSummary slimWithWrongRule(const std::string& text, const std::function<void(Model&)>& afterwards = {}) {
     writeText(folder / "raw.onnx", text);
     const Skeleton original = readModel(folder / "raw.onnx").skeleton;
     Stopwatch stopwatch(report);
-    const Optimizer optimize = [&](const Rewriter::Gate& gate) {
+    const Optimizer optimize = [&](const Rewriter::Filter& filter) {
       ++attempts;
       const auto model = importModel(deepCopy(original), false).model;
       std::vector<Phase> phases = makePhases();
       phases.front().front().rules.push_back(wrongRule());
-      PassManager manager(*model, {}, stopwatch, gate);
+      PassManager manager(*model, {}, stopwatch, filter);
       for (const Phase& phase : phases) manager.run(phase);
       manager.fillIn(report);
       if (afterwards) afterwards(*model);

@@ -40,14 +40,14 @@ TEST(CommonSubexpressions, KeepConstantsOfOtherTypesOrDims) {
 }
 
 TEST(CommonSubexpressions, KeepAnotherNumberOfOutputs) {
-  expectDeclined(atOpset(13, R"(g (float[6] x) => (float[3] a, float[3] b, float[2] p, float[2] q, float[2] r) {
+  expectNoMatch(atOpset(13, R"(g (float[6] x) => (float[3] a, float[3] b, float[2] p, float[2] q, float[2] r) {
       a, b = Split(x)  p, q, r = Split(x) })"),
-                 kRule);
+                kRule);
 }
 
 TEST(CommonSubexpressions, KeepRandomOperators) {
   expectUnchanged(pairOf("a = RandomNormalLike<seed = 1.0>(x)  b = RandomNormalLike<seed = 1.0>(x)"));
-  expectDeclined(
+  expectNoMatch(
       pairOf(choice("a", "RandomUniformLike<seed = 1.0>(x)") + choice("b", "RandomUniformLike<seed = 1.0>(x)")), kRule);
 }
 

@@ -48,13 +48,13 @@ TEST(NoOps, LookalikesStay) {
                            "Add(x, wide)", "Pad(x, shift)", "Slice(x, last, start, last, last)",
                            "Gather<axis = 2>(x, swapped)", "MaxPool<kernel_shape = [1], strides = [2]>(x)"}) {
     SCOPED_TRACE(node);
-    expectDeclined(around(std::string("t = ") + node), "remove-no-op");
+    expectNoMatch(around(std::string("t = ") + node), "remove-no-op");
   }
 }
 
 TEST(NoOps, ANeutralOperandThatBroadcastsStays) {
-  expectDeclined(around("t = Mul(x, deep)", "N,1,3", "?,?,?,?"), "remove-no-op");
-  expectDeclined(around("t = Add(x, zeros)", "N", "?"), "remove-no-op");  // N may be 1
+  expectNoMatch(around("t = Mul(x, deep)", "N,1,3", "?,?,?,?"), "remove-no-op");
+  expectNoMatch(around("t = Add(x, zeros)", "N", "?"), "remove-no-op");  // N may be 1
 }
 
 TEST(NoOps, ATransposeOfEqualDimsStays) { expectUnchanged(around("t = Transpose(x)", "3,3", "3,3")); }

@@ -37,10 +37,10 @@ TEST(RuntimeFaults, ANormCountsAnAxisThatMayBeEmptyFromTheFront) {
 }
 
 TEST(RuntimeFaults, OtherReductionsKeepTheirAxes) {
-  expectDeclined(atOpset(14, "g (float[N,4] x) => (float[N,4] y) { m = ReduceMean<axes = [-1]>(x)  y = Sub(x, m) }"),
-                 "avoid-runtime-fault");
-  expectDeclined(atOpset(14, "g (float[N,S] x) => (float[N,1] y) { y = ReduceMean<axes = [-1]>(x) }"),
-                 "avoid-runtime-fault");
+  expectNoMatch(atOpset(14, "g (float[N,4] x) => (float[N,4] y) { m = ReduceMean<axes = [-1]>(x)  y = Sub(x, m) }"),
+                "avoid-runtime-fault");
+  expectNoMatch(atOpset(14, "g (float[N,S] x) => (float[N,1] y) { y = ReduceMean<axes = [-1]>(x) }"),
+                "avoid-runtime-fault");
 }
 
 TEST(RuntimeFaults, NoArithmeticOnAnEmptyConstantRemains) {

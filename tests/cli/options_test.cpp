@@ -87,6 +87,14 @@ TEST_F(Flags, StripsMetadata) {
   EXPECT_THAT(read("bare.onnx"), Not(HasSubstr("Traceback")));
 }
 
+TEST_F(Flags, TracesRewritesAndStopsAfterSome) {
+  put("raw.onnx", "g (float[2] x) => (float[2] y) { a = Identity(x)  b = Identity(a)  y = Sin(b) }");
+  EXPECT_EQ(result("raw.onnx --stop-after 1")["ops"], R"({"Identity": 1, "Sin": 1})"_json);
+  EXPECT_EQ(run("raw.onnx --trace"), 0);
+  EXPECT_THAT(printed, HasSubstr("#2 remove-no-op at Identity"));
+  EXPECT_THAT(printed, HasSubstr("= Sin(x%0)\n  return y%"));
+}
+
 TEST_F(Flags, NoShapeInferKeepsShapeArithmeticAndWritesNoValueInfo) {
   put("raw.onnx", "g (float[2,3] x, float[6] v) => (float[2,3] y) { s = Shape(x)  r = Reshape(v, s)  y = Sin(r) }");
   EXPECT_FALSE(result("raw.onnx slim.onnx")["ops"].contains("Shape"));

@@ -58,13 +58,13 @@ TEST(FuseGelu, WithItsCubicInAnyForm) {
 }
 
 TEST(FuseGelu, DeclinesOtherConstantsAndOtherOperands) {
-  expectDeclined(activation(tanhGelu("x", "half")), "fuse-gelu");
+  expectDeclined(activation(tanhGelu("x", "half")), "fuse-gelu", "its constants are not Gelu's");
   expectDeclined(activation("d = Div(x, quick)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)  y = Mul(m, half)"),
-                 "fuse-gelu");
-  expectDeclined(activation("d = Div(x, root2)  e = Erf(d)  a = Add(e, one)  m = Mul(z, a)  y = Mul(m, half)"),
-                 "fuse-gelu");
-  expectDeclined(activation("d = Div(x, root2)  e = Erf(d)  a = Sub(one, e)  m = Mul(x, a)  y = Mul(m, half)"),
-                 "fuse-gelu");
+                 "fuse-gelu", "its constants are not Gelu's");
+  expectNoMatch(activation("d = Div(x, root2)  e = Erf(d)  a = Add(e, one)  m = Mul(z, a)  y = Mul(m, half)"),
+                "fuse-gelu");
+  expectNoMatch(activation("d = Div(x, root2)  e = Erf(d)  a = Sub(one, e)  m = Mul(x, a)  y = Mul(m, half)"),
+                "fuse-gelu");
 }
 
 TEST(FuseGelu, UsesTheRuntimesOperatorsBeforeOpset20) {
@@ -102,7 +102,8 @@ TEST(FuseGelu, KeepsTheRoundingBeforeThePhaseOfASpectrum) {
             last + "(q)  y = Squeeze(r, axis)",
         19);
   };
-  expectDeclined(with("Atan"), "fuse-gelu", kRuntime, {.allowEmpty = false, .tolerance = 0});
+  expectDeclined(with("Atan"), "fuse-gelu", "magnify the change in rounding", kRuntime,
+                 {.allowEmpty = false, .tolerance = 0});
   EXPECT_EQ(slimSoundly(with("Tanh"), kRuntime, {.allowEmpty = false, .tolerance = 1e-2}).count("Gelu"), 1U);
 }
 

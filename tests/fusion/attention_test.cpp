@@ -48,8 +48,13 @@ Slimmed expectFused(const Block& block, const Options& options, const Trials& tr
   return slimmed;
 }
 
-void expectNotFused(const Block& block) {
-  for (const Options& options : {kRuntime, kOpset23}) expectDeclined(block.text(), "fuse-attention", options, kTrials);
+void expectNotFused(const Block& block, const std::string& reason) {
+  for (const Options& options : {kRuntime, kOpset23})
+    expectDeclined(block.text(), "fuse-attention", reason, options, kTrials);
+}
+
+void expectNoAttention(const Block& block) {
+  for (const Options& options : {kRuntime, kOpset23}) expectNoMatch(block.text(), "fuse-attention", options, kTrials);
 }
 
 const std::vector<std::string> kQueries{
@@ -108,7 +113,9 @@ TEST(FuseAttention, InAnySpelling) {
 }
 
 TEST(FuseAttention, IsOnlyCountedWhereTheTargetLacksIt) {
-  EXPECT_EQ(expectDeclined(Block().text(), "fuse-attention", {}, kTrials).report.missedFusions.at("Attention"), 1U);
+  EXPECT_EQ(expectDeclined(Block().text(), "fuse-attention", "the target has no Attention", {}, kTrials)
+                .report.missedFusions.at("Attention"),
+            1U);
 }
 
 TEST(FuseAttention, KeepsTheZerosOfRowsThatAreMaskedWhole) {
@@ -263,7 +270,7 @@ TEST(PaddingMask, OfIntegersGivesAnErrorForANumberThatItCannotExpress) {
   for (const auto& [fill, refused] : {std::pair("small", Ints{2, 3, -1, -2}), std::pair("lowest", Ints{2, 3})}) {
     const Block block{.mask = fmt::format(
                           "f = Cast<to=1>(m4)  d = Sub(one, f)  bias = Mul(d, {})  masked = Add(scores, bias)", fill)};
-    EXPECT_EQ(expectFused(block, kRuntime, kMaskTrials).count("Attention"), 1U);
+    EXPECT_EQ(expectFused(block, kRuntime).count("Attention"), 1U);
     const TempDir folder;
     writeText(folder / "raw.onnx", block.text());
     slim(folder / "raw.onnx", folder / "slim.onnx", kRuntime);
@@ -384,11 +391,13 @@ TEST(FuseAttention, StaysRightWhereKeysOrValuesEnlargeTheResult) {
                   .value = "",
                   .mask = kMasks[1],
                   .context = "c = MatMul(p, v)  first = ReduceMax<axes=[0], keepdims=0>(c)  t = "
-                             "Transpose<perm=[0,2,1,3]>(first)  y = Reshape(t, join)"});
+                             "Transpose<perm=[0,2,1,3]>(first)  y = Reshape(t, join)"},
+                 "may change the shape of the scores");
 }
 
 TEST(FuseAttention, DeclinesHeadsThatMayBeEmpty) {
-  expectNotFused({.inputs = ", float[B,2,S,D] q, float[B,2,S,D] k", .query = "", .key = "", .mask = kMasks[1]});
+  expectNotFused({.inputs = ", float[B,2,S,D] q, float[B,2,S,D] k", .query = "", .key = "", .mask = kMasks[1]},
+                 "its heads may be empty");
 }
 
 TEST(FuseAttention, TakesAMaskForEachWindow) {
@@ -441,18 +450,18 @@ TEST(FuseAttention, LetsOnnxSeeTheWidthOfTheValues) {
 }
 
 TEST(FuseAttention, DeclinesNearMisses) {
-  expectNotFused({.weights = "p = Softmax<axis=2>(masked)"});
-  expectNotFused({.outputs = ", float[B,2,S,S] p"});
-  expectNotFused({.outputs = ", float[B,2,S,S] scores"});
-  expectNotFused({.mask = "masked = Where(keep, scores, small)"});
-  expectNotFused({.mask = "masked = Where(keep, scores, zero)"});
-  expectNotFused({.mask = "f = Cast<to=1>(m4)  masked = Mul(scores, f)"});
-  expectNotFused({.mask = "f = Cast<to=1>(m4)  masked = Sub(f, scores)"});
-  expectNotFused({.mask = "masked = Tanh(scores)"});
+  expectNotFused({.weights = "p = Softmax<axis=2>(masked)"}, "not over the keys");
+  expectNotFused({.outputs = ", float[B,2,S,S] p"}, "is also needed elsewhere");
+  expectNotFused({.outputs = ", float[B,2,S,S] scores"}, "is also needed elsewhere");
+  expectNotFused({.mask = "masked = Where(keep, scores, small)"}, "does not absorb every score");
+  expectNotFused({.mask = "masked = Where(keep, scores, zero)"}, "does not absorb every score");
+  expectNoAttention({.mask = "f = Cast<to=1>(m4)  masked = Mul(scores, f)"});
+  expectNoAttention({.mask = "f = Cast<to=1>(m4)  masked = Sub(f, scores)"});
+  expectNoAttention({.mask = "masked = Tanh(scores)"});
 
-  expectNotFused({.weights = "given = Softmax(masked)  p = Transpose<perm=[0,1,3,2]>(given)"});
-  expectNotFused({.weights = "given = Softmax(masked)  nan = IsNaN(given)  p = Where(nan, one, given)"});
-  expectNotFused({.context = R"(t = Einsum<equation="bnsd,bnst->btnd">(v, p)  y = Reshape(t, join))"});
+  expectNoAttention({.weights = "given = Softmax(masked)  p = Transpose<perm=[0,1,3,2]>(given)"});
+  expectNoAttention({.weights = "given = Softmax(masked)  nan = IsNaN(given)  p = Where(nan, one, given)"});
+  expectNoAttention({.context = R"(t = Einsum<equation="bnsd,bnst->btnd">(v, p)  y = Reshape(t, join))"});
 }
 
 }  // namespace

@@ -89,9 +89,12 @@ TEST(FusePad, AddsToThePaddingOfAConv) {
 }
 
 TEST(FusePad, LeavesWhatIsNotSpatialZeroPadding) {
-  for (const char* pad : {"Pad(x, pads, half)", R"(Pad<mode = "reflect">(x, pads))", "Pad(x, crop)", "Pad(x, batch)"}) {
+  for (const auto& [pad, reason] :
+       {std::pair("Pad(x, pads, half)", "does not fill with zeros"),
+        std::pair(R"(Pad<mode = "reflect">(x, pads))", "does not fill with zeros"), std::pair("Pad(x, crop)", "crops"),
+        std::pair("Pad(x, batch)", "pads batch or channels")}) {
     SCOPED_TRACE(pad);
-    expectDeclined(convModel(std::string("p = ") + pad + "  y = Conv(p, W)"), "fuse-pad-conv");
+    expectDeclined(convModel(std::string("p = ") + pad + "  y = Conv(p, W)"), "fuse-pad-conv", reason);
   }
 }
 
@@ -101,7 +104,7 @@ TEST(FusePad, LeavesReadersThatPadInAnotherWay) {
     SCOPED_TRACE(reader);
     expectUnchanged(convModel(std::string("p = Pad(x, pads)  y = ") + reader));
   }
-  expectDeclined(convModel("p = Pad(x, pads)  y = AveragePool<kernel_shape = [3, 3]>(p)"), "fuse-pad-conv");
+  expectNoMatch(convModel("p = Pad(x, pads)  y = AveragePool<kernel_shape = [3, 3]>(p)"), "fuse-pad-conv");
 }
 
 }  // namespace

@@ -21,9 +21,9 @@ TEST(FuseGemm, IgnoresTheBetaOfAGemmWithoutBias) {
 }
 
 TEST(FuseGemm, NeedsTwoMatricesOfFloats) {
-  expectDeclined(atOpset(18, R"(g (float[B,S,4] x, float[4,4] W, float[4] C) => (float[B,S,4] y) {
+  expectNoMatch(atOpset(18, R"(g (float[B,S,4] x, float[4,4] W, float[4] C) => (float[B,S,4] y) {
       m = MatMul(x, W)  y = Add(m, C) })"),
-                 "fuse-matmul-add");
+                "fuse-matmul-add");
   expectUnchanged(
       atOpset(18, "g (float[4] x, float[4,4] W, float[4] C) => (float[4] y) { m = MatMul(x, W)  y = Add(m, C) }"));
   expectUnchanged(atOpset(18, R"(g (int32[2,2] x) => (int32[2,2] y) <int32[2,2] w = {1, 2, 3, 4}> {

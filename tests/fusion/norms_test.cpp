@@ -117,7 +117,7 @@ std::string groupNorm(const std::string& groupScale, const std::string& gain = "
 TEST(FuseGroupNorm, OnlyWithOneScaleAndShiftForEachChannel) {
   expectRewrite(groupNorm("1,1"), {"GroupNormalization"});
   expectRewrite(groupNorm("1,1", "4"), {"GroupNormalization", "Mul", "Add"});
-  expectDeclined(groupNorm("1,2"), "fuse-group-norm");
+  expectDeclined(groupNorm("1,2"), "fuse-group-norm", "whole groups");
 }
 
 std::string embedding(const std::string& ids) {
@@ -131,7 +131,8 @@ std::string embedding(const std::string& ids) {
 
 TEST(FuseEmbedNorm, OnlyWhereNoIdIsNegative) {
   expectRewrite(embedding("Abs(given)"), {"Abs", "Cast", "EmbedLayerNormalization"}, kRuntime, {.integerLimit = 5});
-  expectDeclined(embedding("Sub(given, two)"), "fuse-embed-norm", kRuntime, {.integerLimit = 5});
+  expectDeclined(embedding("Sub(given, two)"), "fuse-embed-norm", "an id may be negative", kRuntime,
+                 {.integerLimit = 5});
 }
 
 }  // namespace

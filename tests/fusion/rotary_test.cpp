@@ -32,14 +32,14 @@ TEST(FuseRotary, WithStoredTablesOnlyIfTheirHalvesAgree) {
                              ", places)  s = Sin(g)  cos = Unsqueeze(c, heads)  sin = Unsqueeze(s, heads)");
   };
   EXPECT_EQ(slimSoundly(with("even"), kRuntime).count("RotaryEmbedding"), 1U);
-  expectDeclined(with("odd"), "fuse-rotary", kRuntime);
+  expectDeclined(with("odd"), "fuse-rotary", "the two halves of a table may differ", kRuntime);
 }
 
 TEST(FuseRotary, DeclinesATurnTheOtherWay) {
-  expectDeclined(
+  expectNoMatch(
       rotation("B", kComputed, "low, high = Split<axis=3>(x)  n = Neg(low)  turned = Concat<axis=3>(n, high)"),
       "fuse-rotary", kRuntime);
-  expectDeclined(
+  expectNoMatch(
       rotation("B", kComputed, "low, high = Split<axis=3>(x)  n = Neg(low)  turned = Concat<axis=3>(high, n)"),
       "fuse-rotary", kOpset23);
 }

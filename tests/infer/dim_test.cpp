@@ -116,8 +116,8 @@ TEST_F(DimProperties, WhatIsLearntHoldsWhereItsPremiseDoes) {
   for (int round = 0; round < 1000; ++round) {
     const std::vector<Sample> samples{expression(2), expression(1), expression(2), expression(1)};
     Graph graph;
-    size_t lessons = 0;
-    Learner learner(graph, &lessons);
+    size_t assumptionCount = 0;
+    Learner learner(graph, &assumptionCount);
     const bool equates = round % 2 == 0;
     if (equates) learner.assumeEqual(samples[0].dim, samples[1].dim);
     if (!equates) learner.assumeAtLeast(samples[0].dim - samples[1].dim, 1);

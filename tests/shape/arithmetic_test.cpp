@@ -29,18 +29,18 @@ TEST(ConstantTarget, SolvesOneDimWithMinusOne) {
 TEST(ConstantTarget, DoesNotSolveBesideADimThatMayBeZero) {
   const std::string text =
       withDims("(float[B,S,8] x) => (float[B,8,S] y)", "t = Concat<axis=0>(b, c8, s)  y = Reshape<allowzero=1>(x, t)");
-  EXPECT_EQ(expectDeclined(text, "constant-target").count("Shape"), 1U);
+  EXPECT_EQ(expectNoMatch(text, "constant-target").count("Shape"), 1U);
 }
 
 TEST(ConstantTarget, DoesNotCopyFromAnotherAxis) {
-  expectDeclined(withDims("(float[B,S,8] x) => (float[S,B,8] y)", "t = Concat<axis=0>(s, b, c8)  y = Reshape(x, t)"),
-                 "constant-target");
+  expectNoMatch(withDims("(float[B,S,8] x) => (float[S,B,8] y)", "t = Concat<axis=0>(s, b, c8)  y = Reshape(x, t)"),
+                "constant-target");
 }
 
 TEST(ConstantTarget, DoesNotTrustANameAlone) {
   const std::string text =
       withDims("(float[B,S] x, float[B,T] z) => (float[B,U] y)", "t = Concat<axis=0>(b, rest)  y = Reshape(z, t)");
-  expectDeclined(text, "constant-target");
+  expectNoMatch(text, "constant-target");
 }
 
 TEST(ConstantTarget, LeavesAnExpandOnlyItsNewDims) {
@@ -55,7 +55,7 @@ TEST(DropAllowZero, OnlyWhereNoDimCanBeZero) {
                     "more = Add(s, c1)  t = Concat<axis=0>(" + first + ", rest)  y = Reshape<allowzero=1>(z, t)");
   };
   EXPECT_TRUE(slimSoundly(with("more")).report.rewrites.contains("drop-allowzero"));
-  expectDeclined(withDims(signature, "t = Concat<axis=0>(s, b)  y = Reshape<allowzero=1>(z, t)"), "drop-allowzero");
+  expectNoMatch(withDims(signature, "t = Concat<axis=0>(s, b)  y = Reshape<allowzero=1>(z, t)"), "drop-allowzero");
 }
 
 TEST(CollapseShapes, LayersShareOneExpression) {

@@ -147,9 +147,9 @@ TEST(LeaveToBroadcasting, DropsLeadingOnesButNoOthers) {
 }
 
 TEST(LeaveToBroadcasting, KeepsAnExpandToABatchThatMayBeEmptyBeforeAMatMul) {
-  expectDeclined(atOpset(15, R"(g (float[B,4,5] x, float[1,3,4] z) => (float[B,3,5] y) <int64[2] ones = {1,1}>
+  expectNoMatch(atOpset(15, R"(g (float[B,4,5] x, float[1,3,4] z) => (float[B,3,5] y) <int64[2] ones = {1,1}>
       { b = Shape<end=1>(x)  s = Concat<axis=0>(b, ones)  e = Expand(z, s)  y = MatMul(e, x) })"),
-                 "leave-to-broadcasting");
+                "leave-to-broadcasting");
 }
 
 TEST(LeaveToBroadcasting, KeepsAnExpandOfTheAxisThatAMatMulSums) {
@@ -188,8 +188,8 @@ TEST(UnflattenLinear, DoesNotCountEmptyRowsByTheirSource) {
 }
 
 TEST(UnflattenLinear, DeclinesAScaledGemmAndABiasForEachRow) {
-  expectDeclined(flattenedLinear("float[4,6] W, float[6] C", "p = Gemm<beta=2.0>(r, W, C)"), "unflatten-linear");
-  expectDeclined(flattenedLinear("float[4,6] W, float[6,6] C", "p = Gemm(r, W, C)"), "unflatten-linear");
+  expectNoMatch(flattenedLinear("float[4,6] W, float[6] C", "p = Gemm<beta=2.0>(r, W, C)"), "unflatten-linear");
+  expectNoMatch(flattenedLinear("float[4,6] W, float[6,6] C", "p = Gemm(r, W, C)"), "unflatten-linear");
 }
 
 }  // namespace

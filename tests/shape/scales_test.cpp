@@ -64,7 +64,7 @@ TEST(AbsorbScale, KeepsTheRoundingBeforeADynamicQuantization) {
 }
 
 TEST(AbsorbScale, LeavesGeluAsRuntimesKnowIt) {
-  expectDeclined(
+  expectNoMatch(
       model(
           R"(root = Constant<value_float=1.4142135>()  d = Div(x, root)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)  h = Mul(m, half)
       y = MatMul(h, W))"),

@@ -28,7 +28,8 @@ TEST(MergeSlices, OnOneAxisThatIsSpelledTwoWays) {
 }
 
 TEST(MergeSlices, DeclinesBoundsFromTheEndOfADynamicAxis) {
-  expectDeclined(sliceModel(slice("a", "x", 0, 0, 3) + slice("y", "a", 0, -2, kEnd)), "merge-slices");
+  expectDeclined(sliceModel(slice("a", "x", 0, 0, 3) + slice("y", "a", 0, -2, kEnd)), "merge-slices",
+                 "cannot be combined");
 }
 
 TEST(MergeSlices, AnyTwoKeepTheirResultAtAnySize) {
@@ -98,9 +99,9 @@ std::string withGrid(const std::string& ports, const std::string& first, const s
 TEST(RemoveIndexGrid, AScatterOverEverythingIsItsUpdates) {
   const std::string ports = "float[B,T] z) => (float[B,T] y)";
   expectRewrite(withGrid(ports, "rows", "columns", "u = Add(x, z)  y = ScatterND(x, grid, u)"), {"Add"});
-  expectDeclined(withGrid(ports, "rows", "columns", "u = Add(x, z)  y = ScatterND<reduction=\"add\">(x, grid, u)"),
-                 "remove-index-grid");
-  expectDeclined(withGrid(ports, "columns", "rows", "u = Add(x, z)  y = ScatterND(x, grid, u)"), "remove-index-grid");
+  expectNoMatch(withGrid(ports, "rows", "columns", "u = Add(x, z)  y = ScatterND<reduction=\"add\">(x, grid, u)"),
+                "remove-index-grid");
+  expectNoMatch(withGrid(ports, "columns", "rows", "u = Add(x, z)  y = ScatterND(x, grid, u)"), "remove-index-grid");
 }
 
 TEST(RemoveIndexGrid, AGatherOfABoxIsASlice) {
@@ -122,7 +123,7 @@ TEST(RemoveIndexGrid, AFlatGatherOnlyWithTheRightRowLength) {
                                 width));
   };
   EXPECT_EQ(slimSoundly(with(9)).count("Range"), 0U);
-  expectDeclined(with(8), "remove-index-grid");
+  expectNoMatch(with(8), "remove-index-grid");
 }
 
 TEST(RemoveIndexGrid, PositionsReadTheFirstRowsOfATable) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/passes.hpp"
+#include "rewrite/objections.hpp"
 #include "support/files.hpp"
 #include "support/text_model.hpp"
 
@@ -26,6 +28,19 @@ void expectSameInterface(const Report& report) {
   }
 }
 
+/// Expects that the rule exists and never fired. Gives all its reasons for declining.
+std::string reasonsOfIdleRule(const Slimmed& slimmed, const std::string& rule) {
+  const bool exists = std::ranges::count(listRules(), rule, &RuleInfo::name) > 0 ||
+                      std::ranges::count(finalPass().rules, rule, &Rule::name) > 0;
+  EXPECT_TRUE(exists) << "no rule is named " << rule;
+  EXPECT_FALSE(slimmed.report.rewrites.contains(rule)) << slimmed.text;
+  std::string reasons;
+  for (const NearMiss& miss : slimmed.report.nearMisses) {
+    if (miss.rule == rule) reasons += (reasons.empty() ? "" : "; ") + miss.reason;
+  }
+  return reasons;
+}
+
 }  // namespace
 
 Slimmed slimSoundly(const std::string& text, const Options& options, const Trials& trials) {
@@ -36,6 +51,8 @@ Slimmed slimSoundly(const std::string& text, const Options& options, const Trial
   const Slimmed slimmed{slim(folder / "raw.onnx", folder / "slim.onnx", verifying), printModel(folder / "slim.onnx")};
   SCOPED_TRACE(slimmed.text);
   EXPECT_EQ(slimmed.report.warnings, std::vector<std::string>());
+  for (const NearMiss& miss : slimmed.report.nearMisses)
+    EXPECT_FALSE(miss.reason.starts_with(kContradiction)) << miss.rule << ": " << miss.reason;
   expectSameInterface(slimmed.report);
   if (checkerComplaint(folder / "raw.onnx").empty()) {
     EXPECT_EQ(checkerComplaint(folder / "slim.onnx"), "");
@@ -59,9 +76,19 @@ Slimmed expectUnchanged(const std::string& text, const Options& options, const T
   return slimmed;
 }
 
-Slimmed expectDeclined(const std::string& text, const std::string& rule, const Options& options, const Trials& trials) {
+Slimmed expectDeclined(const std::string& text, const std::string& rule, const std::string& reason,
+                       const Options& options, const Trials& trials) {
   Slimmed slimmed = slimSoundly(text, options, trials);
-  EXPECT_FALSE(slimmed.report.rewrites.contains(rule)) << slimmed.text;
+  const std::string reasons = reasonsOfIdleRule(slimmed, rule);
+  EXPECT_TRUE(!reason.empty() && reasons.find(reason) != std::string::npos)
+      << rule << " does not say '" << reason << "', but '" << reasons << "'\n"
+      << slimmed.text;
+  return slimmed;
+}
+
+Slimmed expectNoMatch(const std::string& text, const std::string& rule, const Options& options, const Trials& trials) {
+  Slimmed slimmed = slimSoundly(text, options, trials);
+  EXPECT_EQ(reasonsOfIdleRule(slimmed, rule), "") << slimmed.text;
   return slimmed;
 }
 

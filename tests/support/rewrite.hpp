@@ -27,9 +27,12 @@ Slimmed slimSoundly(const std::string& text, const Options& options = {}, const 
 Slimmed expectRewrite(const std::string& text, Ops remaining, const Options& options = {}, const Trials& trials = {});
 /// The same, and every node remains.
 Slimmed expectUnchanged(const std::string& text, const Options& options = {}, const Trials& trials = {});
-/// The same, and `rule` never fires.
-Slimmed expectDeclined(const std::string& text, const std::string& rule, const Options& options = {},
-                       const Trials& trials = {});
+/// The same, and `rule` never fires: it finds its pattern, and declines for a reason that holds these words.
+Slimmed expectDeclined(const std::string& text, const std::string& rule, const std::string& reason,
+                       const Options& options = {}, const Trials& trials = {});
+/// The same, and `rule` does not even find its pattern.
+Slimmed expectNoMatch(const std::string& text, const std::string& rule, const Options& options = {},
+                      const Trials& trials = {});
 
 inline const Options kRuntime{.target = Target::OnnxRuntime};
 inline const Options kOpset23{.opset = 23};

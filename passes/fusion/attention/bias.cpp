@@ -88,8 +88,7 @@ void guardRows(Bias& bias, Workbench& bench) {
   bias.addend = choose(*choice, bench);
 }
 
-/// Some releases of ONNX Runtime give zeros, not even weights, for a row of the standard operator that holds only the
-/// lowest number.
+/// The addend with the next number up in place of the lowest finite one.
 Value* withoutLowest(Value* addend, Workbench& bench) {
   const double lowest = -largestFinite(bench.type);
   if (auto choice = asChoice(*addend)) {
@@ -115,7 +114,7 @@ Value* atFullSize(Value* addend, Workbench& bench) {
 
 }  // namespace
 
-std::optional<Bias> biasOf(Workbench& bench) {
+std::optional<Bias> biasOf(Workbench& bench, LowestNumber lowest) {
   Bias bias;
   for (const Step& step : bench.block.spelling.steps) {
     const auto sum = after(bias.addend, step, bench);
@@ -124,7 +123,7 @@ std::optional<Bias> biasOf(Workbench& bench) {
   }
   if (bias.addend == nullptr) return bias;
   if (bench.block.spelling.zeroesNan) guardRows(bias, bench);
-  bias.addend = atFullSize(bench.isStandard ? withoutLowest(bias.addend, bench) : bias.addend, bench);
+  bias.addend = atFullSize(lowest == LowestNumber::Avoided ? withoutLowest(bias.addend, bench) : bias.addend, bench);
   return bias.addend != nullptr ? std::optional(bias) : std::nullopt;
 }
 

@@ -130,10 +130,10 @@ Shape resultShape(const Spelling& spelling, const Prover& prover) {
   return prover.resolve(shape);
 }
 
-std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover) {
+std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover, const Profile& target) {
   constexpr int64_t kMostHeads = 4096;
   const DataType type = spelling.query.value->type();
-  if (!hasFusedKernels(type) || spelling.context->type() != type)
+  if (!target.fuses(type) || spelling.context->type() != type)
     return Verdict::decline("the fused operator is only for float32 and float16");
   if (!prover.atLeast(shapeOf(spelling.query, prover).back(), 1) ||
       !prover.atLeast(shapeOf(spelling.value, prover).back(), 1)) {
@@ -167,22 +167,25 @@ std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover) {
   return block;
 }
 
+namespace {
+
+Verdict fuseBlock(Node& softmax, Patch& patch) {
+  auto spelling = spellingAt(softmax);
+  if (const auto* verdict = std::get_if<Verdict>(&spelling)) return *verdict;
+  Supposition supposed(softmax);
+  const auto found = blockOf(std::move(std::get<Spelling>(spelling)), supposed.prover(), patch.target());
+  if (const auto* verdict = std::get_if<Verdict>(&found)) return *verdict;
+  const auto& block = std::get<Block>(found);
+  if (patch.allows(Op::MsMultiHeadAttention)) return lowerToMultiHeadAttention(block, supposed.prover(), patch);
+  if (patch.allows(Op::Attention)) return lowerToStandardAttention(block, supposed.prover(), patch);
+  return Verdict::lacks(Op::Attention);
+}
+
+}  // namespace
 }  // namespace onnxslim::attention
 
 namespace onnxslim {
 
-Rule fuseAttention() {
-  return inexact({"fuse-attention", {Op::Softmax}, [](Node& softmax, Patch& patch) {
-                    auto spelling = attention::spellingAt(softmax);
-                    if (const auto* verdict = std::get_if<Verdict>(&spelling)) return *verdict;
-                    Supposition supposed(softmax);
-                    const auto block =
-                        attention::blockOf(std::move(std::get<attention::Spelling>(spelling)), supposed.prover());
-                    if (const auto* verdict = std::get_if<Verdict>(&block)) return *verdict;
-                    if (!patch.allows(Op::Attention) && !patch.settings().microsoftOps)
-                      return Verdict::lacks(Op::Attention);
-                    return attention::lower(std::get<attention::Block>(block), supposed.prover(), patch);
-                  }});
-}
+Rule fuseAttention() { return inexact({"fuse-attention", {Op::Softmax}, attention::fuseBlock}); }
 
 }  // namespace onnxslim

@@ -65,11 +65,13 @@ struct Block {
 /// Each gives a verdict where there is no block, or none that can be fused.
 std::variant<Spelling, Verdict> spellingAt(Node& softmax);
 /// Adds the fusion's assumptions to `prover`.
-std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover);
+std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover, const Profile& target);
 
 /// The shape of the context as [..., queries, size].
 Shape resultShape(const Spelling& spelling, const Prover& prover);
 
-Verdict lower(const Block& block, const Prover& prover, Patch& patch);
+/// One for each fused operator, in a file of its own.
+Verdict lowerToStandardAttention(const Block& block, const Prover& prover, Patch& patch);
+Verdict lowerToMultiHeadAttention(const Block& block, const Prover& prover, Patch& patch);
 
 }  // namespace onnxslim::attention

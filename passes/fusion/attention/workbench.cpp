@@ -22,7 +22,6 @@ Workbench::Workbench(const Block& block, const Prover& prover, Patch& patch)
       prover(prover),
       patch(patch),
       type(block.spelling.context->type()),
-      isStandard(!patch.settings().microsoftOps),
       builder(patch, prover),
       relayout(patch, prover, [this](const Shape& elements) { return builder.list(elements); }) {
   for (const Step& step : block.spelling.steps) {

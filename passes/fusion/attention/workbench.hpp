@@ -16,7 +16,6 @@ struct Workbench {
   const Prover& prover;
   Patch& patch;
   DataType type;
-  bool isStandard;
   ShapeBuilder builder;
   Relayout relayout;
 };
@@ -31,7 +30,9 @@ struct Bias {
   bool zeroesNan = false;
 };
 
+enum class LowestNumber : uint8_t { Allowed, Avoided };
+
 /// Equal for all layers that have the same mask, so that it is merged into one. Nothing if a dim cannot be computed.
-std::optional<Bias> biasOf(Workbench& bench);
+std::optional<Bias> biasOf(Workbench& bench, LowestNumber lowest);
 
 }  // namespace onnxslim::attention

@@ -9,7 +9,7 @@
 #include "ir/roles.hpp"
 #include "onnxslim/error.hpp"
 #include "proto/stamps.hpp"
-#include "rewrite/runtime_faults.hpp"
+#include "target/onnxruntime_faults.hpp"
 #include "transforms/opset/kernels.hpp"
 #include "transforms/precision/hazards.hpp"
 

@@ -1,5 +1,8 @@
 #include "graphs/trial.hpp"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -12,6 +15,7 @@
 #include "pipeline/run_passes.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
+#include "rewrite/objections.hpp"
 #include "support/loadings.hpp"
 #include "support/text_model.hpp"
 #include "transforms/edit/edits.hpp"
@@ -32,6 +36,24 @@ bool hasShapes(const InputSet& inputs, const std::vector<InputShape>& shapes) {
   });
 }
 
+/// The runtime's optimizer ends the process if it folds a Mod by zero, even in a branch that no input takes.
+bool endsProcessOnLoading(const RandomGraph& graph, const fs::path& path) {
+  if (graph.text.find("Mod") == std::string::npos) return false;
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::close(STDERR_FILENO);  // a sanitizer would report the signal
+    try {
+      Session::ofFile(path, RuntimeLevel::Default);
+    } catch (const RuntimeFailure&) {
+      ::_exit(0);
+    }
+    ::_exit(0);
+  }
+  int status = 0;
+  if (child < 0 || ::waitpid(child, &status, 0) < 0) throw std::runtime_error("cannot start a process");
+  return status != 0;
+}
+
 class Original {
  public:
   Original(const RandomGraph& graph, fs::path path)
@@ -43,7 +65,7 @@ class Original {
     try {
       const Session session = Session::ofFile(path_);
       for (const InputSet& inputs : graph.inputSets) addSample(session, inputs);
-      if (!samples_.empty()) findSurvivors();
+      if (!samples_.empty() && !endsProcessOnLoading(graph, path_)) findSurvivors();
     } catch (const RuntimeFailure& failure) {
       refusal_ = failure.what();
     }
@@ -152,6 +174,9 @@ std::string faultUnder(const Options& options, const Original& original, bool is
   for (const test::Loading& loading : test::loadingsOf(result, original.survivesDefaultLevel())) {
     const std::string mismatch = original.mismatchOf([&] { return loading.open(); }, loading.level, options);
     if (!mismatch.empty()) return blame(original, options, loading.level) + ", " + loading.label + ": " + mismatch;
+  }
+  for (const NearMiss& miss : report.nearMisses) {
+    if (miss.reason.starts_with(kContradiction)) return miss.rule + " at " + miss.node + ": " + miss.reason;
   }
   const bool mayWarn = options.precision.type == Precision::Fp16;  // that it found no inputs to calibrate on
   if (!report.warnings.empty() && !mayWarn) return report.warnings[0];

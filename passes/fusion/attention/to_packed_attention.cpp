@@ -23,7 +23,7 @@ bool isUnderstood(const Node& node) {
   };
   return isTensor(0) && isTensor(1) && isTensor(2) && node.input(0)->fact.hasRank(3) &&
          inputOf(node, Role::PaddingMask) == nullptr && node.inputs().size() <= placeOf(Role::PastLength) &&
-         node.output() != nullptr && hasFusedKernels(node.input(0)->type()) && node.intAttribute("num_heads", 0) > 0 &&
+         node.output() != nullptr && node.intAttribute("num_heads", 0) > 0 &&
          std::ranges::all_of(node.attributes, isKnown);
 }
 
@@ -112,7 +112,8 @@ bool onlyProjects(const Value& weight, const Prover& prover) {
 }
 
 Verdict takeWeights(Node& node, Patch& patch) {
-  if (!isUnderstood(node) || !hasNoCache(node)) return Verdict::noMatch();
+  if (!isUnderstood(node) || !hasNoCache(node) || !patch.target().fuses(node.input(0)->type()))
+    return Verdict::noMatch();
   std::vector<Projection> projections;
   for (size_t i = 0; i < 3; ++i) {
     auto projection = projectionOf(node.input(i), patch.prover());
@@ -191,7 +192,9 @@ Value* takeSeparateBiases(Values& inputs, Patch& patch) {
 }
 
 Verdict takeBias(Node& node, Patch& patch) {
-  if (!isPlain(node) || node.input(1)->shape()->empty() || node.input(2)->shape()->empty()) return Verdict::noMatch();
+  if (!isPlain(node) || !patch.target().fuses(node.input(0)->type()) || node.input(1)->shape()->empty() ||
+      node.input(2)->shape()->empty())
+    return Verdict::noMatch();
   Values inputs = node.inputs();
   Value* bias = takeJointBias(node, inputs, patch);
   if (bias == nullptr) bias = takeSeparateBiases(inputs, patch);

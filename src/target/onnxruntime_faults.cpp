@@ -1,4 +1,4 @@
-#include "rewrite/runtime_faults.hpp"
+#include "target/onnxruntime_faults.hpp"
 
 #include <algorithm>
 

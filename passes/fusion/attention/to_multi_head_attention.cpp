@@ -1,0 +1,30 @@
+#include "fusion/attention/lowering.hpp"
+
+namespace onnxslim::attention {
+namespace {
+
+class MultiHeadLowering final : public Lowering {
+ public:
+  using Lowering::Lowering;
+
+ protected:
+  LowestNumber lowestNumber() const override { return LowestNumber::Allowed; }
+  bool takesGroupedHeads(const Value* /*addend*/) const override { return false; }
+
+  /// Q is always merged. K and V may be split if they have one head size and no cache.
+  Inputs chooseForms(const Operand& key, const Operand& value) override {
+    const Inputs merged{make(block_.query, Form::Merged), make(key, Form::Merged), make(value, Form::Merged)};
+    const Inputs split{merged.query, make(key, Form::Split), make(value, Form::Split)};
+    return hasOneHeadSize() && !takesCache() && split.cost() <= merged.cost() ? split : merged;
+  }
+
+  Attributes headAttributes(Form /*result*/) const override { return {{"num_heads", block_.heads}}; }
+};
+
+}  // namespace
+
+Verdict lowerToMultiHeadAttention(const Block& block, const Prover& prover, Patch& patch) {
+  return MultiHeadLowering(Op::MsMultiHeadAttention, block, prover, patch).run();
+}
+
+}  // namespace onnxslim::attention

@@ -1,0 +1,28 @@
+#include "target/profile.hpp"
+#include "target/rounding.hpp"
+
+namespace onnxslim {
+
+Profile onnxRuntimeProfile() {
+  using enum Op;
+  Profile profile = onnxProfile();
+  profile.id = Target::OnnxRuntime;
+  profile.name = "onnxruntime";
+  profile.extraOps = {MsAttention,
+                      MsBiasGelu,
+                      MsEmbedLayerNormalization,
+                      MsFastGelu,
+                      MsGelu,
+                      MsMultiHeadAttention,
+                      MsQuickGelu,
+                      MsRotaryEmbedding,
+                      MsSkipLayerNormalization,
+                      MsSkipSimplifiedLayerNormalization};
+  profile.highestUnaskedOpset = 18;  // every release that has the operators above runs it
+  profile.richerTarget.reset();
+  // The runtime's own optimizer changes the rounding before a dynamic quantization anyway.
+  profile.roundingMagnifiers = {takesPhaseOfSpectrum};
+  return profile;
+}
+
+}  // namespace onnxslim
