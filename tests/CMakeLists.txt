@@ -1,6 +1,6 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
-add_compile_options(-O0) # tests take far longer to optimise than to run
+add_compile_options(-O0) # tests take far longer to optimize than to run
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})

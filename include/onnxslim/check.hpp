@@ -73,6 +73,6 @@ CheckReport compare(const std::filesystem::path& original, const std::filesystem
 std::vector<std::string> blindSpotsOf(const CheckReport& check);
 
 /// Each output's errors, and the verdict. `withInputs` adds the shapes of each input set.
-std::string formatCheck(const CheckReport& check, bool colour = false, bool withInputs = false);
+std::string formatCheck(const CheckReport& check, bool color = false, bool withInputs = false);
 
 }  // namespace onnxslim

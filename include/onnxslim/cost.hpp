@@ -118,9 +118,9 @@ struct AnalyzedModel {
 /// As in "512KiB", "1.5 MB" or "4096". Throws Error on a text that it cannot read.
 uint64_t parseByteSize(std::string_view text);
 
-/// Tables for a terminal. With `colour` they hold ANSI escapes.
-std::string formatCostTable(const CostReport& cost, bool colour = false);
-std::string formatCostTable(const CostReport& before, const CostReport& after, bool colour = false);
+/// Tables for a terminal. With `color` they hold ANSI escapes.
+std::string formatCostTable(const CostReport& cost, bool color = false);
+std::string formatCostTable(const CostReport& before, const CostReport& after, bool color = false);
 /// One JSON object. A count is a number, or a string that holds a formula.
 std::string formatCostJson(const CostReport& cost);
 /// A row for each node.

@@ -72,7 +72,7 @@ struct ModelSummary {
   std::optional<RuntimeNeed> oldestOnnxRuntime;
 };
 
-/// A place where a rule recognised its pattern and still left it alone.
+/// A place where a rule recognized its pattern and still left it alone.
 struct NearMiss {
   std::string node;
   std::string rule;
@@ -145,11 +145,11 @@ std::string formatMarkdown(const Outcome& outcome);
 std::string formatNodeCsv(const std::vector<NodeSummary>& nodes);
 
 /// Each model's interface and largest tensors, then the operators of all side by side.
-std::string formatInspection(const std::vector<ModelSummary>& models, bool colour = false);
+std::string formatInspection(const std::vector<ModelSummary>& models, bool color = false);
 /// One row for each run, and their sum.
-std::string formatRuns(const std::vector<Report>& runs, bool colour = false);
-/// The before/after table. With `colour` it holds ANSI escapes.
-std::string formatTable(const Report& report, bool colour = false);
+std::string formatRuns(const std::vector<Report>& runs, bool color = false);
+/// The before/after table. With `color` it holds ANSI escapes.
+std::string formatTable(const Report& report, bool color = false);
 /// The rewrites of each rule and the time of each stage.
 std::string formatDetails(const Report& report);
 /// Each near miss: the node, the rule, and why it declined.

@@ -7,8 +7,8 @@
 namespace onnxslim {
 namespace {
 
-/// The runtime's optimiser drops arithmetic on an empty constant, and with it an output or a broadcast. The result is
-/// empty whatever the operator, so one that the optimiser leaves alone can stand in.
+/// The runtime's optimizer drops arithmetic on an empty constant, and with it an output or a broadcast. The result is
+/// empty whatever the operator, so one that the optimizer leaves alone can stand in.
 Verdict respellEmptyArithmetic(Node& node, Patch& patch) {
   const auto isEmpty = [](const Value* operand) {
     const auto dims = operand->fact.staticDims();

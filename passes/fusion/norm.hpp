@@ -11,7 +11,7 @@ struct Norm {
   /// Sorted.
   std::vector<size_t> axes;
   double epsilon = 0;
-  /// Either may be null. Each has the shape of the normalised axes, perhaps behind leading ones.
+  /// Either may be null. Each has the shape of the normalized axes, perhaps behind leading ones.
   Value* scale = nullptr;
   Value* shift = nullptr;
   Value* result = nullptr;

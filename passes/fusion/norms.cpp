@@ -32,7 +32,7 @@ std::vector<size_t> axesOfMean(const Node& mean) {
   return !scaled || isAbout(1 / scaled->factor, divisor, mean.output()->type()) ? axes : std::vector<size_t>();
 }
 
-/// Whether a scale or shift has the shape of the normalised axes. A constant may have axes of size 1 before them.
+/// Whether a scale or shift has the shape of the normalized axes. A constant may have axes of size 1 before them.
 bool coversAxes(const Value& parameter, const Norm& norm, const Prover& prover) {
   const Shape* shape = parameter.shape();
   const size_t count = norm.axes.size();
@@ -61,8 +61,8 @@ Verdict replaceWithNorm(Norm norm, Patch& patch) {
   const DataType type = norm.x->type();
   const auto dims = constants(std::span(shape).last(norm.axes.size()));
   if (norm.axes.front() + norm.axes.size() != shape.size())
-    return Verdict::decline("it does not normalise the last axes");
-  if (!dims || elementCount(*dims).value_or(0) == 0) return Verdict::decline("the normalised axes are not static");
+    return Verdict::decline("it does not normalize the last axes");
+  if (!dims || elementCount(*dims).value_or(0) == 0) return Verdict::decline("the normalized axes are not static");
   if (!patch.target().fuses(type)) return Verdict::decline("the fused operator computes in float32");
   if (norm.scale == nullptr && storageBytes(type, *dims) > 4 * kGrowthAllowance)
     return Verdict::decline("it has no scale, and one of ones would be large");

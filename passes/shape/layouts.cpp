@@ -24,7 +24,7 @@ bool targetFits(const Node& reshape, const Value& x, const Prover& prover) {
   return target.has_value();
 }
 
-/// Two neighbours that merge whatever is known of their shapes.
+/// Two neighbors that merge whatever is known of their shapes.
 Value* mergePair(const Node& node, const Node& inner, Patch& patch) {
   Value* x = inner.input(0);
   if (node.op == Op::Transpose && inner.op == Op::Transpose) {

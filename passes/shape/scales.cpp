@@ -116,7 +116,7 @@ class Absorber {
   std::optional<Part> columns_;
 };
 
-/// Runtimes recognise a spelled-out Gelu, and would run one that has lost its factor of a half more slowly.
+/// Runtimes recognize a spelled-out Gelu, and would run one that has lost its factor of a half more slowly.
 bool endsGelu(const Node& scale) {
   static const Pattern kGelu = multiplied({Add((Erf | Tanh)(anything()), about(1)), anyOthers()});
   return kGelu.match(scale.output()).has_value();

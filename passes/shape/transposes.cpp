@@ -16,7 +16,7 @@ Ints inverseOf(const Ints& permutation) {
   return inverse;
 }
 
-/// A Softmax over the last axis stays there, where runtimes are fast at it and attention is recognised.
+/// A Softmax over the last axis stays there, where runtimes are fast at it and attention is recognized.
 bool worksAlongOneAxis(const Node& node) {
   if (node.op != Op::Softmax && node.op != Op::LogSoftmax) return node.op == Op::Concat;
   const auto axis = axisOf(node, -1);

@@ -4,7 +4,7 @@
 #include "cost/work.hpp"
 #include "infer/operands.hpp"
 
-// Activations with parameters, reductions, normalisations, pooling and resampling. None of them has MACs.
+// Activations with parameters, reductions, normalizations, pooling and resampling. None of them has MACs.
 namespace onnxslim::cost {
 namespace {
 

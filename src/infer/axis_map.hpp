@@ -16,7 +16,7 @@ class AxisMap {
     Dim stride;
     bool operator==(const Factor&) const = default;
   };
-  /// Holds no factor of size 1, and no neighbours that could be one.
+  /// Holds no factor of size 1, and no neighbors that could be one.
   using Factors = std::vector<Factor>;
 
   /// The source as it is. All shapes must be resolved.

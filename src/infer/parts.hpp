@@ -17,7 +17,7 @@ struct Part {
   bool isRun() const { return step == 1 && !dropsAxis; }
 };
 
-/// Reads a Slice, an output of a Split, or a Gather of neighbouring indices.
+/// Reads a Slice, an output of a Split, or a Gather of neighboring indices.
 std::optional<Part> partOf(const Value& value, const Prover& prover);
 
 }  // namespace onnxslim

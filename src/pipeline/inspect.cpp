@@ -68,7 +68,7 @@ ModelSummary describeModel(const Skeleton& skeleton, const fs::path& path, const
   summary.path = path;
   summary.name = path.filename();
   summary.largestTensors = largestTensors(skeleton, kTensorsListed);
-  if (cost) summary.cost = withContext(cannot("analyse", path), [&] { return analyze(*importCopy(skeleton), *cost); });
+  if (cost) summary.cost = withContext(cannot("analyze", path), [&] { return analyze(*importCopy(skeleton), *cost); });
   return summary;
 }
 

@@ -39,7 +39,7 @@ std::map<fs::path, size_t> DataReaders::sharedFiles() const {
   return files;
 }
 
-DataReaders neighboursOf(const fs::path& output, const ModelFiles& input) {
+DataReaders neighborsOf(const fs::path& output, const ModelFiles& input) {
   const fs::path home = realFolderOf(output);
   PathSet folders{home};
   for (const DataFile& data : input.data) folders.insert(entryOf(home / data.location).parent_path());

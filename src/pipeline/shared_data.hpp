@@ -25,6 +25,6 @@ class DataReaders {
 };
 
 /// The other models in the output's folder, and in its subfolders where the input has data.
-DataReaders neighboursOf(const std::filesystem::path& output, const ModelFiles& input);
+DataReaders neighborsOf(const std::filesystem::path& output, const ModelFiles& input);
 
 }  // namespace onnxslim

@@ -147,10 +147,10 @@ Report slimWith(const fs::path& input, const std::optional<fs::path>& output, co
 
 Report slim(const fs::path& input, const fs::path& output, const Options& options) {
   return slimWith(input, output, options, [&](const Skeleton& result, const ModelFiles& files) {
-    std::optional<DataReaders> neighbours;
+    std::optional<DataReaders> neighbors;
     const auto otherReaderOf = [&](const fs::path& entry) {
-      if (!neighbours) neighbours = neighboursOf(output, files);
-      return neighbours->readerOf(entry);
+      if (!neighbors) neighbors = neighborsOf(output, files);
+      return neighbors->readerOf(entry);
     };
     return writeModel(result, files, output, {options.saveAsExternalData, options.onProgress, otherReaderOf});
   });

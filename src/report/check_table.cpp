@@ -11,7 +11,7 @@ using Style = TextTable::Style;
 
 std::string errorText(double error) { return error == 0 ? "0" : fmt::format("{:.1e}", error); }
 
-std::string outputsOf(const CheckReport& check, bool colour) {
+std::string outputsOf(const CheckReport& check, bool color) {
   if (check.outputs.empty()) return {};
   TextTable table(1);
   table.addRow({{"Output", Style::Bold},
@@ -30,13 +30,13 @@ std::string outputsOf(const CheckReport& check, bool colour) {
                   {errorText(output.relativeError)},
                   {matches ? "matches" : "differs", matches ? Style::Good : Style::Bad}});
   }
-  return table.render(colour) + "\n";
+  return table.render(color) + "\n";
 }
 
 }  // namespace
 
-std::string formatCheck(const CheckReport& check, bool colour, bool withInputs) {
-  std::string text = outputsOf(check, colour);
+std::string formatCheck(const CheckReport& check, bool color, bool withInputs) {
+  std::string text = outputsOf(check, color);
   for (size_t i = 0; withInputs && i < check.inputSets.size(); ++i) {
     text += fmt::format("Input set {}: {}\n", i + 1, check.inputSets[i]);
   }

@@ -11,24 +11,24 @@ namespace {
 using Cell = TextTable::Cell;
 using Style = TextTable::Style;
 
-std::string headingOf(const ModelSummary& model, bool colour) {
+std::string headingOf(const ModelSummary& model, bool color) {
   TextTable table(2);
   table.addRow({{"Model  ", Style::Bold}, {model.path.native()}});
   table.addRow({{"Opsets ", Style::Bold}, {describeOpsets(model)}});
-  return table.render(colour);
+  return table.render(color);
 }
 
-std::string tensorsOf(const ModelSummary& model, bool colour) {
+std::string tensorsOf(const ModelSummary& model, bool color) {
   if (model.largestTensors.empty()) return {};
   TextTable table(2);
   table.addRow({{"Largest tensors", Style::Bold}, {"Type", Style::Bold}, {"Size", Style::Bold}});
   table.addRule();
   for (const TensorSummary& tensor : model.largestTensors)
     table.addRow({{tensor.name}, {describeTensor(tensor)}, {formatBytes(tensor.bytes)}});
-  return table.render(colour) + "\n";
+  return table.render(color) + "\n";
 }
 
-std::string operatorsOf(const std::vector<ModelSummary>& models, bool colour) {
+std::string operatorsOf(const std::vector<ModelSummary>& models, bool color) {
   TextTable table(1);
   const auto addRow = [&](Cell title, const auto& cellOf) {
     std::vector<Cell> row{std::move(title)};
@@ -52,16 +52,16 @@ std::string operatorsOf(const std::vector<ModelSummary>& models, bool colour) {
   table.addRule();
   addRow({"Nodes", Style::Bold}, [](const ModelSummary& model) { return Cell{std::to_string(model.nodes)}; });
   addRow({"Size", Style::Bold}, [](const ModelSummary& model) { return Cell{formatBytes(model.bytes)}; });
-  return table.render(colour);
+  return table.render(color);
 }
 
 }  // namespace
 
-std::string formatInspection(const std::vector<ModelSummary>& models, bool colour) {
+std::string formatInspection(const std::vector<ModelSummary>& models, bool color) {
   std::string text;
   for (const ModelSummary& model : models)
-    text += headingOf(model, colour) + formatPorts(model, colour) + "\n" + tensorsOf(model, colour);
-  return models.empty() ? text : text + operatorsOf(models, colour);
+    text += headingOf(model, color) + formatPorts(model, color) + "\n" + tensorsOf(model, color);
+  return models.empty() ? text : text + operatorsOf(models, color);
 }
 
 }  // namespace onnxslim

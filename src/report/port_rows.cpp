@@ -76,7 +76,7 @@ std::string describeTensor(const TensorSummary& tensor) {
   return describePort({{}, tensor.type, std::vector<PortSummary::Axis>(tensor.shape.begin(), tensor.shape.end())});
 }
 
-std::string formatPorts(const ModelSummary& model, bool colour) {
+std::string formatPorts(const ModelSummary& model, bool color) {
   TextTable table(3);
   for (const auto& [title, ports] : {std::pair("Inputs", &model.inputs), std::pair("Outputs", &model.outputs)}) {
     std::string heading = title;
@@ -84,7 +84,7 @@ std::string formatPorts(const ModelSummary& model, bool colour) {
       table.addRow({{std::exchange(heading, {}), TextTable::Style::Bold}, {port.name}, {describePort(port)}});
     }
   }
-  return table.render(colour);
+  return table.render(color);
 }
 
 }  // namespace onnxslim

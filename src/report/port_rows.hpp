@@ -12,6 +12,6 @@ std::string describePort(const PortSummary& port);
 std::string describeTensor(const TensorSummary& tensor);
 
 /// The inputs and outputs, as a table for a terminal.
-std::string formatPorts(const ModelSummary& model, bool colour);
+std::string formatPorts(const ModelSummary& model, bool color);
 
 }  // namespace onnxslim

@@ -15,7 +15,7 @@ namespace {
 using Cell = TextTable::Cell;
 using Style = TextTable::Style;
 
-std::string operatorsOf(const ModelSummary& before, const ModelSummary& after, bool colour) {
+std::string operatorsOf(const ModelSummary& before, const ModelSummary& after, bool color) {
   TextTable table(1);
   table.addRow({{"Operator", Style::Bold}, {"Before", Style::Bold}, {"After", Style::Bold}, {"Change", Style::Bold}});
   table.addRule();
@@ -36,20 +36,20 @@ std::string operatorsOf(const ModelSummary& before, const ModelSummary& after, b
                 {formatBytes(after.bytes)},
                 {byteDifference(before.bytes, after.bytes), bytes},
                 {percent(before.bytes, after.bytes), bytes}});
-  return table.render(colour);
+  return table.render(color);
 }
 
 }  // namespace
 
-std::string formatTable(const Report& report, bool colour) {
-  std::string text = formatPorts(report.after, colour) + "\n" + operatorsOf(report.before, report.after, colour) + "\n";
+std::string formatTable(const Report& report, bool color) {
+  std::string text = formatPorts(report.after, color) + "\n" + operatorsOf(report.before, report.after, color) + "\n";
   for (const std::string& note : report.notes) text += note + "\n";
   if (report.after.oldestOnnxRuntime) text += describeNeed(*report.after.oldestOnnxRuntime) + "\n";
   if (report.after.path.empty()) return text + "Nothing was written, since no output was given.\n";
   return text + fmt::format("Wrote {} in {:.2f} s.\n", printable(report.after.path.native()), report.seconds);
 }
 
-std::string formatRuns(const std::vector<Report>& runs, bool colour) {
+std::string formatRuns(const std::vector<Report>& runs, bool color) {
   TextTable table(1);
   std::vector<Cell> heading;
   for (const char* title : {"Model", "Nodes", "After", "Change", "Size", "After", "Change"})
@@ -80,7 +80,7 @@ std::string formatRuns(const std::vector<Report>& runs, bool colour) {
   }
   table.addRule();
   addRow({"Total", Style::Bold}, before, after);
-  return table.render(colour) + "\n" + notes;
+  return table.render(color) + "\n" + notes;
 }
 
 std::string formatDetails(const Report& report) {

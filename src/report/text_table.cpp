@@ -26,7 +26,7 @@ void TextTable::addRow(std::vector<Cell> cells) {
   rows_.push_back(std::move(cells));
 }
 
-std::string TextTable::render(bool colour) const {
+std::string TextTable::render(bool color) const {
   constexpr std::array kEscapes{"", "\033[1m", "\033[32m", "\033[33m"};
   constexpr size_t kWidest = 64;  // one very long name should not push every row off the screen
   std::vector<size_t> widths;
@@ -40,7 +40,7 @@ std::string TextTable::render(bool colour) const {
     for (size_t i = 0; i < row.size(); ++i) {
       const Cell& cell = row[i];
       const std::string padding(widths[i] - std::min(widths[i], widthOf(cell.text)), ' ');
-      const bool isStyled = colour && cell.style != Style::Plain && !cell.text.empty();
+      const bool isStyled = color && cell.style != Style::Plain && !cell.text.empty();
       const std::string shown =
           isStyled ? kEscapes.at(static_cast<size_t>(cell.style)) + cell.text + "\033[0m" : cell.text;
       text.append(i > 0 ? kGap : 0, ' ').append(i >= firstNumeric_ ? padding + shown : shown + padding);

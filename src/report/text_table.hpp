@@ -22,7 +22,7 @@ class TextTable {
   /// The text may come straight from a model: it is escaped here.
   void addRow(std::vector<Cell> cells);
   void addRule() { rows_.emplace_back(); }
-  std::string render(bool colour) const;
+  std::string render(bool color) const;
 
  private:
   size_t firstNumeric_;

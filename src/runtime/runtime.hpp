@@ -24,10 +24,10 @@ struct NamedTensor {
   Tensor tensor;
 };
 
-/// Whether the runtime rewrites a model as it loads it. `Default` is what its users get: all of its optimisations.
+/// Whether the runtime rewrites a model as it loads it. `Default` is what its users get: all of its optimizations.
 enum class RuntimeLevel : uint8_t { Unoptimized, Default };
 
-/// A model loaded into ONNX Runtime's CPU provider, with the runtime's own optimisations off unless a level is given.
+/// A model loaded into ONNX Runtime's CPU provider, with the runtime's own optimizations off unless a level is given.
 /// The library is loaded by the first session.
 class Session {
  public:

@@ -114,7 +114,7 @@ class MappedSource final : public ByteSource {
 };
 
 /// Calls `visit(channel, number)` for each of `numbers`, which start at `index`. It divides only once a stretch: the
-/// neighbours that share a channel or, where each has its own, a row of channels.
+/// neighbors that share a channel or, where each has its own, a row of channels.
 template <typename Number, typename Visit>
 void forEachWithChannel(const ChannelFactors& channels, int64_t total, int64_t index, std::span<Number> numbers,
                         Visit visit) {

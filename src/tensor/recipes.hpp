@@ -20,7 +20,7 @@ Tensor converted(const Tensor& tensor, DataType type);
 /// One factor for each channel of a weight.
 struct ChannelFactors {
   std::vector<double> factors;
-  int64_t run = 1;     // neighbouring elements that share a factor
+  int64_t run = 1;     // neighboring elements that share a factor
   int64_t groups = 1;  // equal parts of the weight; each cycles through its own share of the factors
 };
 

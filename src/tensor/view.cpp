@@ -106,7 +106,7 @@ class BoxReader {
   Bytes window_;
 };
 
-/// Drops axes of size 1 and merges neighbours that are contiguous in the source.
+/// Drops axes of size 1 and merges neighbors that are contiguous in the source.
 std::vector<Axis> essentialAxes(const View& view) {
   std::vector<Axis> axes;
   for (size_t i = 0; i < view.dims.size(); ++i) {

@@ -30,9 +30,9 @@ TEST(RuntimeFaults, QuantizePairsMeetOnlyIfTheyAreAlike) {
 TEST(RuntimeFaults, ANormCountsAnAxisThatMayBeEmptyFromTheFront) {
   const Slimmed slimmed = slimSoundly(atOpset(14, R"(g (float[N,S,4] x) => (float[?,?,?] y) <float epsilon = {0.5}> {
     dims = Shape(x)  same = Reshape<allowzero = 1>(x, dims)  t = Tanh(same)
-    mean = ReduceMean<axes = [-2]>(t)  centred = Sub(t, mean)  square = Mul(centred, centred)
+    mean = ReduceMean<axes = [-2]>(t)  centered = Sub(t, mean)  square = Mul(centered, centered)
     variance = ReduceMean<axes = [1]>(square)  padded = Add(variance, epsilon)  spread = Sqrt(padded)
-    y = Div(centred, spread) })"));
+    y = Div(centered, spread) })"));
   EXPECT_EQ(slimmed.report.rewrites.at("avoid-runtime-fault"), 1U);
 }
 

@@ -146,8 +146,8 @@ TEST_F(CliBasics, BadUsageExitsWithTwo) {
   EXPECT_TRUE(fs::is_empty(out.path()));
 }
 
-TEST_F(CliBasics, ColoursOnlyATerminalThatWantsIt) {
-  for (const auto& [variable, colours] :
+TEST_F(CliBasics, ColorsOnlyATerminalThatWantsIt) {
+  for (const auto& [variable, colors] :
        {std::pair("TERM=xterm", true), std::pair("NO_COLOR=1", false), std::pair("TERM=dumb", false)}) {
     const Terminal terminal;
     stdoutPath = terminal.path();
@@ -155,7 +155,7 @@ TEST_F(CliBasics, ColoursOnlyATerminalThatWantsIt) {
     EXPECT_EQ(run({raw, slimmed}), 0);
     const std::string shown = terminal.shown();
     EXPECT_TRUE(has(shown, "Nodes"));
-    EXPECT_EQ(has(shown, "\033["), colours) << variable;
+    EXPECT_EQ(has(shown, "\033["), colors) << variable;
   }
 }
 

@@ -284,7 +284,7 @@ TEST(PaddingMask, OfIntegersGivesAnErrorForANumberThatItCannotExpress) {
   }
 }
 
-// ONNX Runtime's quantiser would drop the attention bias of the packed operator.
+// ONNX Runtime's quantizer would drop the attention bias of the packed operator.
 TEST(PaddingMask, AnyOtherAddendKeepsMultiHeadAttention) {
   const std::string chosen = "masked = Where(given, scores, lowest)";
   for (const Block& block : std::vector<Block>{
@@ -342,7 +342,7 @@ Block grouped(int axis) {
           .mask = kMasks[1]};
 }
 
-TEST(FuseAttention, GroupsHeadsOnlyWhereNeighboursShareAKey) {
+TEST(FuseAttention, GroupsHeadsOnlyWhereNeighborsShareAKey) {
   EXPECT_EQ(expectFused(grouped(2), kOpset23).count("Expand"), 0U);
   EXPECT_EQ(expectFused(grouped(2), kRuntime).count("Gather"), 2U);
   EXPECT_EQ(expectFused(grouped(1), kOpset23).count("Expand"), 2U);

@@ -69,12 +69,12 @@ def test_every_rpath_is_relative(prefix):
     assert [folder for folder in folders if not folder.startswith("$ORIGIN")] == []
 
 
-def test_holds_the_licences(prefix):
-    licences = prefix / "share/licenses/onnxslim-cpp"
-    assert "MIT License" in (licences / "LICENSE").read_text()
-    assert "Microsoft" in (licences / "onnxruntime-cpp/LICENSE").read_text()
-    assert "GNU GENERAL PUBLIC LICENSE" in (licences / "libstdcxx/COPYING3").read_text()
-    assert {"libonnx", "libprotobuf", "libabseil", "fmt", "rapidjson"} <= {path.name for path in licences.iterdir()}
+def test_holds_the_licenses(prefix):
+    licenses = prefix / "share/licenses/onnxslim-cpp"
+    assert "MIT License" in (licenses / "LICENSE").read_text()
+    assert "Microsoft" in (licenses / "onnxruntime-cpp/LICENSE").read_text()
+    assert "GNU GENERAL PUBLIC LICENSE" in (licenses / "libstdcxx/COPYING3").read_text()
+    assert {"libonnx", "libprotobuf", "libabseil", "fmt", "rapidjson"} <= {path.name for path in licenses.iterdir()}
 
 
 def test_the_wheel_names_the_glibc_that_it_needs():

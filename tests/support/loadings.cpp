@@ -35,7 +35,7 @@ bool copyWithDataFile(const fs::path& model, const fs::path& copy) {
 }  // namespace
 
 std::vector<Loading> loadingsOf(const fs::path& model, bool survivesDefault) {
-  std::vector<Loading> loadings{{"without optimisations", model, RuntimeLevel::Unoptimized}};
+  std::vector<Loading> loadings{{"without optimizations", model, RuntimeLevel::Unoptimized}};
   if (survivesDefault) loadings.push_back({"at the default level", model, RuntimeLevel::Default});
   const auto folder = std::make_shared<TempDir>();
   const fs::path copy = *folder / "external.onnx";

@@ -21,7 +21,7 @@ struct Loading {
   Session open() const { return Session::ofFile(path, level); }
 };
 
-/// The file without optimisations and, if the original survives the runtime's default level, at that level. Then a
+/// The file without optimizations and, if the original survives the runtime's default level, at that level. Then a
 /// copy with a data file, unless the model has no weights.
 std::vector<Loading> loadingsOf(const std::filesystem::path& model, bool survivesDefault);
 

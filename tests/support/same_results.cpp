@@ -50,7 +50,7 @@ std::string complaintAbout(const Tensor& expected, const Tensor& actual, double 
   return {};
 }
 
-/// One run of the original without optimisations.
+/// One run of the original without optimizations.
 struct Run {
   Sizes sizes;
   std::vector<NamedTensor> feeds;

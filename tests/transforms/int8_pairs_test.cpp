@@ -39,7 +39,7 @@ TEST(Int8Pairs, AreAddedOnlyWhereWeWouldCauseTheFault) {
   EXPECT_EQ(slimmed(afterDequantize(21, "int8", reshape), 21).after.nodes, 3);
   const Report overflowing = slimmed(afterDequantize(13, "int8", reshape, "1e38"), 21);
   EXPECT_EQ(overflowing.after.nodes, 3);
-  EXPECT_THAT(overflowing.warnings, testing::ElementsAre(testing::HasSubstr("only with its optimisations off")));
+  EXPECT_THAT(overflowing.warnings, testing::ElementsAre(testing::HasSubstr("only with its optimizations off")));
 }
 
 }  // namespace

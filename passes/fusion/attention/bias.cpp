@@ -68,7 +68,7 @@ Value* choose(const Choice& choice, Workbench& bench) {
       Op::Where, {choice.condition, patch.scalar(bench.type, choice.ifTrue), patch.scalar(bench.type, choice.ifFalse)});
 }
 
-/// Multiplying the lowest number by this gives its neighbour.
+/// Multiplying the lowest number by this gives its neighbor.
 double nearlyOne(DataType type) { return 1 - epsilonOf(type) / 2; }
 
 /// A mask of -inf becomes a finite one and a factor for each row, which costs each layer one node less than a test for

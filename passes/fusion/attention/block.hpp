@@ -56,7 +56,7 @@ struct Block {
   /// Of the result. An operand may have a batch of 1.
   Dim batch;
   int64_t heads = 1;
-  /// K and V are given with these; each serves neighbouring query heads.
+  /// K and V are given with these; each serves neighboring query heads.
   int64_t keyHeads = 1;
   Dim queries;
   Dim keys;

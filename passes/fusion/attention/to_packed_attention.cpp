@@ -124,7 +124,7 @@ Verdict takeWeights(Node& node, Patch& patch) {
     projections.push_back(std::move(*projection));
   }
   if (!hasPackableMask(node, patch.prover()))
-    return Verdict::decline("it adds more than a provable padding mask to the scores, which a quantiser would drop");
+    return Verdict::decline("it adds more than a provable padding mask to the scores, which a quantizer would drop");
   for (const Projection& projection : projections) {
     if (!onlyProjects(*projection.product->input(1), patch.prover()))
       return Verdict::decline("a weight is shared, and would be stored twice");

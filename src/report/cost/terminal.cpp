@@ -27,7 +27,7 @@ std::string formulaLine(const std::string& title, const Count& count) {
 }
 
 /// The most MACs first, then the most bytes.
-std::string operatorTable(const CostReport& report, const std::string& title, bool colour) {
+std::string operatorTable(const CostReport& report, const std::string& title, bool color) {
   std::vector<OperatorCost> operators = report.operators;
   std::ranges::stable_sort(operators, std::greater(), [](const OperatorCost& entry) {
     return std::tuple(!entry.cost.mac.isNumber(), entry.cost.mac.value, cost::bytesMoved(entry.cost));
@@ -47,10 +47,10 @@ std::string operatorTable(const CostReport& report, const std::string& title, bo
     table.addRow(row);
     if (!entry.cost.mac.isNumber()) formulas += formulaLine(entry.op + " MAC", entry.cost.mac);
   }
-  return table.render(colour) + (formulas.empty() ? "" : "\n" + formulas) + "\n";
+  return table.render(color) + (formulas.empty() ? "" : "\n" + formulas) + "\n";
 }
 
-std::string totalsTable(const CostReport* before, const CostReport& after, bool colour) {
+std::string totalsTable(const CostReport* before, const CostReport& after, bool color) {
   const std::vector<cost::Total> now = cost::totalsOf(after);
   const std::vector<cost::Total> old = before != nullptr ? cost::totalsOf(*before) : now;
   TextTable table(1);
@@ -72,7 +72,7 @@ std::string totalsTable(const CostReport* before, const CostReport& after, bool 
     if (differs && earlier.formula.size() > kWidestCell) formulas += formulaLine(title + ", before", earlier);
     if (count.formula.size() > kWidestCell) formulas += formulaLine(differs ? title + ", after" : title, count);
   }
-  return table.render(colour) + (formulas.empty() ? "" : "\n" + formulas);
+  return table.render(color) + (formulas.empty() ? "" : "\n" + formulas);
 }
 
 std::string linesOf(const std::vector<std::string>& remarks) {
@@ -83,13 +83,13 @@ std::string linesOf(const std::vector<std::string>& remarks) {
 
 }  // namespace
 
-std::string formatCostTable(const CostReport& cost, bool colour) {
-  return operatorTable(cost, "Operator", colour) + totalsTable(nullptr, cost, colour) + linesOf(cost::remarksOn(cost));
+std::string formatCostTable(const CostReport& cost, bool color) {
+  return operatorTable(cost, "Operator", color) + totalsTable(nullptr, cost, color) + linesOf(cost::remarksOn(cost));
 }
 
-std::string formatCostTable(const CostReport& before, const CostReport& after, bool colour) {
-  return operatorTable(before, "Before", colour) + operatorTable(after, "After", colour) +
-         totalsTable(&before, after, colour) + linesOf(cost::remarksOn(before, after));
+std::string formatCostTable(const CostReport& before, const CostReport& after, bool color) {
+  return operatorTable(before, "Before", color) + operatorTable(after, "After", color) +
+         totalsTable(&before, after, color) + linesOf(cost::remarksOn(before, after));
 }
 
 }  // namespace onnxslim

@@ -25,7 +25,7 @@ const Node* carriedPast(const Node& node) {
   return std::ranges::any_of(node.output()->uses(), quantizes) ? nullptr : source;
 }
 
-/// Whether quantising the results of `source` again gives back their codes.
+/// Whether quantizing the results of `source` again gives back their codes.
 bool survivesRoundTrip(const Node& source) {
   constexpr double kWidestCode = 255;
   const DataType type = source.input(1)->type();
@@ -84,7 +84,7 @@ Transform addInt8Pairs() {
             }
             if (lacksInt8Pairs(model)) {
               result.warnings.emplace_back(
-                  "ONNX Runtime may load the result only with its optimisations off: from opset 21 it "
+                  "ONNX Runtime may load the result only with its optimizations off: from opset 21 it "
                   "fails on a reshaped int8 tensor, and this one's scale allows no exact way around that");
             }
             return result;

@@ -174,12 +174,12 @@ void keepAngles(Sites& sites, const Ranges& ranges) {
   keepUpstream(sites, "is a large angle", needsExact, movesOrCasts);
 }
 
-bool isQuantised(const Site& site) {
-  const auto isDequantised = [](const Value* input) {
+bool isQuantized(const Site& site) {
+  const auto isDequantized = [](const Value* input) {
     return input != nullptr && input->producer != nullptr && isDequantize(input->producer->op);
   };
   return isQuantize(site.node->op) || isDequantize(site.node->op) ||
-         std::ranges::any_of(site.node->inputs(), isDequantised);
+         std::ranges::any_of(site.node->inputs(), isDequantized);
 }
 
 bool hasHugeAttribute(const Node& node) {
@@ -221,7 +221,7 @@ void keepOperator(Site& site, Model& model, Kernels& kernels) {
   if (isRandom(node.op) || std::ranges::count(kGenerators, node.type) > 0) {
     site.keep("runtimes generate its numbers only in fp32");
   }
-  if (isQuantised(site)) site.keep("it is part of a quantised operator");
+  if (isQuantized(site)) site.keep("it is part of a quantized operator");
   if (hasHugeAttribute(node)) site.keep("one of its attributes is too large for fp16");
   if (site.obstacle.empty() &&
       (scattersWithReduction(node) || isWrongInHalf(node) || losesKernel(site, model, kernels)))

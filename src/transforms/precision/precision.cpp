@@ -45,7 +45,7 @@ Outcome describe(const Sites& sites, const std::vector<bool>& changes, const Exe
   Outcome outcome;
   for (size_t i = 0; i < changes.size(); ++i) {
     const Site& site = sites.all()[i];
-    const std::string reason = !site.obstacle.empty() ? site.obstacle : "its neighbours stay, and that saves Casts";
+    const std::string reason = !site.obstacle.empty() ? site.obstacle : "its neighbors stay, and that saves Casts";
     if (changes[i]) {
       if (site.node != nullptr) outcome.converted.push_back(site.node->id);
       if (site.kind == Site::Kind::Operator) ++outcome.convertedOperators;

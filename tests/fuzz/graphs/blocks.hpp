@@ -17,10 +17,10 @@ Blocks elementwiseBlocks();
 Blocks layerBlocks();
 /// Branches and loops, live and dead, and local functions.
 Blocks controlBlocks();
-/// Quantised layers, and stretches in fp16.
+/// Quantized layers, and stretches in fp16.
 Blocks precisionBlocks();
 
-/// Layers between Quantize/Dequantize pairs. If `x` is not exact, only weights are quantised.
+/// Layers between Quantize/Dequantize pairs. If `x` is not exact, only weights are quantized.
 Flow quantized(Builder& b, const Flow& x);
 /// `x` must be [N, S, width], with a width that 4 divides.
 Flow attention(Builder& b, const Flow& x);

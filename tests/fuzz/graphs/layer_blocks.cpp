@@ -101,13 +101,13 @@ Flow square(Builder& b, const Flow& x) {
 
 Flow spelledNorm(Builder& b, const Flow& x, int64_t axis, bool centres) {
   const auto mean = [&](const Flow& of) { return b.withAxes("ReduceMean", of.name, {b.spell(axis, x.rank())}); };
-  const Flow centred = centres ? b.binary("Sub", x, mean(x)) : x;
-  const std::string variance = mean(square(b, b.nearMiss() ? x : centred));
+  const Flow centered = centres ? b.binary("Sub", x, mean(x)) : x;
+  const std::string variance = mean(square(b, b.nearMiss() ? x : centered));
   const std::string epsilon = b.real(b.oneOf({1e-3, 1e-2, 0.5}));  // large, so that a flat row magnifies no rounding
   const std::string deviation = b.nearMiss() ? b.node("Add", {b.node("Sqrt", {variance}), b.real(0.5)})
                                              : b.node("Sqrt", {b.node("Add", {variance, epsilon})});
-  if (b.chance(60)) return b.binary("Div", centred, deviation);
-  return b.binary("Mul", centred,
+  if (b.chance(60)) return b.binary("Div", centered, deviation);
+  return b.binary("Mul", centered,
                   b.chance(50) ? b.node("Reciprocal", {deviation}) : b.node("Div", {b.real(1), deviation}));
 }
 

@@ -3,7 +3,7 @@
 
 #include "graphs/blocks.hpp"
 
-// Scales are powers of two, so sums of quantised numbers are exact and no rewrite may move one across a step.
+// Scales are powers of two, so sums of quantized numbers are exact and no rewrite may move one across a step.
 namespace onnxslim::fuzz {
 namespace {
 
@@ -34,7 +34,7 @@ std::string quantizedWeight(Builder& b, const Ints& dims, int64_t channelAxis) {
                 intAttribute("axis", channelAxis));
 }
 
-/// Keeps quantised numbers exact.
+/// Keeps quantized numbers exact.
 Flow quantizedLayer(Builder& b, const Flow& x) {
   const int64_t kind = b.between(0, 5);
   Sizes shape = x.shape;
