@@ -23,7 +23,7 @@ install(SCRIPT ${PROJECT_BINARY_DIR}/Bundle-$<CONFIG>.cmake COMPONENT program)
 
 configure_package_config_file(cmake/onnxslimConfig.cmake.in archive/onnxslimConfig.cmake
   INSTALL_DESTINATION ${package_dir})
-write_basic_package_version_file(archive/onnxslimConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(archive/onnxslimConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS onnxslim_archive DESTINATION lib COMPONENT library)
 install(DIRECTORY include/onnxslim DESTINATION include COMPONENT library)
 install(FILES ${PROJECT_BINARY_DIR}/archive/onnxslimConfig.cmake

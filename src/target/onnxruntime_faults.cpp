@@ -57,6 +57,18 @@ bool isSameOperand(const Value* a, const Value* b) {
          (a != nullptr && b != nullptr && a->constant && b->constant && identical(*a->constant, *b->constant));
 }
 
+bool endsPair(const Value& value) {
+  const Node* node = value.producer;
+  return node != nullptr && isDequantize(node->op) && node->input(0)->producer != nullptr &&
+         isQuantize(node->input(0)->producer->op);
+}
+
+bool isMovedFromPair(const Value& value, int depth = 0) {
+  const Node* node = value.producer;
+  return endsPair(value) ||
+         (node != nullptr && onlyMoves(node->op) && depth < kFarthest && isMovedFromPair(*node->input(0), depth + 1));
+}
+
 }  // namespace
 
 bool isMisreadCast(const Node& node) {
@@ -70,16 +82,17 @@ bool joinsMisreadCasts(const Value& from, const Value& to) {
 }
 
 bool joinsQuantizePairs(const Value& from, const Value& to) {
-  const auto endsPair = [](const Value& value) {
-    const Node* node = value.producer;
-    return node != nullptr && isDequantize(node->op) && node->input(0)->producer != nullptr &&
-           isQuantize(node->input(0)->producer->op);
-  };
   return endsPair(to) && !endsPair(from) && std::ranges::any_of(from.uses(), [&](const Use& use) {
            return isQuantize(use.node->op) && use.index == 0 &&
                   !(isSameOperand(use.node->input(1), to.producer->input(1)) &&
                     isSameOperand(use.node->input(2), to.producer->input(2)));
          });
+}
+
+bool changesMovesAfterQuantizePair(const Value& from, const Value& to) {
+  if (from.producer == nullptr || !isMovedFromPair(to)) return false;
+  if (from.producer->op == Op::Identity) return false;  // the optimizer removes that first
+  return from.producer->op != to.producer->op || from.producer->input(0) != to.producer->input(0);
 }
 
 bool isWrongInHalf(const Node& node) {

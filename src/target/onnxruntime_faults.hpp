@@ -15,6 +15,10 @@ bool joinsMisreadCasts(const Value& from, const Value& to);
 /// Whether `to` in the place of `from` would bring two pairs that differ together.
 bool joinsQuantizePairs(const Value& from, const Value& to);
 
+/// The optimizer also moves such pairs across the nodes that only move their results, and then merges them or fails to
+/// load. Whether `to` in the place of `from` would change which such nodes follow a pair.
+bool changesMovesAfterQuantizePair(const Value& from, const Value& to);
+
 /// In fp16, version 1.24 gives wrong numbers for a standard Attention with 3-D operands and fewer heads of keys than
 /// of queries.
 bool isWrongInHalf(const Node& node);

@@ -95,5 +95,15 @@ TEST(RuntimeFaults, GroupedHeadsInFp16AreFusedInFourAxes) {
   EXPECT_EQ(slimmed.count("Attention"), 1U);
 }
 
+// Without the Reshape, the runtime cancels the Transpose nodes and merges the pairs into one with another scale.
+TEST(RuntimeFaults, TheMovesBetweenQuantizePairsStay) {
+  expectDeclined(atOpset(20, R"(g (float[7,7,2] x) => (float[7,7,2] y)
+      <float coarse = {0.25}, float fine = {0.0625}, int8 zero = {0}, int64[3] same = {7,7,2}> {
+      a = Transpose<perm = [1, 0, 2]>(x)  q = QuantizeLinear(a, fine, zero)  d = DequantizeLinear(q, fine, zero)
+      b = Transpose<perm = [1, 0, 2]>(d)  r = Reshape(b, same)
+      p = QuantizeLinear(r, coarse, zero)  y = DequantizeLinear(p, coarse, zero) })"),
+                 "remove-no-op", "move a dequantized value");
+}
+
 }  // namespace
 }  // namespace onnxslim::test
