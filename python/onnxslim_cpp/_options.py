@@ -48,6 +48,8 @@ class Options(TypedDict, total=False):
     analyze: bool
     local_memory: Size | None
     explain: bool
+    trace: bool
+    stop_after: int | None
     quiet: bool
     # Gates
     max_size: Size | None
