@@ -55,7 +55,23 @@ Verdict countAxesFromFront(Node& node, Patch& patch) {
   return replaceWith(node, respelled.output(), patch);
 }
 
+/// The runtime's optimizer looks only at a target that comes straight from a Concat, and Abs changes no size.
+Verdict hideMisreadTarget(Node& node, Patch& patch) {
+  const auto misreads = patch.target().misreadsReshapeTarget;
+  if (misreads == nullptr || !misreads(node, *node.input(1))) return Verdict::noMatch();
+  const auto areAllAtLeast = [&](const Shape& sizes, int64_t least) {
+    return std::ranges::all_of(sizes, [&](const Dim& size) { return patch.prover().atLeast(size, least); });
+  };
+  const Shape* shape = node.input(0)->shape();
+  const auto target = elementsOf(node.input(1));
+  if ((shape != nullptr && areAllAtLeast(*shape, 1)) || !target || !areAllAtLeast(*target, 0))
+    return Verdict::noMatch();
+  patch.rewire(node, 1, patch.add(Op::Abs, {node.input(1)}));
+  return Verdict::rewrite();
+}
+
 Verdict avoidRuntimeFault(Node& node, Patch& patch) {
+  if (node.op == Op::Reshape) return hideMisreadTarget(node, patch);
   if (node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Div)
     return respellEmptyArithmetic(node, patch);
   return isReduction(node.op) ? countAxesFromFront(node, patch) : Verdict::noMatch();

@@ -155,7 +155,10 @@ Verdict dropUntakenMisfit(Node& node, Patch& patch) {
   const auto condition = node.input(0)->fact.constantElements();
   if (!condition || condition->size() != 1) return Verdict::noMatch();
   Graph& untaken = *node.subgraph(condition->front() != 0 ? "else_branch" : "then_branch");
-  return holdsMisfit(patch.model(), untaken, true) ? inlineConstantIf().apply(node, patch) : Verdict::noMatch();
+  bool stopsLoading = holdsMisfit(patch.model(), untaken, true);
+  const Graph& first = *node.subgraph("then_branch");
+  for (size_t i = 0; i < first.outputs().size(); ++i) stopsLoading |= clashesWithOtherBranch(first, i);
+  return stopsLoading ? inlineConstantIf().apply(node, patch) : Verdict::noMatch();
 }
 
 }  // namespace

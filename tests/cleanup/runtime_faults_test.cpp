@@ -22,9 +22,9 @@ std::string pairsAroundAReshape(const std::string& secondZero) {
     d = QuantizeLinear(c, scale, second)  y = DequantizeLinear(d, scale, second) })");
 }
 
-TEST(RuntimeFaults, QuantizePairsMeetOnlyIfTheyAreAlike) {
+TEST(RuntimeFaults, QuantizePairsDoNotMeet) {
   EXPECT_EQ(slimSoundly(pairsAroundAReshape("0")).count("Reshape"), 1U);
-  EXPECT_EQ(slimSoundly(pairsAroundAReshape("-3")).count("Reshape"), 0U);
+  EXPECT_EQ(slimSoundly(pairsAroundAReshape("-3")).count("Reshape"), 1U);
 }
 
 TEST(RuntimeFaults, ANormCountsAnAxisThatMayBeEmptyFromTheFront) {
@@ -103,6 +103,25 @@ TEST(RuntimeFaults, TheMovesBetweenQuantizePairsStay) {
       b = Transpose<perm = [1, 0, 2]>(d)  r = Reshape(b, same)
       p = QuantizeLinear(r, coarse, zero)  y = DequantizeLinear(p, coarse, zero) })"),
                  "remove-no-op", "move a dequantized value");
+}
+
+// Once the 4 is folded, the runtime would put -1 in the place of the computed size, beside a batch that may be empty.
+TEST(RuntimeFaults, ATargetWithOneComputedSizeIsHiddenFromTheOptimizer) {
+  const Slimmed slimmed = slimSoundly(atOpset(17, R"(g (float[N,S,4] x) => (float[?,?,?] y)
+      <int64[1] copy = {0}, int64[1] one = {1}> {
+      s = Shape<start = 1, end = 2>(x)  length = Max(s, one)  width = Shape<start = 2>(x)
+      target = Concat<axis = 0>(copy, width, length)  y = Reshape(x, target) })"),
+                                      {.skip = {"constant-target", "collapse-shape-arithmetic"}});
+  EXPECT_EQ(slimmed.count("Abs"), 1U) << slimmed.text;
+}
+
+TEST(RuntimeFaults, AnOldIfWithAKnownConditionGoesIfItsBranchesClash) {
+  const Slimmed slimmed = slimSoundly(atOpset(10, R"(g (float[2,4] x) => (float[?,?] y) <int32 nine = {9}> {
+      s = Shape(x)  hidden = Abs(s)  r = Reshape(x, hidden)  n = Size(r)  m = Cast<to = 6>(n)  c = Equal(m, nine)
+      y = If(c) <then_branch = t () => (float[?,?] a) { a = Concat<axis = 0>(r, r) },
+                 else_branch = e () => (float[?,?] b) { b = Tanh(r) }> })"),
+                                      {.skip = {"inline-if"}});
+  EXPECT_EQ(slimmed.count("If"), 0U);
 }
 
 }  // namespace

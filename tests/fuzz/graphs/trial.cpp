@@ -160,6 +160,19 @@ std::string blame(const Original& original, const Options& options, RuntimeLevel
   }
 }
 
+/// Fixed input shapes alone, with no rewrite, can be what makes the runtime's optimizer go wrong.
+bool optimizerFailsOnGivenShapes(const Original& original, const Options& options) {
+  if (options.edits.inputShapes.empty()) return false;
+  const auto model = importModel(readModel(original.path()).skeleton, false).model;
+  for (const Transform& edit : editsBeforePasses(options.edits)) applyTransform(edit, *model);
+  const fs::path file = original.path().parent_path() / "edited.onnx";
+  writeModel(exportModel(*model, false), readModel(original.path()).files, file, {});
+  const auto matches = [&](RuntimeLevel level) {
+    return original.mismatchOf([&] { return Session::ofFile(file, level); }, level, options).empty();
+  };
+  return matches(RuntimeLevel::Unoptimized) && !matches(RuntimeLevel::Default);
+}
+
 std::string faultUnder(const Options& options, const Original& original, bool isValid, Trial& trial) {
   const fs::path result = original.path().parent_path() / "slim.onnx";
   fs::remove(result);
@@ -173,7 +186,9 @@ std::string faultUnder(const Options& options, const Original& original, bool is
   for (const auto& [rule, count] : report.rewrites) trial.rewrites[rule] += count;
   for (const test::Loading& loading : test::loadingsOf(result, original.survivesDefaultLevel())) {
     const std::string mismatch = original.mismatchOf([&] { return loading.open(); }, loading.level, options);
-    if (!mismatch.empty()) return blame(original, options, loading.level) + ", " + loading.label + ": " + mismatch;
+    if (mismatch.empty() || (loading.level == RuntimeLevel::Default && optimizerFailsOnGivenShapes(original, options)))
+      continue;
+    return blame(original, options, loading.level) + ", " + loading.label + ": " + mismatch;
   }
   for (const NearMiss& miss : report.nearMisses) {
     if (miss.reason.starts_with(kContradiction)) return miss.rule + " at " + miss.node + ": " + miss.reason;
