@@ -56,7 +56,7 @@ InputIndices revealingInputs(Model& model, Node& node) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     if (node.input(i) != nullptr && node.input(i)->fact.isTensor()) tensors.push_back(i);
   }
-  const InputIndices divisor = dividesIntegersByZero(node) ? InputIndices{1} : InputIndices();
+  InputIndices divisor = dividesIntegersByZero(node) ? InputIndices{1} : InputIndices();
   if (!isRejectedByLibrary(node, divisor)) {
     if (!divisor.empty() || tensors.empty()) return divisor;
     return failsOnItsConstants(model, node) ? InputIndices{tensors.front()} : InputIndices();

@@ -194,7 +194,7 @@ TEST_F(Encodings, KeepsDocStringsMetadataAndUnknownFields) {
 TEST_F(Encodings, CopiesWhatIsNewerThanThisBuild) {
   auto model = twoLayers();
   model.set_ir_version(onnx::IR_VERSION + 1);
-  model.GetReflection()->MutableUnknownFields(&model)->AddVarint(999, 1);
+  onnx::ModelProto::GetReflection()->MutableUnknownFields(&model)->AddVarint(999, 1);
   expectCopied(model, "IR version");
 
   model = twoLayers();

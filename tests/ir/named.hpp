@@ -7,7 +7,7 @@
 namespace onnxslim::test {
 
 /// The node of the main graph or its subgraphs whose first result has this name.
-inline Node& nodeGiving(Model& model, const std::string& result) {
+inline Node& nodeGiving(Model& model, std::string_view result) {
   for (Node* node : nodesBelow(*model.graph)) {
     if (node->output() != nullptr && node->output()->name == result) return *node;
   }

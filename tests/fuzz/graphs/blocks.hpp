@@ -21,7 +21,7 @@ Blocks controlBlocks();
 Blocks precisionBlocks();
 
 /// Layers between Quantize/Dequantize pairs. If `x` is not exact, only weights are quantized.
-Flow quantized(Builder& b, const Flow& x);
+Flow quantized(Builder& b, const Flow& input);
 /// `x` must be [N, S, width], with a width that 4 divides.
 Flow attention(Builder& b, const Flow& x);
 /// Maps the last axis, which must be static, to this width.
