@@ -11,7 +11,7 @@ inline Node& nodeGiving(Model& model, std::string_view result) {
   for (Node* node : nodesBelow(*model.graph)) {
     if (node->output() != nullptr && node->output()->name == result) return *node;
   }
-  throw std::out_of_range("no node gives " + result);
+  throw std::out_of_range("no node gives " + std::string(result));
 }
 
 }  // namespace onnxslim::test
