@@ -95,7 +95,7 @@ def test_a_failure_has_the_programs_message(tmp_path):
 
 def test_a_warning_reaches_stderr(capsys):
     model = onnx.load(CNN)
-    model.ir_version = 99
+    model.opset_import[0].version = 99
     assert len(slim(model).graph.node) == len(model.graph.node)
     assert "warning" in capsys.readouterr().err
 
