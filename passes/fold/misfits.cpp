@@ -125,15 +125,18 @@ class Concealer {
   std::unordered_map<const Value*, Value*> concealed_;
 };
 
-/// Up to opset 10, ONNX rejects an If whose branches visibly give different shapes. The first branch gives way.
+/// Up to opset 10, ONNX takes both branches of an If to give one shape. It rejects the model if it sees two, and
+/// otherwise applies what it sees in one branch to the other.
 bool clashesWithOtherBranch(const Graph& graph, size_t output) {
   const Node& owner = *graph.owner;
-  if (owner.op != Op::If || owner.version >= 11 || owner.subgraph("then_branch") != &graph) return false;
-  const Values& others = owner.subgraph("else_branch")->outputs();
+  if (owner.op != Op::If || owner.version >= 11) return false;
+  const bool isFirst = owner.subgraph("then_branch") == &graph;
+  const Values& others = owner.subgraph(isFirst ? "else_branch" : "then_branch")->outputs();
   const Shape* own = graph.outputs()[output]->shape();
-  const Shape* other = output < others.size() ? others[output]->shape() : nullptr;
-  const auto mayAgree = [](const Dim& a, const Dim& b) { return !a.isConstant() || !b.isConstant() || a == b; };
-  return own != nullptr && other != nullptr && !std::ranges::equal(*own, *other, mayAgree);
+  if (own == nullptr || output >= others.size()) return false;
+  const Shape* other = others[output]->shape();
+  const auto looksAlike = [](const Dim& a, const Dim& b) { return a.constant() == b.constant(); };
+  return other == nullptr || !std::ranges::equal(*own, *other, looksAlike);
 }
 
 Verdict concealInGraph(Graph& graph, Patch& patch) {
@@ -156,8 +159,9 @@ Verdict dropUntakenMisfit(Node& node, Patch& patch) {
   if (!condition || condition->size() != 1) return Verdict::noMatch();
   Graph& untaken = *node.subgraph(condition->front() != 0 ? "else_branch" : "then_branch");
   bool stopsLoading = holdsMisfit(patch.model(), untaken, true);
-  const Graph& first = *node.subgraph("then_branch");
-  for (size_t i = 0; i < first.outputs().size(); ++i) stopsLoading |= clashesWithOtherBranch(first, i);
+  for (const Graph* branch : node.subgraphs()) {
+    for (size_t i = 0; i < branch->outputs().size(); ++i) stopsLoading |= clashesWithOtherBranch(*branch, i);
+  }
   return stopsLoading ? inlineConstantIf().apply(node, patch) : Verdict::noMatch();
 }
 

@@ -124,5 +124,16 @@ TEST(RuntimeFaults, AnOldIfWithAKnownConditionGoesIfItsBranchesClash) {
   EXPECT_EQ(slimmed.count("If"), 0U);
 }
 
+// With only one branch concealed, the runtime would fold the Shape to that of the other.
+TEST(RuntimeFaults, NeitherBranchOfAnOldIfLendsItsShapeToTheOther) {
+  const Slimmed slimmed = slimSoundly(atOpset(10, R"(g (float[2,4] x, bool c) => (int64[?] dims) {
+      s = Shape(x)  hidden = Abs(s)  r = Reshape(x, hidden)
+      y = If(c) <then_branch = t () => (float[?,?] a) { a = Concat<axis = 0>(r, r) },
+                 else_branch = e () => (float[?,?] b) { b = Tanh(r) }>
+      dims = Shape(y) })"),
+                                      {}, {.sizes = std::vector<Sizes>(8)});
+  EXPECT_EQ(slimmed.count("Tile"), 2U);
+}
+
 }  // namespace
 }  // namespace onnxslim::test
