@@ -83,7 +83,7 @@ Results evaluateInRuntime(Model& model, Node& node, uint64_t memoryLimit) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Value* input = node.input(i);
     if (input != nullptr) bytes += input->constant->byteSize();
-    if (input != nullptr && input->type() != DataType::String) inputs.push_back({portName("in", i), *input->constant});
+    if (input != nullptr && !isStoredWhenAlone(input->type())) inputs.push_back({portName("in", i), *input->constant});
   }
   for (const Value* captured : node.captures())
     bytes += 3 * captured->constant->byteSize();  // encoded, parsed and loaded

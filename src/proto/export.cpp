@@ -43,7 +43,7 @@ class StandIn {
   StandIn(Model& model, Node& node) : original_(node), graph_(model.newGraph()) {
     Values inputs = node.inputs();
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i] == nullptr || inputs[i]->type() == DataType::String) continue;
+      if (inputs[i] == nullptr || isStoredWhenAlone(inputs[i]->type())) continue;
       graph_.inputPorts.push_back({portName("in", i), {Fact::Kind::Tensor, inputs[i]->type()}});
       inputs[i] = graph_.inputs.emplace_back(&model.newValue());
     }

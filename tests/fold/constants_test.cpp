@@ -157,5 +157,13 @@ TEST(FoldBudget, AThresholdCountsTheResultAlone) {
   expectUnchanged(atOpset(18, "g (float[4] W) => (float[4] y) { y = Exp(W) }"), {.sizeThreshold = 0});
 }
 
+TEST(FoldConstant, ReadsTwoBitNumbers) {
+  for (const std::string type : {"25", "26"}) {
+    expectRewrite(atOpset(25, "g (float[4] x) => (float[4] y) <int8[4] c = {0, 1, 1, 0}> { narrow = Cast<to = " + type +
+                                  ">(c)  wide = Cast<to = 1>(narrow)  y = Add(x, wide) }"),
+                  {"Add"});
+  }
+}
+
 }  // namespace
 }  // namespace onnxslim::test
