@@ -29,7 +29,6 @@ bool dividesIntegersByZero(const Node& node) {
 bool failsOnItsConstants(Model& model, Node& node) {
   constexpr uint64_t kLargestTried = uint64_t{4} << 20U;
   if (!node.domain.empty() || node.inputs().empty() || isDequantize(node.op) || !isDeterministic(node)) return false;
-  if (!whyDisputed(node).empty()) return false;  // it is not safe to try
   uint64_t bytes = 0;
   for (const Value* input : node.inputs()) {
     if (input != nullptr && !input->constant) return false;
@@ -41,6 +40,7 @@ bool failsOnItsConstants(Model& model, Node& node) {
     if (dims) bytes += std::min(storageBytes(output->type(), *dims).value_or(kLargestTried), kLargestTried);
   }
   if (bytes >= kLargestTried) return false;
+  if (!whyDisputed(node).empty()) return false;  // it is not safe to try
   try {
     evaluateInRuntime(model, node, kLargestTried);
     return false;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "support/text.hpp"
+#include "support/wording.hpp"
 #include "target/profile.hpp"
 
 namespace onnxslim {
@@ -14,9 +15,7 @@ std::vector<std::string> targetNames() {
 Target targetNamed(std::string_view name) {
   const auto found = std::ranges::find(profiles(), name, &Profile::name);
   if (found != profiles().end()) return found->id;
-  std::string choices;
-  for (const std::string& choice : targetNames()) choices += (choices.empty() ? "neither " : " nor ") + choice;
-  throw Error(quote(name) + " is " + choices);
+  throw Error(quote(name) + " is neither " + listOf(targetNames(), SIZE_MAX, " nor "));
 }
 
 }  // namespace onnxslim
