@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -106,6 +107,15 @@ class GrowthAccount {
   double growth_ = 0;
 };
 
+/// For a fold whose results have `bytes`, and which makes the file larger by `growth`.
+Verdict tooLargeToFold(double bytes, double growth) {
+  constexpr double kMostCounted = 1e19;
+  const auto whole = [&](double count) {
+    return std::to_string(static_cast<uint64_t>(std::clamp(std::ceil(count), 0.0, kMostCounted)));
+  };
+  return Verdict::decline("it would add " + whole(growth) + " bytes, and needs --size-threshold " + whole(bytes));
+}
+
 class ConstantEvaluator {
  public:
   Verdict apply(Node& node, Patch& patch) {
@@ -113,7 +123,8 @@ class ConstantEvaluator {
     const auto threshold = patch.settings().sizeThreshold;
     const double budget =
         threshold ? static_cast<double>(*threshold) : freedBytes(node) + account_.allowance(patch.model());
-    if (predictedBytes(node) > budget) return tooLarge(patch);
+    if (const double bytes = predictedBytes(node); bytes > budget)
+      return tooLargeToFold(bytes, bytes - freedBytes(node));
     if (const auto failure = failures_.find(&node); failure != failures_.end()) return failure->second;
     Verdict verdict = fold(node, budget, patch);
     if (!verdict.rewrites) failures_.emplace(&node, verdict);
@@ -121,11 +132,6 @@ class ConstantEvaluator {
   }
 
  private:
-  static Verdict tooLarge(const Patch& patch) {
-    return Verdict::decline(patch.settings().sizeThreshold ? "its result is above the size threshold"
-                                                           : "its result would make the file too much larger");
-  }
-
   Verdict fold(Node& node, double budget, Patch& patch) {
     constexpr uint64_t kMemoryLimit = uint64_t{48} << 20U;
     Results results = evaluateAsRecipe(node);
@@ -148,7 +154,7 @@ class ConstantEvaluator {
       patch.replace(node.outputs[i], constant);
     }
     account_.propose(node, growth);
-    return bytes <= budget ? Verdict::rewrite() : tooLarge(patch);
+    return bytes <= budget ? Verdict::rewrite() : tooLargeToFold(bytes, growth);
   }
 
   /// So that no node is run a second time in a later round.
@@ -163,7 +169,11 @@ Verdict foldKnownValue(Node& node, Patch& patch) {
     const auto dims = elements ? output->fact.staticDims() : std::nullopt;
     if (!dims) continue;
     const Tensor known = Tensor::ofIntegers(output->type(), *dims, *elements);
-    if (known.byteSize() > patch.settings().sizeThreshold.value_or(UINT64_MAX)) continue;
+    if (known.byteSize() > patch.settings().sizeThreshold.value_or(UINT64_MAX)) {
+      const auto bytes = static_cast<double>(known.byteSize());
+      if (!verdict.rewrites && !isFoldable(node)) verdict = tooLargeToFold(bytes, bytes);  // or fold-constant says so
+      continue;
+    }
     patch.replace(output, patch.constant(known));
     verdict = Verdict::rewrite();
   }

@@ -92,7 +92,9 @@ Results evaluateInRuntime(Model& model, Node& node, uint64_t memoryLimit) {
   if (bytes > kWorthPieces && dims && canRunInPieces(node, *dims)) {
     return {runInPieces(Session::ofBytes(encodeAlone(model, node)), node, *dims)};
   }
-  if (bytes > memoryLimit) throw RuntimeFailure("it would need " + std::to_string(bytes) + " bytes of memory");
+  if (bytes > memoryLimit)
+    throw RuntimeFailure("it would need " + std::to_string(bytes) +
+                         " bytes of memory, which --size-threshold can allow");
   return run(Session::ofBytes(encodeAlone(model, node)), node, inputs);
 }
 

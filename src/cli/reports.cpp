@@ -119,7 +119,7 @@ void addReportFlags(Flags& flags, Arguments& arguments) {
                 reports.costs.push_back(path);
                 arguments.cost();
               });
-  flags.toggle("--explain", "List each near miss: the node, the rule, and why it declined", arguments.explain);
+  flags.toggle("--explain", "Say why rules declined, and why nodes stayed fp32", arguments.explain);
   flags.toggle("--verbose", "Also print each rule's rewrites and each pass's time", arguments.verbose)
       .alsoFor(Mode::Compare);
   flags.toggle("-q,--quiet", "Print only warnings and errors", arguments.quiet).alsoFor(Mode::Compare);

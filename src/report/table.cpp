@@ -95,11 +95,4 @@ std::string formatDetails(const Report& report) {
   return rules.render(false) + "\n" + stages.render(false);
 }
 
-std::string formatNearMisses(const Report& report) {
-  std::string text = report.nearMisses.empty() ? "No near misses.\n" : "Near misses:\n";
-  for (const NearMiss& miss : report.nearMisses)
-    text += fmt::format("  {}: {}: {}\n", miss.node, miss.rule, miss.reason);
-  return text;
-}
-
 }  // namespace onnxslim

@@ -157,6 +157,24 @@ TEST(FoldBudget, AThresholdCountsTheResultAlone) {
   expectUnchanged(atOpset(18, "g (float[4] W) => (float[4] y) { y = Exp(W) }"), {.sizeThreshold = 0});
 }
 
+TEST(FoldBudget, SaysWhatADeclinedFoldWouldAdd) {
+  const std::string tile = atOpset(18, "g (float[100] W) => (float[10000] y) <int64[1] n = {100}> { y = Tile(W, n) }");
+  const std::string reason = "it would add 39592 bytes, and needs --size-threshold 40000";
+  expectDeclined(tile, "fold-constant", reason);
+  expectDeclined(tile, "fold-constant", reason, {.sizeThreshold = 39999});
+  EXPECT_TRUE(expectRewrite(tile, {}, {.sizeThreshold = 40000}).report.nearMisses.empty());
+  expectDeclined(atOpset(18, "g (float[2,3] x) => (int64[2] y) { y = Shape(x) }"), "fold-known-value",
+                 "it would add 16 bytes, and needs --size-threshold 16", {.sizeThreshold = 15});
+}
+
+TEST(FoldBudget, DoesNotListAFoldThatIsMadeLater) {
+  // The first Exp cannot free the weight until the second is merged with it.
+  const Slimmed slimmed = expectRewrite(atOpset(18, R"(g (float[80,80] x, float[80,80] W) => (float[80,80] y) {
+      a = Exp(W)  b = Exp(W)  s = Mul(x, a)  y = Add(s, b) })"),
+                                        {"Mul", "Add"});
+  EXPECT_EQ(formatNearMisses(slimmed.report), "No near misses.\n");
+}
+
 TEST(FoldConstant, ReadsTwoBitNumbers) {
   for (const std::string type : {"25", "26"}) {
     expectRewrite(atOpset(25, "g (float[4] x) => (float[4] y) <int8[4] c = {0, 1, 1, 0}> { narrow = Cast<to = " + type +

@@ -26,7 +26,11 @@ class Half : public ProgramTest {
     }
   }
 
-  std::string kept() const { return formatKeptNodes(report.keptFp32); }
+  std::string kept() const {
+    std::string lines;
+    for (const KeptNode& each : report.keptFp32) lines += each.node + ": " + each.reason + "\n";
+    return lines;
+  }
   std::string warnings() const { return testing::PrintToString(report.warnings); }
   std::string outputType() const { return report.after.outputs.at(0).type; }
 
