@@ -10,6 +10,7 @@
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/edit/edits.hpp"
+#include "transforms/precision/bfloat16.hpp"
 #include "transforms/precision/change_precision.hpp"
 
 namespace onnxslim {
@@ -64,25 +65,36 @@ class Run {
     }
     const std::shared_ptr<Model> model = importGraph(std::move(original), report_);
     keptInFp32_ = NamedNodes(options_.precision.keepFp32, model);
-    edit(*model, editsBeforePasses(options_.edits), report_);
+    edit(*model, firstEdits(), report_);
     stopwatch_.lap("read");
     runPasses(*model, options_, report_, stopwatch_, filter);
     edit(*model, editsAfterPasses(options_.edits), report_);
     return exportModel(*model, options_.inferShapes);
   }
 
-  /// The result is compared with the file itself, unless an edit gives it another interface.
+  /// The result is compared with the file itself, unless an edit gives it another interface or widens its bf16.
   Skeleton optimizeAndCheck(const Skeleton& original) {
     const Optimizer afresh = [&](const Rewriter::Filter& filter) { return optimize(deepCopy(original), filter); };
-    if (!changesInterface(options_.edits))
+    if (!changesInterface(options_.edits) && !widensBfloat16(original))
       return optimizeChecked(original, input_, *options_.check, afresh, report_, stopwatch_);
     return optimizeChecked(onlyEdited(original), {}, *options_.check, afresh, report_, stopwatch_);
+  }
+
+  std::vector<Transform> firstEdits() const {
+    std::vector<Transform> edits = editsBeforePasses(options_.edits);
+    if (options_.precision.type != Precision::Unchanged) edits.push_back(widenBfloat16(options_));
+    return edits;
+  }
+
+  bool widensBfloat16(const Skeleton& original) const {
+    Report discarded;
+    return options_.precision.type != Precision::Unchanged && usesBfloat16(*importGraph(deepCopy(original), discarded));
   }
 
   Skeleton onlyEdited(const Skeleton& original) const {
     Report discarded;  // `optimize` gives the same notes
     const std::unique_ptr<Model> model = importGraph(deepCopy(original), discarded);
-    edit(*model, editsBeforePasses(options_.edits), discarded);
+    edit(*model, firstEdits(), discarded);
     return exportModel(*model, false);
   }
 

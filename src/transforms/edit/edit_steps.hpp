@@ -14,4 +14,7 @@ std::string endpointTypeNames();
 /// Old inputs stay, after the new ones, whether or not anything reads them.
 void cutGraph(Model& model, const std::vector<Endpoint>& inputs, const std::vector<Endpoint>& outputs);
 
+/// Facts only ever get sharper, so those that rest on an old interface have to go.
+void forgetFacts(Model& model);
+
 }  // namespace onnxslim

@@ -16,20 +16,6 @@ namespace {
 
 using Axes = std::vector<DeclaredType::Axis>;
 
-/// Facts only ever get sharper, so those that rest on an old interface have to go.
-void forgetFacts(Model& model) {
-  forEachGraph(*model.graph, [](Graph& graph) {
-    graph.assumptions = {};
-    for (Value* input : graph.inputs) input->fact = {};
-    for (Node* node : graph.sort()) {
-      node->expansion = nullptr;
-      for (Value* output : node->outputs) {
-        if (output != nullptr) output->fact = {};
-      }
-    }
-  });
-}
-
 void forEachAxis(std::vector<Port>& ports, const std::function<void(Port&, DeclaredType::Axis&)>& visit) {
   for (Port& port : ports) {
     if (!port.declared.axes) continue;
@@ -231,6 +217,19 @@ TransformResult declareOutputs(Model& model, const Edits& edits) {
 }
 
 }  // namespace
+
+void forgetFacts(Model& model) {
+  forEachGraph(*model.graph, [](Graph& graph) {
+    graph.assumptions = {};
+    for (Value* input : graph.inputs) input->fact = {};
+    for (Node* node : graph.sort()) {
+      node->expansion = nullptr;
+      for (Value* output : node->outputs) {
+        if (output != nullptr) output->fact = {};
+      }
+    }
+  });
+}
 
 bool changesInterface(const Edits& edits) { return cuts(edits) || !edits.inputShapes.empty() || !edits.dims.empty(); }
 

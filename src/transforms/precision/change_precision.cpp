@@ -68,12 +68,7 @@ class PrecisionChange {
   }
 
   void findExemptions() {
-    exemptions_.allPorts = options_.precision.keepIoTypes;
-    for (const auto* endpoints : {&options_.edits.inputs, &options_.edits.outputs}) {
-      for (const Endpoint& endpoint : *endpoints) {
-        if (!endpoint.type.empty()) exemptions_.ports.insert(endpoint.name);
-      }
-    }
+    exemptions_ = precision::exemptPorts(options_);
     if (!halves()) return;
     for (const auto& [name, nodes] : kept_.groups()) {
       if (nodes.empty()) report_.warnings.push_back("--keep-fp32: no node has the type or name " + quote(name));
@@ -110,6 +105,7 @@ class PrecisionChange {
   /// The slimmed model has passed the stricter check against the original, so it can serve as the reference.
   Converted convertUntilPassing() {
     Converted result = convertClone({});
+    if (!halves() && !result.outcome.changedAnything) return result;  // the verdict on the slimming says more
     const Reference reference(slimmed_, {}, *options_.check, Comparison::AcrossPrecisions);
     CheckReport verdict = judge(reference, result);
     if (!verdict.passed()) {
@@ -142,10 +138,11 @@ class PrecisionChange {
   void describe(Outcome& outcome) const {
     const std::string from = halves() ? "fp32" : "fp16";
     std::string note =
-        "Converted " + countOf(outcome.convertedOperators, "node") + (halves() ? " to fp16" : " to fp32");
+        "Converted " + countOf(outcome.convertedOperators, "node") + (halves() ? " to fp16" : " from fp16 to fp32");
     note += ", with " + countOf(outcome.casts, "new Cast") + "; " + std::to_string(outcome.keptNodes.size()) +
             " stayed " + from + (halves() && !outcome.keptNodes.empty() ? " (--explain says why)." : ".");
-    report_.notes.push_back(std::move(note));
+    const bool foundNone = !outcome.changedAnything && outcome.keptNodes.empty();
+    report_.notes.push_back(foundNone ? "No node was in " + from + "." : note);
     for (const KeptNode& port : outcome.keptPorts) {
       report_.warnings.push_back("the input or output " + port.node + " stays " + from + ": " + port.reason);
     }

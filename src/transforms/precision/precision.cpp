@@ -47,6 +47,7 @@ Outcome describe(const Sites& sites, const std::vector<bool>& changes, const Exe
     const Site& site = sites.all()[i];
     const std::string reason = !site.obstacle.empty() ? site.obstacle : "its neighbors stay, and that saves Casts";
     if (changes[i]) {
+      outcome.changedAnything = true;
       if (site.node != nullptr) outcome.converted.push_back(site.node->id);
       if (site.kind == Site::Kind::Operator) ++outcome.convertedOperators;
       continue;
@@ -61,10 +62,30 @@ Outcome describe(const Sites& sites, const std::vector<bool>& changes, const Exe
   return outcome;
 }
 
-bool onlyRounds(const Site& site) {
-  if (site.kind != Site::Kind::Operator || site.node->op != Op::Cast || site.results.empty()) return false;
-  return !holdsAllValues(DataType::Float16, site.node->input(0)->type()) &&
-         std::ranges::all_of(site.results[0]->uses(), [](const Use& use) { return use.node->op == Op::Cast; });
+/// Exporters often repeat a Cast, so this looks through those that change nothing.
+bool isOnlyCastAway(const Value& value) {
+  for (std::vector<const Value*> pending{&value}; !pending.empty();) {
+    const Value& same = *pending.back();
+    pending.pop_back();
+    for (const Use& use : same.uses()) {
+      if (use.node->op != Op::Cast) return false;
+      if (use.node->output()->type() == value.type()) pending.push_back(use.node->output());
+    }
+  }
+  return true;
+}
+
+void keepPurposefulCast(Site& site, Sites& sites, const Exemptions& exemptions) {
+  if (site.kind != Site::Kind::Operator || site.node->op != Op::Cast || site.results.empty()) return;
+  const Value& result = *site.results[0];
+  if (!holdsAllValues(sites.from(), site.node->input(0)->type()) && isOnlyCastAway(result)) {
+    site.keep("it is there to round");
+  }
+  const auto isKeptOutput = [&](const Use& use) {
+    const Site* reader = sites.find(sites.ofRead(use));
+    return reader != nullptr && isExemptPort(*reader, exemptions);
+  };
+  if (std::ranges::all_of(result.uses(), isKeptOutput)) site.keep("it gives an output its type");
 }
 
 Outcome toHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions) {
@@ -90,11 +111,9 @@ Outcome toHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions)
   return outcome;
 }
 
-Outcome toSingle(Model& model, const Exemptions& exemptions) {
-  Sites sites = findSites(model, DataType::Float16, DataType::Float, exemptions);
-  for (Site& site : sites.all()) {
-    if (onlyRounds(site)) site.keep("it is there to round");
-  }
+Outcome toSingle(Model& model, const Exemptions& exemptions, DataType from) {
+  Sites sites = findSites(model, from, DataType::Float, exemptions);
+  for (Site& site : sites.all()) keepPurposefulCast(site, sites, exemptions);
   const std::vector<bool> changes = chooseRegions(sites, everySite);
   Outcome outcome = describe(sites, changes, exemptions);
   outcome.casts = retype(model, sites, changes);
@@ -103,6 +122,16 @@ Outcome toSingle(Model& model, const Exemptions& exemptions) {
 
 }  // namespace
 
+Exemptions exemptPorts(const Options& options) {
+  Exemptions exemptions{.allPorts = options.precision.keepIoTypes};
+  for (const auto* endpoints : {&options.edits.inputs, &options.edits.outputs}) {
+    for (const Endpoint& endpoint : *endpoints) {
+      if (!endpoint.type.empty()) exemptions.ports.insert(endpoint.name);
+    }
+  }
+  return exemptions;
+}
+
 Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, Outcome& outcome) {
   return {"convert-to-fp16", [&](Model& model) {
             outcome = toHalf(model, ranges, exemptions);
@@ -110,9 +139,9 @@ Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, Outc
           }};
 }
 
-Transform convertToSingle(const Exemptions& exemptions, Outcome& outcome) {
-  return {"convert-to-fp32", [&](Model& model) {
-            outcome = toSingle(model, exemptions);
+Transform convertToSingle(const Exemptions& exemptions, Outcome& outcome, DataType from) {
+  return {"convert-to-fp32", [&, from](Model& model) {
+            outcome = toSingle(model, exemptions, from);
             return TransformResult{};
           }};
 }

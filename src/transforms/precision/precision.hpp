@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "onnxslim/precision.hpp"
+#include "onnxslim/onnxslim.hpp"
 #include "transforms/precision/ranges.hpp"
 
-// Conversions between fp32 and fp16. Each takes an inferred model, and converts no weight before it is written.
+// Conversions between float types. Each takes an inferred model, and converts no weight before it is written.
 // The transforms refer to their arguments, which must outlive them.
 namespace onnxslim::precision {
 
@@ -17,6 +17,9 @@ struct Exemptions {
   std::map<uint32_t, std::string> nodes;
 };
 
+/// The ports that keep their type: all of them on request, and those that an edit gives one.
+Exemptions exemptPorts(const Options& options);
+
 struct Outcome {
   std::vector<KeptNode> keptNodes;
   /// Those that were not exempt. `node` is the port's name in quotes.
@@ -27,12 +30,14 @@ struct Outcome {
   /// How many of them give a value that no run has measured.
   size_t unmeasured = 0;
   size_t casts = 0;
+  /// Whether any node or port has another type now.
+  bool changedAnything = false;
 };
 
 Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, Outcome& outcome);
 
-/// A Cast to fp16 that only Casts read is there for its rounding, and stays.
-Transform convertToSingle(const Exemptions& exemptions, Outcome& outcome);
+/// A Cast to `from` that only Casts to other types read is there for its rounding, and stays.
+Transform convertToSingle(const Exemptions& exemptions, Outcome& outcome, DataType from = DataType::Float16);
 
 /// Makes an fp16 model compute in fp32 and round each node's result to fp16, as hardware with fp16 storage does.
 /// Its ports keep their types.

@@ -10,7 +10,17 @@ namespace onnxslim::precision {
 namespace {
 
 std::string nameIn(const Value& value, DataType type) {
-  return value.name + (type == DataType::Float16 ? "_fp16" : "_fp32");
+  return value.name + (type == DataType::Float16 ? "_fp16" : type == DataType::Bfloat16 ? "_bf16" : "_fp32");
+}
+
+bool holdsType(const Attribute& attribute, DataType type) {
+  const auto* number = std::get_if<int64_t>(&attribute.content);
+  return number != nullptr && *number == static_cast<int64_t>(type);
+}
+
+/// Whether the attribute says that its node computes in this type, whatever it reads.
+bool namesInnerType(const Attribute& attribute, DataType type) {
+  return (attribute.name == "stash_type" || attribute.name.ends_with("precision")) && holdsType(attribute, type);
 }
 
 void redirect(const std::vector<Use>& uses, Value& value) {
@@ -58,9 +68,9 @@ class Retyping {
       node.attributes.push_back({"dtype", static_cast<int64_t>(from_)});
     }
     for (Attribute& attribute : node.attributes) {
-      auto* type = std::get_if<int64_t>(&attribute.content);
-      const bool namesType = attribute.name == "to" || attribute.name.ends_with("dtype");
-      if (namesType && type != nullptr && *type == static_cast<int64_t>(from_)) *type = static_cast<int64_t>(to_);
+      if (namesResultType(attribute, from_) || (to_ == DataType::Float && namesInnerType(attribute, from_))) {
+        attribute.content = static_cast<int64_t>(to_);
+      }
       auto* tensor = std::get_if<Tensor>(&attribute.content);
       if (tensor != nullptr && tensor->type() == from_) *tensor = converted(*tensor, to_);
     }
@@ -110,6 +120,7 @@ class Retyping {
     for (Node* node : graph.sort()) {
       Value* result = node->op == Op::Cast ? node->output() : nullptr;
       if (result == nullptr || result->pinned || result->type() != to_ || node->input(0)->type() != to_) continue;
+      model_.origins.noteReplacement(*result, *node->input(0));
       replaceAllUses(*result, *node->input(0));
       node->detach();
     }
@@ -124,6 +135,10 @@ class Retyping {
 };
 
 }  // namespace
+
+bool namesResultType(const Attribute& attribute, DataType type) {
+  return (attribute.name == "to" || attribute.name.ends_with("dtype")) && holdsType(attribute, type);
+}
 
 size_t retype(Model& model, const Sites& sites, const std::vector<bool>& changes, bool rounds) {
   return Retyping(model, sites, changes).run(rounds);
