@@ -51,7 +51,7 @@ add_layer(passes/cleanup USES support tensor ir infer rewrite)
 add_layer(passes/fold USES support tensor ir proto runtime infer rewrite)
 add_layer(passes/shape USES support tensor ir infer rewrite)
 add_layer(passes/fusion USES support tensor ir infer rewrite)
-add_layer(src/transforms USES support tensor ir proto runtime infer check target rewrite)
+add_layer(src/transforms USES support platform tensor ir proto runtime infer check target rewrite)
 add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS fmt::fmt)
 add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ rapidjson/
   LINKS fmt::fmt nlohmann_json::nlohmann_json RapidJSON)

@@ -52,6 +52,7 @@ struct Options {
   std::function<void(const std::string& lines)> onTrace;
   /// Makes no more rewrites than this, apart from those that keep the result loadable.
   std::optional<uint64_t> stopAfter;
+  QuantizeOptions quantize;
 };
 
 /// Slims the model at `input` into `output`, which may be the same path.

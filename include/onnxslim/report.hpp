@@ -11,6 +11,7 @@
 #include "onnxslim/check.hpp"
 #include "onnxslim/cost.hpp"
 #include "onnxslim/precision.hpp"
+#include "onnxslim/quantize.hpp"
 
 namespace onnxslim {
 
@@ -101,6 +102,8 @@ struct Report {
   std::vector<std::string> warnings;
   std::vector<StageTime> stages;
   double seconds = 0;
+  /// Present if quantizing was asked for.
+  std::optional<QuantizeReport> quantization;
 };
 
 /// The verdict of one gate on one model.

@@ -39,6 +39,9 @@ class Options(TypedDict, total=False):
     strip_metadata: bool
     keep_io_types: bool
     keep_fp32: Names | None
+    quantize: Literal["q8", "q4"] | None
+    block_size: int | None
+    keep_float: Names | None
     check_rtol: float | None
     check_atol: float | None
     # Reports

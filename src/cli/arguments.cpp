@@ -20,6 +20,7 @@ constexpr const char* kFooter = R"(
 Examples:
   onnxslim-cpp raw.onnx slim.onnx                            same opset, same inputs and outputs
   onnxslim-cpp raw.onnx slim.onnx --target onnxruntime       with Attention, SkipLayerNorm, BiasGelu
+  onnxslim-cpp raw.onnx slim.onnx --quantize q4              weights of 4 bits: a sixth of the size
   onnxslim-cpp raw.onnx slim.onnx --model-check              only a result that gives the same outputs
   onnxslim-cpp raw.onnx slim.onnx --dim batch_size=1         a fixed batch, in every input
   onnxslim-cpp model.onnx model.onnx                         in place
@@ -90,6 +91,7 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   addRuleFlags(flags, arguments);
   addEditFlags(flags, arguments);
   addPrecisionFlags(flags, arguments);
+  addQuantizeFlags(flags, arguments);
   addCheckFlags(flags, arguments);
   addInspectFlags(flags, arguments);
   addReportFlags(flags, arguments);
@@ -110,6 +112,7 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   requireCompatible(line.uses);
   Options& options = arguments.options;
   requireConsistent(options.precision);
+  requireConsistent(options.quantize);
   if (options.cost) {
     options.cost->dims = options.edits.dims;
     options.cost->inputShapes = options.edits.inputShapes;

@@ -63,12 +63,15 @@ void addRuleFlags(Flags& flags, Arguments& arguments);
 void addEditFlags(Flags& flags, Arguments& arguments);
 void addCheckFlags(Flags& flags, Arguments& arguments);
 void addPrecisionFlags(Flags& flags, Arguments& arguments);
+void addQuantizeFlags(Flags& flags, Arguments& arguments);
 void addInspectFlags(Flags& flags, Arguments& arguments);
 void addReportFlags(Flags& flags, Arguments& arguments);
 void addGateFlags(Flags& flags, Arguments& arguments);
 
 /// Throws a UsageError for a flag that lacks the `--dtype` it belongs to.
 void requireConsistent(const PrecisionOptions& options);
+/// The same for `--quantize`.
+void requireConsistent(const QuantizeOptions& options);
 
 /// Gives nothing once it has printed the help or the version. Throws UsageError.
 std::optional<Arguments> parseArguments(const std::vector<std::string>& words);

@@ -42,6 +42,7 @@ std::string extrasOf(const Report& report, const Arguments& arguments) {
   std::string text;
   if (arguments.verbose) text += formatDetails(report) + '\n';
   if (arguments.explain) text += formatNearMisses(report) + '\n' + formatKeptNodes(report.keptFp32);
+  if (arguments.explain && report.quantization) text += formatFloatWeights(report.quantization->keptFloat);
   if (arguments.quiet) return text;
   if (report.check) text += formatCheck(*report.check, wantsColour(), arguments.verbose) + '\n';
   if (arguments.showsCost) text += formatCostTable(*report.before.cost, *report.after.cost, wantsColour()) + '\n';

@@ -71,8 +71,10 @@ std::optional<Shape> quantizedGatherShape(const InferContext& context) {
   }
   Shape shape = *context.shape(1);
   shape.insert(shape.end(), table->begin() + 1, table->end());
-  const bool isPacked = context.type() == DataType::Uint8;
-  return isPacked ? withLast(&shape, Dim::unknown()) : shape;
+  const int64_t bits = context.node.intAttribute("bits", 4);
+  if (context.type() != DataType::Uint8) return shape;
+  const bool isPlain = table->size() > 1 && (bits == 4 || bits == 8);
+  return withLast(&shape, isPlain ? table->back() * (8 / bits) : Dim::unknown());
 }
 
 }  // namespace

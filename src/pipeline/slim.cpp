@@ -12,6 +12,7 @@
 #include "transforms/edit/edits.hpp"
 #include "transforms/precision/bfloat16.hpp"
 #include "transforms/precision/change_precision.hpp"
+#include "transforms/quantize/quantize.hpp"
 
 namespace onnxslim {
 namespace {
@@ -23,7 +24,7 @@ bool demandsChange(const Options& options, const ModelSummary& model) {
   const Edits& edits = options.edits;
   const auto opset = model.opsets.find("ai.onnx");
   return changesInterface(edits) || edits.dropUnusedInputs || edits.inlineFunctions || edits.stripMetadata ||
-         options.precision.type != Precision::Unchanged ||
+         options.precision.type != Precision::Unchanged || options.quantize.isWanted() ||
          (options.opset && (opset == model.opsets.end() || opset->second != *options.opset));
 }
 
@@ -36,7 +37,9 @@ class Run {
   Report perform(const Store& store) {
     Skeleton model = read();
     model = options_.check ? optimizeAndCheck(model) : optimize(std::move(model), {});
+    const quantize::KeptWeights floatWeights = weightsOf(std::move(keptFloat_), model, options_, report_);
     if (options_.precision.type != Precision::Unchanged) model = convertPrecision(std::move(model));
+    if (options_.quantize.isWanted()) model = quantized(std::move(model), floatWeights);
     describeResult(model);
     write(model, store);
     return std::move(report_);
@@ -65,6 +68,7 @@ class Run {
     }
     const std::shared_ptr<Model> model = importGraph(std::move(original), report_);
     keptInFp32_ = NamedNodes(options_.precision.keepFp32, model);
+    keptFloat_ = NamedNodes(options_.quantize.keepFloat, model);
     edit(*model, firstEdits(), report_);
     stopwatch_.lap("read");
     runPasses(*model, options_, report_, stopwatch_, filter);
@@ -120,6 +124,13 @@ class Run {
     });
   }
 
+  Skeleton quantized(Skeleton finished, const quantize::KeptWeights& kept) {
+    Skeleton result = withContext(cannot("quantize", input_),
+                                  [&] { return quantizeModel(std::move(finished), kept, options_, report_); });
+    stopwatch_.lap("quantize");
+    return result;
+  }
+
   void describeResult(const Skeleton& result) {
     std::optional<CostOptions> cost = options_.cost;
     // An input's shape also sizes the dims of the same name elsewhere, and the result may have lost that name.
@@ -148,6 +159,7 @@ class Run {
   Stopwatch stopwatch_{report_};
   ModelFiles files_;
   NamedNodes keptInFp32_;
+  NamedNodes keptFloat_;
 };
 
 }  // namespace

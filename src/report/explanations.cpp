@@ -7,6 +7,8 @@
 
 #include "onnxslim/precision.hpp"
 #include "onnxslim/report.hpp"
+#include "report/text_table.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {
@@ -102,6 +104,14 @@ std::string formatKeptNodes(const std::vector<KeptNode>& nodes) {
   ReasonGroups groups;
   for (const KeptNode& kept : nodes) groups.add(kept.node, "", kept.reason);
   return "Kept in fp32:\n" + std::move(groups).render() + "\n";
+}
+
+std::string formatFloatWeights(const std::vector<FloatWeight>& weights) {
+  if (weights.empty()) return {};
+  ReasonGroups groups;
+  for (const FloatWeight& weight : weights)
+    groups.add(quote(weight.name) + " of " + formatBytes(weight.bytes), "", weight.reason);
+  return "Not quantized:\n" + std::move(groups).render() + "\n";
 }
 
 }  // namespace onnxslim

@@ -72,6 +72,22 @@ Json checkOf(const CheckReport& check) {
           {"left_out", arrayOf(check.leftOut, leftOutOf)}};
 }
 
+Json quantizationOf(const QuantizeReport& report) {
+  const auto quantized = [](const QuantizedWeight& weight) {
+    return Json{{"name", weight.name},
+                {"bits", weight.bits},
+                {"block_size", weight.blockSize ? Json(*weight.blockSize) : Json()},
+                {"bytes_before", weight.bytesBefore},
+                {"bytes_after", weight.bytesAfter}};
+  };
+  const auto kept = [](const FloatWeight& weight) {
+    return Json{{"name", weight.name}, {"bytes", weight.bytes}, {"reason", weight.reason}};
+  };
+  return {{"share", report.share()},
+          {"quantized", arrayOf(report.quantized, quantized)},
+          {"kept_float", arrayOf(report.keptFloat, kept)}};
+}
+
 Json resultOf(const Report& run) {
   Json entry = entryOf(run.after, "after");
   entry["rewrites"] = run.rewrites;
@@ -83,6 +99,7 @@ Json resultOf(const Report& run) {
   });
   entry["kept_fp32"] =
       arrayOf(run.keptFp32, [](const KeptNode& kept) { return Json{{"node", kept.node}, {"reason", kept.reason}}; });
+  entry["quantization"] = run.quantization ? quantizationOf(*run.quantization) : Json();
   entry["notes"] = run.notes;
   entry["warnings"] = run.warnings;
   return entry;

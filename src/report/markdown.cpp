@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "report/changes.hpp"
 #include "report/cost/columns.hpp"
@@ -84,6 +85,15 @@ std::string totalsOf(const ModelSummary& before, const ModelSummary& after) {
   return text + "\n" + bullets("", cost::remarksOn(*before.cost, *after.cost));
 }
 
+std::string floatWeightsOf(const Report& run) {
+  if (!run.quantization || run.quantization->keptFloat.empty()) return {};
+  constexpr size_t kMostRows = 20;
+  std::string text = heading({"Weight", "Reason", "Size"}, 2);
+  for (const FloatWeight& weight : run.quantization->keptFloat | std::views::take(kMostRows))
+    text += row({code(weight.name), code(weight.reason), formatBytes(weight.bytes)});
+  return folded("Largest weights that stayed float", text);
+}
+
 std::string sectionOf(const Report& run) {
   std::string operators = heading({"Operator", "Before", "After", "Change"});
   for (const auto& [op, counts] : operatorCounts(run.before, run.after)) {
@@ -94,7 +104,7 @@ std::string sectionOf(const Report& run) {
   if (run.after.oldestOnnxRuntime) text += describeNeed(*run.after.oldestOnnxRuntime) + "\n\n";
   if (run.check) text += verdictOf(*run.check) + "\n\n";
   return text + bullets("**Warning:** ", run.warnings) + bullets("", run.notes) + folded("Operators", operators) +
-         portsOf(run.after);
+         floatWeightsOf(run) + portsOf(run.after);
 }
 
 std::string sectionOf(const ModelSummary& model) {

@@ -19,6 +19,8 @@ Profile onnxRuntimeProfile() {
                       MsSkipLayerNormalization,
                       MsSkipSimplifiedLayerNormalization};
   profile.highestUnaskedOpset = 18;  // every release that has the operators above runs it
+  profile.extraOps.insert(profile.extraOps.end(), {MsGatherBlockQuantized, MsMatMulNBits});  // for --quantize
+  profile.foldsCastWeights = true;
   profile.richerTarget.reset();
   // The runtime's own optimizer changes the rounding before a dynamic quantization anyway.
   profile.roundingMagnifiers = {takesPhaseOfSpectrum};

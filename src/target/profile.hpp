@@ -36,6 +36,9 @@ struct Profile {
   std::vector<std::string> skippedRules;
   /// The opset is raised as far as this without being asked, if a fusion needs it.
   int highestUnaskedOpset = 0;
+  /// Whether the consumer folds a Cast and a Mul of constants as it loads a model, but repeats a DequantizeLinear on
+  /// every run.
+  bool foldsCastWeights = false;
   /// The target that the report suggests for the fusions that this one lacks.
   std::optional<Target> richerTarget;
 

@@ -190,6 +190,9 @@ void decodeNumbers(DataType type, std::span<const std::byte> bytes, std::span<do
 void encodeNumbers(DataType type, std::span<const double> numbers, std::span<std::byte> bytes) {
   encode(type, numbers, bytes);
 }
+void decodeFloats(DataType type, std::span<const std::byte> bytes, std::span<float> numbers) {
+  decode(type, bytes, numbers);
+}
 void decodeIntegers(DataType type, std::span<const std::byte> bytes, std::span<int64_t> numbers) {
   decode(type, bytes, numbers);
 }

@@ -60,6 +60,8 @@ bool holdsAllValues(DataType to, DataType from);
 /// These two take float, integer and boolean types. Numbers must be in an integer type's range to be encoded as it.
 void decodeNumbers(DataType type, std::span<const std::byte> bytes, std::span<double> numbers);
 void encodeNumbers(DataType type, std::span<const double> numbers, std::span<std::byte> bytes);
+/// Rounds what a float cannot hold.
+void decodeFloats(DataType type, std::span<const std::byte> bytes, std::span<float> numbers);
 
 /// Exact for all 64 bits, unlike a detour through doubles.
 void decodeIntegers(DataType type, std::span<const std::byte> bytes, std::span<int64_t> numbers);

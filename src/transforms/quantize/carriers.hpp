@@ -1,0 +1,18 @@
+#pragma once
+
+#include "transforms/quantize/rounding.hpp"
+
+// Each of these makes the weight's readers compute with the rounded numbers, and leaves the old nodes unread.
+// The model must have the opset that the form needs. The new values have no facts.
+namespace onnxslim::quantize {
+
+/// For `Carrier::Dequantize` and `Carrier::Cast`.
+void carryInStandardOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded);
+
+/// For `Carrier::Blocks`.
+void carryInBlockOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded);
+
+/// Whether the target takes an operator that does this reader's work on blocks.
+bool hasBlockOperator(const Reader& reader, const Profile& target);
+
+}  // namespace onnxslim::quantize

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <variant>
+
+#include "target/profile.hpp"
+#include "transforms/quantize/weights.hpp"
+
+namespace onnxslim::quantize {
+
+/// The operators that hold a quantized weight.
+enum class Carrier : uint8_t {
+  /// DequantizeLinear before the weight's readers, or after a lookup.
+  Dequantize,
+  /// The same, but spelled as Cast and Mul, which the consumer folds into a float weight as it loads the model.
+  Cast,
+  /// MatMulNBits and GatherBlockQuantized in place of the readers.
+  Blocks,
+};
+
+/// How a weight is stored at one width.
+struct Form {
+  /// 4 or 8.
+  int bits = 8;
+  /// How many neighbors in a channel share a scale. The last block may be shorter. Absent if the whole channel does.
+  std::optional<int> blockSize;
+  Carrier carrier = Carrier::Dequantize;
+
+  int64_t blockLength(const Weight& weight) const { return blockSize ? *blockSize : weight.depth(); }
+  int64_t blocksPerChannel(const Weight& weight) const { return ceilDivide(weight.depth(), blockLength(weight)); }
+};
+
+/// The form that the weight gets at this width or, if it has none that is smaller than its floats, the reason.
+std::variant<Form, std::string> formOf(const Weight& weight, int bits, std::optional<int> blockSize,
+                                       const Profile& target);
+
+/// The exact size of its codes and its scales in a file. As floats, it has `weight.matrix.byteSize()`.
+uint64_t storedBytes(const Weight& weight, const Form& form);
+
+/// The oldest opset that has the operators for it.
+int opsetFor(const Weight& weight, const Form& form);
+
+}  // namespace onnxslim::quantize

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+
+#include "tensor/byte_source.hpp"
+
+// How the loops over a weight use the processor.
+namespace onnxslim::quantize {
+
+/// About this many numbers are worth a thread.
+constexpr int64_t kNumbersPerTask = int64_t{1} << 18;
+
+/// Cuts the range from 0 to `count` into pieces of `step`, and calls `task` on each from several threads.
+/// A single piece runs on the caller's thread. Passes on what a task throws.
+void inParallel(int64_t count, int64_t step, const std::function<void(int64_t first, int64_t end)>& task);
+
+/// A recipe whose `read` uses several threads, and which is therefore streamed in large pieces.
+class ParallelSource : public ByteSource {
+ public:
+  /// Reading is cheapest from a multiple of `unit` bytes to another.
+  ParallelSource(uint64_t size, const ByteSource& base, uint64_t unit = 1)
+      : ByteSource(size, base.depth() + 1), unit_(unit) {}
+
+  void stream(const ByteSink& sink) const final;
+
+ private:
+  uint64_t unit_;
+};
+
+#if defined(__x86_64__) && !defined(_WIN32)  // GCC for Windows does not align the stack for AVX
+template <auto Loop, typename... Arguments>
+[[gnu::target("avx2"), gnu::flatten]] void compiledForAvx2(Arguments... arguments) {
+  Loop(arguments...);
+}
+#endif
+
+/// Runs a loop that the compiler vectorizes, with the widest vectors that pay on this processor. So that the results
+/// are the same everywhere, the loop must not add to a product of floats: some processors would round only once.
+template <auto Loop, typename... Arguments>
+void vectorized(Arguments... arguments) {
+#if defined(__x86_64__) && !defined(_WIN32)
+  if (__builtin_cpu_supports("avx2")) return compiledForAvx2<Loop>(arguments...);
+#endif
+  Loop(arguments...);
+}
+
+}  // namespace onnxslim::quantize

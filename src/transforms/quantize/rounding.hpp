@@ -1,0 +1,26 @@
+#pragma once
+
+#include "transforms/quantize/forms.hpp"
+
+// The numbers of a quantized weight, apart from the operators that carry them.
+namespace onnxslim::quantize {
+
+/// Each number of the weight stands for its code times the scale of its block. There are no zero points.
+struct Rounded {
+  /// int8 at either width, with the dims and the order of `Weight::matrix`. From -8 to 7, or from -127 to 127.
+  Tensor codes;
+  /// Of the weight's `scaleType`, and never 0. The dims are those of the codes, with the blocks in place of the depth.
+  Tensor scales;
+};
+
+constexpr int lowestCode(int bits) { return bits == 4 ? -8 : -127; }
+constexpr int highestCode(int bits) { return bits == 4 ? 7 : 127; }
+
+/// Reads the weight once, and gives each block the scale that its largest number needs. Gives nothing if a number is
+/// not finite, or so large that its code times its scale might not be.
+std::optional<Tensor> measureScales(const Weight& weight, const Form& form);
+
+/// A recipe that rounds each number to the nearest code as it is read.
+Tensor nearestCodes(const Weight& weight, const Form& form, const Tensor& scales);
+
+}  // namespace onnxslim::quantize

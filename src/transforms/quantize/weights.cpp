@@ -1,0 +1,170 @@
+#include "transforms/quantize/weights.hpp"
+
+#include <algorithm>
+
+#include "ir/roles.hpp"
+
+namespace onnxslim::quantize {
+namespace {
+
+using Kind = Reader::Kind;
+/// Why a weight stays float, or nothing.
+using Objection = std::optional<std::string>;
+
+constexpr int64_t kFewestNumbers = 1024;
+constexpr size_t kWordTableInput = 2;  // of EmbedLayerNormalization
+
+bool isFloatMatrix(const Tensor& tensor) { return isFloat(tensor.type()) && tensor.rank() >= 2; }
+
+bool isFloatCast(const Node& node) { return node.op == Op::Cast && isFloat(node.output()->type()); }
+
+bool isMatrixTranspose(const Node& node) {
+  return node.op == Op::Transpose && node.input(0)->fact.hasRank(2) && node.intsAttribute("perm", {1, 0}) == Ints{1, 0};
+}
+
+/// Whether looked-up rows multiply activations, as the sines and cosines of a rotary embedding do.
+bool actsAsFactor(const Value& rows, int steps) {
+  return std::ranges::any_of(rows.uses(), [&](const Use& use) {
+    const Node& node = *use.node;
+    if (node.op == Op::Mul) return !node.input(1 - use.index)->constant;
+    if (node.op == Op::RotaryEmbedding || node.op == Op::MsRotaryEmbedding) return use.index > 0;
+    return steps > 0 && (onlyMoves(node.op) || node.op == Op::Cast) && actsAsFactor(*node.output(), steps - 1);
+  });
+}
+
+Objection objectionToLookup(const Node& gather, const Value& table) {
+  constexpr int64_t kWidestHead = 512;
+  constexpr int kMostMoves = 4;
+  if (!table.fact.hasRank(2) || normalizeAxis(gather.intAttribute("axis", 0), 2) != 0)
+    return gather.label() + " does not take rows of a matrix";
+  if (gather.input(1)->shape() == nullptr) return "the indices of " + gather.label() + " have no known rank";
+  if (table.fact.staticDims()->back() <= kWidestHead && actsAsFactor(*gather.output(), kMostMoves))
+    return "its rows are factors, as in a rotary embedding";
+  return std::nullopt;
+}
+
+std::optional<Kind> kindOf(const Use& use) {
+  switch (use.node->op) {
+    case Op::MatMul:
+    case Op::Gemm:
+    case Op::MsAttention:
+      return roleOf(use) == Role::Weight ? std::optional(Kind::Product) : std::nullopt;
+    case Op::Conv:
+      return roleOf(use) == Role::Weight ? std::optional(Kind::Convolution) : std::nullopt;
+    case Op::Gather:
+      return roleOf(use) == Role::Data ? std::optional(Kind::Lookup) : std::nullopt;
+    case Op::MsEmbedLayerNormalization:
+      return use.index == kWordTableInput ? std::optional(Kind::Lookup) : std::nullopt;
+    default:
+      return std::nullopt;
+  }
+}
+
+std::string whyNoReader(const Node& node) {
+  if (node.op == Op::Return) return "it is an output";
+  if (isQuantize(node.op) || isDequantize(node.op) || node.op == Op::MsMatMulNBits ||
+      node.op == Op::MsGatherBlockQuantized) {
+    return "it belongs to a weight that is already quantized";
+  }
+  return node.label() + " needs it as floats";
+}
+
+Objection objectionTo(const Reader& reader, const Value& operand) {
+  const Node& node = *reader.node;
+  if (reader.type != DataType::Float && reader.type != DataType::Float16)
+    return node.label() + " computes in " + std::string(nameOf(reader.type));
+  // No schema has checked the operators of com.microsoft.
+  const bool isWhole = node.input(0) != nullptr && node.output() != nullptr;
+  if (!isWhole || (node.op != Op::MatMul && node.op != Op::Conv && !operand.fact.hasRank(2)))
+    return node.op == Op::Gather ? objectionToLookup(node, operand) : whyNoReader(node);
+  if (node.output()->pinned) return "something refers to the result of " + node.label() + " by name";
+  const Node* source = node.input(0)->producer;
+  if (reader.kind != Kind::Lookup && source != nullptr && isDequantize(source->op))
+    return "the input of " + node.label() + " is already quantized";
+  return node.op == Op::Gather ? objectionToLookup(node, operand) : std::nullopt;
+}
+
+/// Collects the readers of one constant.
+class ReaderSearch {
+ public:
+  Objection follow(const Value& value, bool isTransposed) {
+    if (value.pinned) return "something refers to it by name";
+    for (const Use& use : value.uses()) {
+      const Node& node = *use.node;
+      const bool swaps = isMatrixTranspose(node);
+      Objection objection =
+          swaps || isFloatCast(node) ? follow(*node.output(), isTransposed != swaps) : add(use, isTransposed);
+      if (objection) return objection;
+    }
+    return std::nullopt;
+  }
+
+  Weight weightOf(Value& constant) && {
+    const Tensor& tensor = *constant.constant;
+    const int64_t channels = depthAxis_ == 0 ? tensor.dims().back() : tensor.dims().front();
+    Ints dims{channels, channels};
+    dims[depthAxis_] = tensor.count() / channels;
+    std::ranges::sort(readers_, {}, [](const Reader& reader) { return reader.node->id; });
+    return {&constant, tensor.reshaped(std::move(dims)), depthAxis_, std::move(readers_)};
+  }
+
+ private:
+  Objection add(const Use& use, bool isTransposed) {
+    const std::optional<Kind> kind = kindOf(use);
+    if (!kind) return whyNoReader(*use.node);
+    const Value& operand = *use.node->input(use.index);
+    const Reader reader{*kind, use.node, use.index, operand.type()};
+    if (Objection objection = objectionTo(reader, operand)) return objection;
+    const bool takesDepthFirst = *kind == Kind::Product && use.node->intAttribute("transB", 0) == 0;
+    const size_t axis = takesDepthFirst != isTransposed ? 0 : 1;
+    if (!readers_.empty() && axis != depthAxis_) return "its readers sum along different axes";
+    depthAxis_ = axis;
+    readers_.push_back(reader);
+    return std::nullopt;
+  }
+
+  std::vector<Reader> readers_;
+  size_t depthAxis_ = 0;
+};
+
+}  // namespace
+
+bool Weight::hasReader(Kind kind) const { return std::ranges::count(readers, kind, &Reader::kind) > 0; }
+
+DataType Weight::scaleType() const {
+  return std::ranges::count(readers, DataType::Float16, &Reader::type) > 0 ? DataType::Float16 : DataType::Float;
+}
+
+bool isLargeWeight(const Tensor& tensor) { return isFloatMatrix(tensor) && tensor.count() >= kFewestNumbers; }
+
+const Value* constantBehind(const Value& value) {
+  const Node* node = value.producer;
+  if (node != nullptr && (node->op == Op::Cast || node->op == Op::Transpose)) return constantBehind(*node->input(0));
+  return value.constant ? &value : nullptr;
+}
+
+Listing listWeights(Model& model, const KeptWeights& kept) {
+  Listing listing;
+  for (Value* constant : model.usedConstants()) {
+    const Tensor& tensor = *constant->constant;
+    listing.tensorBytes += tensor.byteSize();
+    if (!isFloatMatrix(tensor)) continue;
+    ReaderSearch search;
+    Objection objection = isLargeWeight(tensor) ? search.follow(*constant, false) : "it is small";
+    if (const auto found = kept.find(constant->name); found != kept.end()) objection = found->second;
+    if (objection) {
+      listing.keptFloat.push_back({constant->name, tensor.byteSize(), std::move(*objection)});
+    } else {
+      listing.weights.push_back(std::move(search).weightOf(*constant));
+    }
+  }
+  for (const Port& port : model.graph->inputPorts) {
+    if (!port.fallback) continue;
+    listing.tensorBytes += port.fallback->byteSize();
+    if (isFloatMatrix(*port.fallback))
+      listing.keptFloat.push_back({port.name, port.fallback->byteSize(), "the caller may override it"});
+  }
+  return listing;
+}
+
+}  // namespace onnxslim::quantize

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+
+#include "ir/model.hpp"
+#include "onnxslim/quantize.hpp"
+
+// Which weights can be quantized, and how they are read. Nothing here reads a weight's numbers.
+namespace onnxslim::quantize {
+
+/// A node that computes with a weight, maybe behind Cast and Transpose nodes.
+struct Reader {
+  enum class Kind : uint8_t {
+    /// MatMul, Gemm and the packed Attention, which multiply their `Role::Data` input by the weight.
+    Product,
+    /// Gather and EmbedLayerNormalization, which take rows of a table.
+    Lookup,
+    Convolution,
+  };
+
+  Kind kind;
+  Node* node;
+  /// The input at which it takes the weight.
+  size_t input;
+  /// The float type in which it does.
+  DataType type;
+};
+
+/// A weight, seen as a matrix of *channels*. A channel is a run of `depth` numbers: those that a product or a
+/// convolution sums into one result, or one row of a table. In a product's terms, the depth is K and the channels are
+/// N.
+struct Weight {
+  Value* constant = nullptr;
+  /// The constant's numbers in their stored order, under two dims. A stack of matrices becomes one tall matrix.
+  Tensor matrix;
+  /// The axis of `matrix` along which each channel runs.
+  size_t depthAxis = 0;
+  std::vector<Reader> readers;
+
+  int64_t depth() const { return matrix.dims()[depthAxis]; }
+  int64_t channels() const { return matrix.dims()[1 - depthAxis]; }
+  bool hasReader(Reader::Kind kind) const;
+  /// The narrowest type that a reader takes it in.
+  DataType scaleType() const;
+};
+
+/// Why each weight must stay float, by the name of its constant.
+using KeptWeights = std::map<std::string, std::string>;
+
+struct Listing {
+  /// In the order of their constants' ids.
+  std::vector<Weight> weights;
+  std::vector<FloatWeight> keptFloat;
+  uint64_t tensorBytes = 0;
+};
+
+/// The model's facts must be up to date. A weight is listed only if all its readers can do without the floats.
+Listing listWeights(Model& model, const KeptWeights& kept);
+
+/// Whether the tensor is of a type, a rank and a size that are worth quantizing.
+bool isLargeWeight(const Tensor& tensor);
+
+/// The constant behind the value, if only Cast and Transpose nodes lie between them.
+const Value* constantBehind(const Value& value);
+
+}  // namespace onnxslim::quantize
