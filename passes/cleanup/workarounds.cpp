@@ -2,23 +2,58 @@
 
 #include <algorithm>
 
+#include "infer/foldable.hpp"
 #include "infer/operands.hpp"
+#include "ir/walks.hpp"
 
 namespace onnxslim {
 namespace {
 
+bool isArithmetic(Op op) { return op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div; }
+
+bool isEmpty(const Value* operand) {
+  const auto dims = operand->fact.staticDims();
+  return dims && std::ranges::count(*dims, 0) > 0;
+}
+
+bool holdsEmptyArithmetic(Graph& graph, bool isInFunction) {
+  return std::ranges::any_of(nodesBelow(graph), [&](const Node* node) {
+    if (node->expansion != nullptr) return holdsEmptyArithmetic(*node->expansion, true);
+    const auto isEmptyConstant = [](const Value* operand) { return isEmpty(operand) && isFoldable(*operand); };
+    return isInFunction && isArithmetic(node->op) && std::ranges::any_of(node->inputs(), isEmptyConstant);
+  });
+}
+
 /// The runtime's optimizer drops arithmetic on an empty constant, and with it an output or a broadcast. The result is
 /// empty whatever the operator, so one that the optimizer leaves alone can stand in.
 Verdict respellEmptyArithmetic(Node& node, Patch& patch) {
-  const auto isEmpty = [](const Value* operand) {
-    const auto dims = operand->fact.staticDims();
-    return dims && std::ranges::count(*dims, 0) > 0;
-  };
   const DataType type = node.output()->type();
-  const bool hasMax = patch.opset() >= 12 && (type == DataType::Int64 || type == DataType::Int32);
-  if (std::ranges::none_of(node.inputs(), isEmpty) || !(hasMax || (isFloat(type) && patch.opset() >= 8)))
-    return Verdict::noMatch();
+  const bool hasMax = hasIntegerMax(type, patch);
+  if (!hasMax && !(isFloat(type) && patch.opset() >= 8)) return Verdict::noMatch();
   return replaceWith(node, patch.add(hasMax ? Op::Max : Op::Sum, node.inputs()), patch);
+}
+
+/// Whether a Gelu, or the curve of a spelled-out one, follows within a few elementwise nodes.
+bool leadsToGelu(const Value& value, int& fuel) {
+  return std::ranges::any_of(value.uses(), [&](const Use& use) {
+    const Op op = use.node->op;
+    if (op == Op::Gelu || op == Op::MsGelu || op == Op::MsFastGelu || op == Op::Erf || op == Op::Tanh) return true;
+    const bool isPartOfOne = isArithmetic(op) || op == Op::Pow || op == Op::Cast || op == Op::Identity;
+    return isPartOfOne && --fuel >= 0 && leadsToGelu(*use.node->output(), fuel);
+  });
+}
+
+/// The optimizer makes a vector that is added before a Gelu its bias, and that kernel divides by the bias's length.
+Verdict respellBiasThatMayBeEmpty(Node& add, Patch& patch) {
+  const auto mayBeEmptyVector = [&](const Value* operand) {
+    return operand->fact.hasRank(1) && !patch.prover().atLeast(operand->shape()->front(), 1);
+  };
+  int fuel = 32;
+  if (!isFloat(add.output()->type()) || !patch.allows(Op::Sum) ||
+      std::ranges::none_of(add.inputs(), mayBeEmptyVector) || !leadsToGelu(*add.output(), fuel)) {
+    return Verdict::noMatch();
+  }
+  return replaceWith(add, patch.add(Op::Sum, add.inputs()), patch);
 }
 
 /// Whether all that reads a value broadcasts its axis of size 1 again. `back` is 1 for the last axis.
@@ -55,30 +90,30 @@ Verdict countAxesFromFront(Node& node, Patch& patch) {
   return replaceWith(node, respelled.output(), patch);
 }
 
-/// The runtime's optimizer looks only at a target that comes straight from a Concat, and Abs changes no size.
+/// The runtime's optimizer takes a target apart only if its Concat lists the computed sizes one by one.
 Verdict hideMisreadTarget(Node& node, Patch& patch) {
   const auto misreads = patch.target().misreadsReshapeTarget;
   if (misreads == nullptr || !misreads(node, *node.input(1))) return Verdict::noMatch();
-  const auto areAllAtLeast = [&](const Shape& sizes, int64_t least) {
-    return std::ranges::all_of(sizes, [&](const Dim& size) { return patch.prover().atLeast(size, least); });
-  };
+  const auto isPositive = [&](const Dim& size) { return patch.prover().atLeast(size, 1); };
   const Shape* shape = node.input(0)->shape();
-  const auto target = elementsOf(node.input(1));
-  if ((shape != nullptr && areAllAtLeast(*shape, 1)) || !target || !areAllAtLeast(*target, 0))
-    return Verdict::noMatch();
-  patch.rewire(node, 1, patch.add(Op::Abs, {node.input(1)}));
+  if (shape != nullptr && std::ranges::all_of(*shape, isPositive)) return Verdict::noMatch();
+  patch.rewire(node, 1, patch.add(Op::Concat, {node.input(1)}, {{"axis", int64_t{0}}}));
   return Verdict::rewrite();
 }
 
 Verdict avoidRuntimeFault(Node& node, Patch& patch) {
   if (node.op == Op::Reshape) return hideMisreadTarget(node, patch);
-  if (node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Div)
-    return respellEmptyArithmetic(node, patch);
+  if (isArithmetic(node.op) && std::ranges::any_of(node.inputs(), isEmpty)) return respellEmptyArithmetic(node, patch);
+  if (node.op == Op::Add) return respellBiasThatMayBeEmpty(node, patch);
   return isReduction(node.op) ? countAxesFromFront(node, patch) : Verdict::noMatch();
 }
 
 }  // namespace
 
 Rule avoidRuntimeFaults() { return required({"avoid-runtime-fault", {}, avoidRuntimeFault}); }
+
+bool callsEmptyArithmetic(Model& model) {
+  return !model.functions.empty() && holdsEmptyArithmetic(*model.graph, false);
+}
 
 }  // namespace onnxslim

@@ -17,4 +17,8 @@ Rule concealMisfits();
 /// Whether such a node lies in a function, where no rule reaches it.
 bool callsMisfit(Model& model);
 
+/// If ONNX's checker passes the original, keeps it from rejecting the result over an input's declared dim of -1.
+/// It comes after all other rules, and cannot be skipped.
+Rule concealNegativeDims(Model& original);
+
 }  // namespace onnxslim

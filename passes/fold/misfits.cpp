@@ -6,6 +6,7 @@
 #include "fold/disputed.hpp"
 #include "fold/evaluate.hpp"
 #include "fold/fold.hpp"
+#include "infer/foldable.hpp"
 #include "ir/walks.hpp"
 #include "proto/schema.hpp"
 #include "rewrite/builders.hpp"
@@ -16,11 +17,15 @@ namespace {
 
 using InputIndices = std::vector<size_t>;
 
+/// A divisor that has not been folded here may still turn out to be zero when a runtime folds it.
 bool dividesIntegersByZero(const Node& node) {
   if ((node.op != Op::Div && node.op != Op::Mod) || isFloat(node.input(1)->type())) return false;
   const Value& divisor = *node.input(1);
   if (!divisor.fact.staticDims()) return false;
-  if (!divisor.constant) return std::ranges::count(divisor.fact.elements.value_or(Shape()), Dim(0)) > 0;
+  if (!divisor.constant) {
+    return std::ranges::count(divisor.fact.elements.value_or(Shape()), Dim(0)) > 0 ||
+           (!divisor.fact.constantElements() && isFoldable(divisor));
+  }
   return !divisor.constant->allChunks(
       [](int64_t, std::span<const double> numbers) { return std::ranges::count(numbers, 0.0) == 0; });
 }
@@ -153,12 +158,15 @@ Verdict concealInGraph(Graph& graph, Patch& patch) {
   return patch.nodes().empty() ? Verdict::noMatch() : Verdict::rewrite();
 }
 
-/// An If with a known condition is left only where the user has skipped its rule.
+/// An If with a known condition is left only where the user has skipped its rule. The runtime inlines such an If
+/// itself, and may crash if it then inlines another one that stood inside.
 Verdict dropUntakenMisfit(Node& node, Patch& patch) {
   const auto condition = node.input(0)->fact.constantElements();
   if (!condition || condition->size() != 1) return Verdict::noMatch();
+  Graph& taken = *node.subgraph(condition->front() != 0 ? "then_branch" : "else_branch");
   Graph& untaken = *node.subgraph(condition->front() != 0 ? "else_branch" : "then_branch");
-  bool stopsLoading = holdsMisfit(patch.model(), untaken, true);
+  bool stopsLoading =
+      std::ranges::count(taken.sort(), Op::If, &Node::op) > 0 || holdsMisfit(patch.model(), untaken, true);
   for (const Graph* branch : node.subgraphs()) {
     for (size_t i = 0; i < branch->outputs().size(); ++i) stopsLoading |= clashesWithOtherBranch(*branch, i);
   }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cleanup/workarounds.hpp"
 #include "fold/fold.hpp"
 #include "ir/verify.hpp"
 #include "rewrite/dead_code.hpp"
@@ -37,7 +38,7 @@ TransformResult PassManager::apply(const Transform& transform) {
 
 bool PassManager::inlineCallsOfMisfits() {
   infer();
-  if (!callsMisfit(model_)) return false;
+  if (!callsMisfit(model_) && !callsEmptyArithmetic(model_)) return false;
   apply(inlineFunctions());
   return true;
 }

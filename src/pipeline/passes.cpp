@@ -28,6 +28,9 @@ std::vector<Phase> makePhases() {
   return {{simplify}, {fuse, simplify, tie}, {pack, compact, fuse, simplify, tie}};
 }
 
-Pass finalPass() { return {"safeguard", {concealMisfits(), avoidRuntimeFaults()}}; }
+Pass finalPass(Model& original) {
+  return {"safeguard",
+          {concealMisfits(), avoidRuntimeFaults(), separateMisreadNodes(original), concealNegativeDims(original)}};
+}
 
 }  // namespace onnxslim

@@ -18,6 +18,7 @@ using Phase = std::vector<Pass>;
 std::vector<Phase> makePhases();
 
 /// The rules that keep the result loadable. They come after all phases, and cannot be skipped.
-Pass finalPass();
+/// Some compare the model with what it was, so make the pass before any rule runs.
+Pass finalPass(Model& original);
 
 }  // namespace onnxslim

@@ -27,13 +27,14 @@ bool raiseForFusions(const Model& model, const Profile& target, PassManager& man
 void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch, Rewriter::Filter filter) {
   const Profile& target = profileOf(options.target);
   const Settings settings{&target, options.sizeThreshold, options.stopAfter, options.onTrace};
+  const Pass safeguard = finalPass(model);
   PassManager manager(model, settings, stopwatch, std::move(filter));
   manager.verifies |= options.verifyPasses;
   const std::vector<Phase> phases = selectPhases(options);
   const bool lackedInt8Pairs = lacksInt8Pairs(model);
   manager.run(phases.at(0));  // before any raising: a node that folds away need not be convertible
   if (manager.inlineCallsOfMisfits()) {
-    report.notes.emplace_back("Local functions are inlined, since a branch in one cannot run on the model's shapes.");
+    report.notes.emplace_back("Local functions are inlined, since a node in one would fail on the model's shapes.");
     manager.run(phases.at(0));
   }
   if (options.opset && options.opset != model.opset()) {
@@ -46,7 +47,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   manager.run(phases.at(1));
   if (!options.opset && raiseForFusions(model, target, manager, report)) manager.run(phases.at(1));
   manager.run(phases.at(2));
-  manager.run({finalPass()});
+  manager.run({safeguard});
   manager.fillIn(report);
   if (options.onTrace) options.onTrace(printGraph(*model.graph));
   // Raising the opset can make these pairs necessary, and so can a rewrite that brings in a Reshape.

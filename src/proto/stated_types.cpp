@@ -27,6 +27,11 @@ bool isStackedByLoop(const Graph& graph, size_t index) {
 /// A Loop gives its counter and its condition the rank that the body declares.
 bool isLoopControl(const Graph& graph, size_t index) { return graph.owner->op == Op::Loop && index < 2; }
 
+/// Up to opset 10, ONNX joins what both branches of an If state, and rejects the model if they differ.
+bool isOldBranch(const Graph& graph) {
+  return graph.owner != nullptr && graph.owner->op == Op::If && graph.owner->version < 11;
+}
+
 bool statesOnlyFacts(const DeclaredType& declared, const Value& value) {
   const auto isFact = [](const DeclaredType::Axis& axis, const Dim& dim) {
     const Atom* symbol = dim.asAtom();
@@ -93,7 +98,8 @@ DeclaredType StatedTypes::ofOutput(const Graph& graph, size_t index) {
     return declaredTypeOf(value.fact, {});
   if (isOnlyKnownByDeclaration(value) && value.name == graph.outputPorts[index].name) return declared;
   if (isStackedByLoop(graph, index) && !contradicts(declared, value)) return declared;
-  const bool isReadByOwner = &graph != &root_ && (value.shape() != nullptr || isFunctionBody(root_));
+  const bool isReadByOwner =
+      &graph != &root_ && (value.shape() != nullptr || isFunctionBody(root_) || isOldBranch(graph));
   const bool isReadInside = isReadByOwner || (hasOtherReaders(value, graph) && !mustStandApart(graph, index));
   DeclaredType stated = corrected(declared, value, isReadInside);
   if (mustStateWidth(value)) {

@@ -11,13 +11,11 @@ Profile onnxProfile() {
       .name = "onnx",
       .fusedTypes = {DataType::Float, DataType::Float16},
       .richerTarget = Target::OnnxRuntime,
-      .vetoes = {{"ONNX Runtime would drop one of two Cast nodes that then meet", isMisreadCast, joinsMisreadCasts},
-                 {"ONNX Runtime would merge two Quantize/Dequantize pairs that then meet", nullptr, joinsQuantizePairs},
-                 {"ONNX Runtime misreads some of the ways to move a dequantized value", nullptr,
-                  changesMovesAfterQuantizePair}},
+      .vetoes = {{"ONNX Runtime would drop one of two Cast nodes that then meet", isMisreadCast, joinsMisreadCasts}},
       .roundingMagnifiers = {takesPhaseOfSpectrum, quantizesDynamically},
       .misreadsShape = mayHaveWrongShape,
       .misreadsReshapeTarget = isMisreadTarget,
+      .misreadsOperand = isMisreadOperand,
   };
 }
 

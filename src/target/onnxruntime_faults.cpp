@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/foldable.hpp"
 #include "infer/operands.hpp"
 
 namespace onnxslim {
@@ -44,6 +45,15 @@ bool followsReductionFromEnd(const Value& value, int& fuel) {
       node->inputs(), [&](const Value* input) { return input != nullptr && followsReductionFromEnd(*input, fuel); });
 }
 
+/// What the optimizer sees in the place of the value once it has removed the no-ops.
+const Value& sourceOf(const Value& value, int depth = 0) {
+  Node* node = value.producer;
+  for (size_t i = 0; node != nullptr && depth < kFarthest && i < std::min<size_t>(node->inputs().size(), 2); ++i) {
+    if (passesUnchanged({node, i})) return sourceOf(*node->input(i), depth + 1);
+  }
+  return value;
+}
+
 /// The tensor whose size at this place a part of a target reads, in the one spelling that the runtime knows.
 const Value* sourceOfSize(const Value& part, size_t place) {
   const Node* unsqueeze = part.producedBy(Op::Unsqueeze);
@@ -52,21 +62,35 @@ const Value* sourceOfSize(const Value& part, size_t place) {
   return shape != nullptr && scalarOf(gather->input(1)) == static_cast<double>(place) ? shape->input(0) : nullptr;
 }
 
-bool isSameOperand(const Value* a, const Value* b) {
-  return a == b ||
-         (a != nullptr && b != nullptr && a->constant && b->constant && identical(*a->constant, *b->constant));
+/// The optimizer fuses reshaping nodes in a row once it knows the shape of their result. It then fails to load the
+/// model if the first one has a computed target.
+bool isMisfusedReshape(const Use& use) {
+  const Node& node = *use.node;
+  if (use.index != 0 || !onlyReshapes(node.op) || node.op == Op::Flatten || !node.output()->fact.staticDims())
+    return false;
+  const Node* first = sourceOf(*node.input(0)).producedBy(Op::Reshape);
+  return first != nullptr && !isFoldable(*first->input(1));
 }
 
-bool endsPair(const Value& value) {
-  const Node* node = value.producer;
-  return node != nullptr && isDequantize(node->op) && node->input(0)->producer != nullptr &&
-         isQuantize(node->input(0)->producer->op);
+/// Whether Casts, in a called function too, give a value of this type that a subgraph reads.
+bool isCapturedAfterCasts(const Use& use, DataType type, int depth = 0) {
+  const Node& node = *use.node;
+  const bool isCall = node.expansion != nullptr && use.index < node.expansion->inputs.size();
+  if (depth > kFarthest || (!isCall && node.op != Op::Cast)) return false;
+  const Value& next = isCall ? *node.expansion->inputs[use.index] : *node.output();
+  return std::ranges::any_of(next.uses(), [&](const Use& further) {
+    if (further.node->graph != next.graph) return !isCall && next.type() == type;
+    return isCapturedAfterCasts(further, type, depth + 1);
+  });
 }
 
-bool isMovedFromPair(const Value& value, int depth = 0) {
-  const Node* node = value.producer;
-  return endsPair(value) ||
-         (node != nullptr && onlyMoves(node->op) && depth < kFarthest && isMovedFromPair(*node->input(0), depth + 1));
+/// Even with its optimizations off, the runtime removes Casts that end in the type that they began with. If no node of
+/// their graph computes what they read, it forgets the subgraphs that read their result.
+bool isMisreadRoundTrip(const Use& use) {
+  const Value& operand = *use.node->input(use.index);
+  if (!isCapturedAfterCasts(use, operand.type())) return false;
+  const Value& source = sourceOf(operand);
+  return source.producer == nullptr || source.graph != use.node->graph;
 }
 
 }  // namespace
@@ -81,18 +105,50 @@ bool joinsMisreadCasts(const Value& from, const Value& to) {
   return !isSameCast && startsCastsToLowerKind(from);
 }
 
-bool joinsQuantizePairs(const Value& from, const Value& to) {
-  return endsPair(to) && !endsPair(from) && std::ranges::any_of(from.uses(), [&](const Use& use) {
-           return isQuantize(use.node->op) && use.index == 0 &&
-                  !(isSameOperand(use.node->input(1), to.producer->input(1)) &&
-                    isSameOperand(use.node->input(2), to.producer->input(2)));
-         });
+bool passesUnchanged(const Use& use) {
+  const Node& node = *use.node;
+  const Value* input = node.input(use.index);
+  if (input == nullptr || node.output() == nullptr) return false;
+  const auto hasOther = [&](double number) {
+    return (use.index == 0 || commutes(node.op)) && scalarOf(node.input(1 - use.index)) == number;
+  };
+  switch (node.op) {
+    case Op::Identity:
+    case Op::Dropout:
+      return use.index == 0;
+    case Op::Cast:
+      return input->type() == node.output()->type();
+    case Op::Expand:
+    case Op::Slice:
+      return use.index == 0 && input->fact.shape == node.output()->fact.shape;
+    case Op::Add:
+    case Op::Sub:
+      return hasOther(0);
+    case Op::Mul:
+    case Op::Div:
+      return hasOther(1);
+    default:
+      return false;
+  }
 }
 
-bool changesMovesAfterQuantizePair(const Value& from, const Value& to) {
-  if (from.producer == nullptr || !isMovedFromPair(to)) return false;
-  if (from.producer->op == Op::Identity) return false;  // the optimizer removes that first
-  return from.producer->op != to.producer->op || from.producer->input(0) != to.producer->input(0);
+bool isMisfusedTranspose(const Use& use) {
+  const Node& product = *use.node;
+  if (product.op != Op::MatMul) return false;
+  const Value& operand = sourceOf(*product.input(use.index));
+  const Node* cast = operand.producedBy(Op::Cast);
+  if (!isFloat(operand.type()) || (cast == nullptr && operand.type() != DataType::Float16)) return false;
+  const Node* transpose = (cast != nullptr ? sourceOf(*cast->input(0)) : operand).producedBy(Op::Transpose);
+  const Ints order = transpose != nullptr ? permutationOf(*transpose).value_or(Ints()) : Ints();
+  if (order.size() < 3 || product.input(1 - use.index)->fact.hasRank(order.size())) return false;
+  for (size_t i = 0; i + 2 < order.size(); ++i) {
+    if (order[i] != static_cast<int64_t>(i) + 1) return false;
+  }
+  return true;
+}
+
+bool isMisreadOperand(const Use& use) {
+  return misreadsDequantized(use) || isMisfusedReshape(use) || isMisfusedTranspose(use) || isMisreadRoundTrip(use);
 }
 
 bool isWrongInHalf(const Node& node) {
@@ -113,7 +169,8 @@ bool isMisreadTarget(const Node& reshape, const Value& target) {
   int64_t computed = 0;
   int64_t either = 0;  // the runtime may or may not see that another tensor has the input's shape
   for (const Value* part : concat->inputs()) {
-    const auto elements = elementsOf(part);
+    auto elements = elementsOf(part);
+    if (!elements && part->fact.staticDims() == Ints{1}) elements = Shape{Dim::unknown()};
     if (!elements) return false;
     if (const auto numbers = constants(*elements)) {
       if (std::ranges::count(*numbers, -1) > 0) return false;

@@ -11,13 +11,19 @@ bool isMisreadCast(const Node& node);
 /// Whether `to` in the place of `from` would bring two such Casts together.
 bool joinsMisreadCasts(const Value& from, const Value& to);
 
-/// The runtime's optimizer merges two Quantize/Dequantize pairs in a row into one with a scale of its own choice.
-/// Whether `to` in the place of `from` would bring two pairs that differ together.
-bool joinsQuantizePairs(const Value& from, const Value& to);
+/// Whether the optimizer may find that the node gives this operand unchanged, and remove the node.
+bool passesUnchanged(const Use& use);
 
-/// The optimizer also moves such pairs across the nodes that only move their results, and then merges them or fails to
-/// load. Whether `to` in the place of `from` would change which such nodes follow a pair.
-bool changesMovesAfterQuantizePair(const Value& from, const Value& to);
+/// Whether this read of a DequantizeLinear's result leads, through nodes that only move it, to a subgraph or to a pair
+/// with another scale. The optimizer damages its own memory on the first, and may round differently on the second.
+bool misreadsDequantized(const Use& first);
+
+/// The optimizer crashes on a Transpose that moves the first axis behind the batch axes, a Cast, and a MatMul whose
+/// other operand has another rank. In fp16 it adds that Cast itself. Whether the MatMul reads such an operand.
+bool isMisfusedTranspose(const Use& use);
+
+/// Whether the optimizer may go wrong unless a node that it cannot remove stands between this reader and its operand.
+bool isMisreadOperand(const Use& use);
 
 /// In fp16, version 1.24 gives wrong numbers for a standard Attention with 3-D operands and fewer heads of keys than
 /// of queries.

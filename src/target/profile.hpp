@@ -49,6 +49,8 @@ struct Profile {
   bool (*misreadsShape)(const Value& value) = nullptr;
   /// Whether the consumer would misread this as the target of a Reshape. May be null.
   bool (*misreadsReshapeTarget)(const Node& reshape, const Value& target) = nullptr;
+  /// Whether the consumer goes wrong unless a copy stands between this reader and its operand. May be null.
+  bool (*misreadsOperand)(const Use& use) = nullptr;
 
   /// Whether a rule may add the operator, given an opset that has it.
   bool takes(Op op) const;

@@ -13,20 +13,6 @@ TEST(RuntimeFaults, NoTargetHasOneComputedSizeBesideACopiedOne) {
     target = Concat<axis = 0>(n, width)  y = Reshape(x, target) })"));
 }
 
-std::string pairsAroundAReshape(const std::string& secondZero) {
-  return atOpset(17, R"(g (float[N,64] x) => (float[N,64] y)
-    <float scale = {0.0625}, int8 first = {-3}, int8 second = {)" +
-                         secondZero + R"(}> {
-    a = QuantizeLinear(x, scale, first)  b = DequantizeLinear(a, scale, first)
-    dims = Shape(x)  c = Reshape(b, dims)
-    d = QuantizeLinear(c, scale, second)  y = DequantizeLinear(d, scale, second) })");
-}
-
-TEST(RuntimeFaults, QuantizePairsDoNotMeet) {
-  EXPECT_EQ(slimSoundly(pairsAroundAReshape("0")).count("Reshape"), 1U);
-  EXPECT_EQ(slimSoundly(pairsAroundAReshape("-3")).count("Reshape"), 1U);
-}
-
 TEST(RuntimeFaults, ANormCountsAnAxisThatMayBeEmptyFromTheFront) {
   const Slimmed slimmed = slimSoundly(atOpset(14, R"(g (float[N,S,4] x) => (float[?,?,?] y) <float epsilon = {0.5}> {
     dims = Shape(x)  same = Reshape<allowzero = 1>(x, dims)  t = Tanh(same)
@@ -49,6 +35,17 @@ TEST(RuntimeFaults, NoArithmeticOnAnEmptyConstantRemains) {
     dims = Shape(x)  twos = ConstantOfShape<value = float[1] {2}>(dims)  y = Mul(twos, x) })"));
   const Report report = slim(folder / "raw.onnx", folder / "slim.onnx", {.edits = {.dims = {{"P", 0}}}});
   EXPECT_FALSE(report.after.ops.contains("Mul"));
+  expectSameResults(report);
+}
+
+TEST(RuntimeFaults, NoArithmeticOnAnEmptyConstantRemainsInAFunction) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", R"(<opset_import: ["" : 17, "local" : 1]>
+    g (float[P,2] x) => (float[P,2] y) { y = local.f(x) }
+    <domain: "local", opset_import: ["" : 17]>
+    f (a) => (b) { dims = Shape(a)  zeros = ConstantOfShape(dims)  sum = Add(a, zeros)  b = Tanh(sum) })");
+  const Report report = slim(folder / "raw.onnx", folder / "slim.onnx", {.edits = {.dims = {{"P", 0}}}});
+  EXPECT_FALSE(report.after.ops.contains("Add"));
   expectSameResults(report);
 }
 
@@ -95,16 +92,6 @@ TEST(RuntimeFaults, GroupedHeadsInFp16AreFusedInFourAxes) {
   EXPECT_EQ(slimmed.count("Attention"), 1U);
 }
 
-// Without the Reshape, the runtime cancels the Transpose nodes and merges the pairs into one with another scale.
-TEST(RuntimeFaults, TheMovesBetweenQuantizePairsStay) {
-  expectDeclined(atOpset(20, R"(g (float[7,7,2] x) => (float[7,7,2] y)
-      <float coarse = {0.25}, float fine = {0.0625}, int8 zero = {0}, int64[3] same = {7,7,2}> {
-      a = Transpose<perm = [1, 0, 2]>(x)  q = QuantizeLinear(a, fine, zero)  d = DequantizeLinear(q, fine, zero)
-      b = Transpose<perm = [1, 0, 2]>(d)  r = Reshape(b, same)
-      p = QuantizeLinear(r, coarse, zero)  y = DequantizeLinear(p, coarse, zero) })"),
-                 "remove-no-op", "move a dequantized value");
-}
-
 // Once the 4 is folded, the runtime would put -1 in the place of the computed size, beside a batch that may be empty.
 TEST(RuntimeFaults, ATargetWithOneComputedSizeIsHiddenFromTheOptimizer) {
   const Slimmed slimmed = slimSoundly(atOpset(17, R"(g (float[N,S,4] x) => (float[?,?,?] y)
@@ -112,7 +99,36 @@ TEST(RuntimeFaults, ATargetWithOneComputedSizeIsHiddenFromTheOptimizer) {
       s = Shape<start = 1, end = 2>(x)  length = Max(s, one)  width = Shape<start = 2>(x)
       target = Concat<axis = 0>(copy, width, length)  y = Reshape(x, target) })"),
                                       {.skip = {"constant-target", "collapse-shape-arithmetic"}});
-  EXPECT_EQ(slimmed.count("Abs"), 1U) << slimmed.text;
+  EXPECT_EQ(slimmed.count("Concat"), 2U) << slimmed.text;
+}
+
+TEST(RuntimeFaults, ATargetIsHiddenEvenIfNothingIsKnownOfItsComputedSize) {
+  const Slimmed slimmed = slimSoundly(atOpset(17, R"(g (float[N,S,4] x) => (float[?,?,?] y) <int64[1] copy = {0}> {
+      s = Shape<start = 1, end = 2>(x)  real = Cast<to = 1>(s)  length = Cast<to = 7>(real)
+      width = Shape<start = 2>(x)  target = Concat<axis = 0>(copy, width, length)  y = Reshape(x, target) })"));
+  EXPECT_EQ(slimmed.count("Concat"), 2U) << slimmed.text;
+}
+
+TEST(RuntimeFaults, AVectorThatMayBeEmptyIsNoBiasOfAGelu) {
+  const std::string text = atOpset(20, R"(g (float[N,T] x) => (float[?,?] y) <int64 zero = {0}, int64 one = {1}> {
+      dims = Shape(x)  length = Gather(dims, one)  places = Range(zero, length, one)  real = Cast<to = 1>(places)
+      sum = Add(x, real)  y = Gelu<approximate = "tanh">(sum) })");
+  EXPECT_EQ(slimSoundly(text).count("Sum"), 1U);
+  expectNoMatch(atOpset(20, "g (float[N,4] x, float[4] b) => (float[N,4] y) { s = Add(x, b)  y = Gelu(s) }"),
+                "avoid-runtime-fault");
+  expectNoMatch(atOpset(20, "g (float[N,T] x, float[T] b) => (float[N,T] y) { s = Add(x, b)  y = Softmax(s) }"),
+                "avoid-runtime-fault");
+}
+
+TEST(RuntimeFaults, AnIfWithAKnownConditionGoesIfItHoldsAnother) {
+  const Slimmed slimmed = slimSoundly(atOpset(17, R"(g (float[N,4] x, bool c) => (float[?,?] y) <int64[1] four = {4}> {
+      width = Shape<start = 1>(x)  isFour = Equal(width, four)
+      y = If(isFour) <then_branch = t () => (float[?,?] a) {
+            a = If(c) <then_branch = tt () => (float[?,?] n) { n = Neg(x) },
+                       else_branch = te () => (float[?,?] m) { m = Abs(x) }> },
+          else_branch = e () => (float[?,?] b) { b = Tanh(x) }> })"),
+                                      {.skip = {"inline-if"}});
+  EXPECT_EQ(slimmed.count("If"), 1U);
 }
 
 TEST(RuntimeFaults, AnOldIfWithAKnownConditionGoesIfItsBranchesClash) {
@@ -122,6 +138,14 @@ TEST(RuntimeFaults, AnOldIfWithAKnownConditionGoesIfItsBranchesClash) {
                  else_branch = e () => (float[?,?] b) { b = Tanh(r) }> })"),
                                       {.skip = {"inline-if"}});
   EXPECT_EQ(slimmed.count("If"), 0U);
+}
+
+TEST(RuntimeFaults, TheConcealedBranchesOfAnOldIfLoseTheirStaleDims) {
+  const Slimmed slimmed = slimSoundly(atOpset(10, R"(g (float[1,2] x, bool c) => (float[?,?] y) <float[2,1] W = {1,2}> {
+      s = Shape(x)  hidden = Abs(s)  r = Reshape(x, hidden)
+      y = If(c) <then_branch = t () => (float[?,3] a) { a = Add(r, W) },
+                 else_branch = e () => (float[?,3] b) { b = Tanh(r) }> })"));
+  EXPECT_EQ(slimmed.count("Tile"), 2U);
 }
 
 // With only one branch concealed, the runtime would fold the Shape to that of the other.

@@ -102,6 +102,36 @@ TEST(ConcealMisfit, ReachesABranchInAFunction) {
   EXPECT_EQ(concealments(slimmed), 1U);
 }
 
+// The runtime fuses the concealing Reshape with the Squeeze, and then fails on the computed target.
+TEST(ConcealMisfit, LetsAMisfitThatReshapesLoad) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", atOpset(17, R"(g (float[2,3,4] x) => (float[?,?,?] y)
+      <int64[1] axis = {1}, float zero = {0}> {
+      s = Shape(x)  hidden = Abs(s)  r = Reshape(x, hidden)  a = Abs(x)  sum = ReduceSum<keepdims = 0>(a)  c = Less(sum, zero)
+      y = If(c) <then_branch = t () => (float[?,?,?] u) { flat = Squeeze(r, axis)  n = Neg(flat)  u = Unsqueeze(n, axis) },
+                 else_branch = e () => (float[?,?,?] b) { b = Tanh(r) }> })"));
+  const Report report = slim(folder / "raw.onnx", folder / "slim.onnx");
+  EXPECT_EQ(report.rewrites.at("conceal-misfit"), 1U);
+  expectSameResults(report);
+}
+
+TEST(ConcealMisfit, ReachesADivisorInAFunctionThatOnlyTheRuntimeWouldFold) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", R"(<opset_import: ["" : 17, "own" : 1]>
+      g (float[N] x) => (int64 y) { y = own.Remainder(x) }
+      <domain: "own", opset_import: ["" : 17]>
+      Remainder (v) => (y) {
+        two = Constant<value_int = 2>()  six = Constant<value_int = 6>()  zero = Constant<value_float = 0.0>()
+        a = Abs(v)  sum = ReduceSum<keepdims = 0>(a)  c = Less(sum, zero)
+        y = If(c) <then_branch = t () => (int64 r) {
+              n = Size(v)  real = Cast<to = 1>(n)  whole = Cast<to = 7>(real)  d = Sub(whole, two)  r = Mod(six, d) },
+            else_branch = e () => (int64 s) { s = Identity(six) }> })");
+  slim(folder / "raw.onnx", folder / "slim.onnx", {.edits = {.dims = {{"N", 2}}}});
+  const Tensor x = Tensor::ofNumbers(DataType::Float, {2}, std::vector{1.0, 2.0});
+  EXPECT_EQ(Session::ofFile(folder / "slim.onnx", RuntimeLevel::Default).run({{"x", x}}, {"y"}).at(0).at(0).numbers(),
+            std::vector{6.0});
+}
+
 TEST(ConcealMisfit, LeavesABranchThatFits) {
   const Slimmed slimmed = slimSoundly(withRareBranch("a = Gemm<transB = 1>(r, r)"));
   EXPECT_EQ(concealments(slimmed), 0U);

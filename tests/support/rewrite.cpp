@@ -30,8 +30,10 @@ void expectSameInterface(const Report& report) {
 
 /// Expects that the rule exists and never fired. Gives all its reasons for declining.
 std::string reasonsOfIdleRule(const Slimmed& slimmed, const std::string& rule) {
+  Model empty;
+  empty.graph = &empty.newGraph();
   const bool exists = std::ranges::count(listRules(), rule, &RuleInfo::name) > 0 ||
-                      std::ranges::count(finalPass().rules, rule, &Rule::name) > 0;
+                      std::ranges::count(finalPass(empty).rules, rule, &Rule::name) > 0;
   EXPECT_TRUE(exists) << "no rule is named " << rule;
   EXPECT_FALSE(slimmed.report.rewrites.contains(rule)) << slimmed.text;
   std::string reasons;

@@ -1,0 +1,50 @@
+#include <unordered_set>
+
+#include "cleanup/workarounds.hpp"
+#include "ir/walks.hpp"
+
+namespace onnxslim {
+namespace {
+
+/// The QuantizeLinear nodes that alone read another pair. A runtime merges those pairs in the original too, and
+/// accelerators look for exactly this form.
+std::unordered_set<uint32_t> requantizersOf(Model& model) {
+  std::unordered_set<uint32_t> ids;
+  for (const Node* node : nodesBelow(*model.graph)) {
+    const Node* source = isQuantize(node->op) ? node->input(0)->producer : nullptr;
+    if (source == nullptr || !isDequantize(source->op)) continue;
+    if (source->output()->uses().size() == 1 && source->input(0)->uses().size() == 1) ids.insert(node->id);
+  }
+  return ids;
+}
+
+/// A node that changes nothing, and that optimizers leave in place. Null if there is none for the value.
+Value* copyOf(Value* value, Patch& patch) {
+  const DataType type = value->type();
+  const bool hasSum = type == DataType::Float || type == DataType::Float16 || type == DataType::Double;
+  if (hasSum && patch.allows(Op::Sum)) return patch.add(Op::Sum, {value});
+  if (value->shape() != nullptr && !value->shape()->empty())
+    return patch.add(Op::Concat, {value}, {{"axis", int64_t{0}}});
+  if (type == DataType::Bool) return patch.add(Op::Or, {value, value});
+  return hasIntegerMax(type, patch) ? patch.add(Op::Max, {value}) : nullptr;
+}
+
+Verdict separateOperands(Node& node, Patch& patch) {
+  const auto misreads = patch.target().misreadsOperand;
+  if (misreads == nullptr) return Verdict::noMatch();
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (node.input(i) == nullptr || !misreads({&node, i})) continue;
+    if (Value* copy = copyOf(node.input(i), patch)) patch.rewire(node, i, copy);
+  }
+  return patch.nodes().empty() ? Verdict::noMatch() : Verdict::rewrite();
+}
+
+}  // namespace
+
+Rule separateMisreadNodes(Model& original) {
+  return required({"separate-nodes", {}, [requantizers = requantizersOf(original)](Node& node, Patch& patch) {
+                     return requantizers.contains(node.id) ? Verdict::noMatch() : separateOperands(node, patch);
+                   }});
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,92 @@
+// What ONNX Runtime's optimizer does around a DequantizeLinear. It adds a Quantize/Dequantize pair after each node that
+// only carries the numbers on. It removes no-ops, and cancels Transpose nodes across pairs. Then it merges two pairs in
+// a row into one, with a scale of its own choice if theirs differ. Which of these steps it takes depends on the opset,
+// on the shapes that it knows and on nodes far away, so the tests here ask what it may do.
+#include <algorithm>
+#include <array>
+
+#include "infer/operands.hpp"
+#include "target/onnxruntime_faults.hpp"
+
+namespace onnxslim {
+namespace {
+
+bool endsPair(const Value& value) {
+  const Node* node = value.producer;
+  return node != nullptr && isDequantize(node->op) && node->input(0)->producer != nullptr &&
+         isQuantize(node->input(0)->producer->op);
+}
+
+bool hasOneScale(const Node& node) { return scalarOf(node.input(1)).has_value(); }
+
+bool quantizes(const Use& use) { return isQuantize(use.node->op) && use.index == 0; }
+
+bool carriesPair(const Use& use) {
+  constexpr std::array kCarriers{Op::MaxPool, Op::Reshape, Op::Slice, Op::Squeeze, Op::Transpose, Op::Unsqueeze};
+  return use.index == 0 && use.node->output() != nullptr && std::ranges::count(kCarriers, use.node->op) > 0;
+}
+
+/// A Reshape that keeps the rank may turn into a Transpose, and reshaping nodes in a row into such a Reshape.
+bool mayCancel(const Node& carrier) {
+  const Value& input = *carrier.input(0);
+  const Shape* before = input.shape();
+  const Shape* after = carrier.output()->shape();
+  if (carrier.op == Op::Transpose) return true;
+  if (onlyReshapes(carrier.op) && input.producer != nullptr && onlyReshapes(input.producer->op)) return true;
+  return carrier.op == Op::Reshape && (before == nullptr || after == nullptr || before->size() == after->size());
+}
+
+/// A pair that stands next to a third one may get another scale first.
+bool mayMergeInexactly(const Node& dequantize, const Node& quantize) {
+  if (!hasOneScale(quantize) || dequantize.input(0)->type() != quantize.output()->type()) return false;
+  if (scalarOf(dequantize.input(1)) != scalarOf(quantize.input(1)) ||
+      scalarOf(dequantize.input(2)) != scalarOf(quantize.input(2))) {
+    return true;
+  }
+  if (endsPair(*dequantize.output()) && endsPair(*dequantize.input(0)->producer->input(0))) return true;
+  return std::ranges::any_of(quantize.output()->uses(), [](const Use& use) {
+    return isDequantize(use.node->op) && std::ranges::any_of(use.node->output()->uses(), quantizes);
+  });
+}
+
+/// Another reader keeps two pairs apart, unless it only reads the shape, which the runtime may know.
+bool mayMergeAtOnce(const Node& dequantize, const Node& quantize) {
+  const auto mayGo = [&](const Use& use) {
+    return use.node == &quantize || use.node->op == Op::Shape || use.node->op == Op::Size;
+  };
+  return endsPair(*dequantize.output()) && dequantize.input(0)->uses().size() == 1 &&
+         std::ranges::all_of(dequantize.output()->uses(), mayGo) && mayMergeInexactly(dequantize, quantize);
+}
+
+}  // namespace
+
+bool misreadsDequantized(const Use& first) {
+  const Node* dequantize = first.node->input(first.index)->producer;
+  if (dequantize == nullptr || !isDequantize(dequantize->op) || !hasOneScale(*dequantize)) return false;
+  if (quantizes(first)) return mayMergeAtOnce(*dequantize, *first.node);
+  struct Step {
+    Use use;
+    bool isCarried = false;
+    bool mayMeet = false;
+  };
+  for (std::vector<Step> pending{{first}}; !pending.empty();) {
+    auto [use, isCarried, mayMeet] = pending.back();
+    pending.pop_back();
+    const Node& node = *use.node;
+    if (isCarried && node.graph != node.input(use.index)->graph) return true;
+    if (mayMeet && quantizes(use) && mayMergeInexactly(*dequantize, node)) return true;
+    const Value* next = node.output();
+    if (node.expansion != nullptr && use.index < node.expansion->inputs.size()) {
+      next = node.expansion->inputs[use.index];
+    } else if (carriesPair(use) || passesUnchanged(use)) {
+      isCarried |= carriesPair(use);
+      mayMeet |= passesUnchanged(use) || mayCancel(node);
+    } else {
+      continue;
+    }
+    for (const Use& further : next->uses()) pending.push_back({further, isCarried, mayMeet});
+  }
+  return false;
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,122 @@
+#include <fmt/format.h>
+
+#include "support/files.hpp"
+#include "support/rewrite.hpp"
+#include "support/text_model.hpp"
+
+namespace onnxslim::test {
+namespace {
+
+/// Runs the result of a model with the one input `x` at the runtime's default level.
+std::vector<double> slimAndRunOptimized(const std::string& text, const Tensor& x, const Options& options = {}) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", text);
+  slim(folder / "raw.onnx", folder / "slim.onnx", options);
+  return Session::ofFile(folder / "slim.onnx", RuntimeLevel::Default).run({{"x", x}}, {"y"}).at(0).at(0).numbers();
+}
+
+/// `between` computes `moved` from the first pair's result `d`. The first pair has steps of 1/16.
+std::string twoPairs(const std::string& between, double secondScale = 0.25) {
+  return atOpset(17, fmt::format(R"(g (float[N,2] x) => (float[?,?] y)
+      <float fine = {{0.0625}}, float second = {{{:f}}}, uint8 zero = {{128}}, float one = {{1}}, int64[1] last = {{1}}> {{
+      q = QuantizeLinear(x, fine, zero)  d = DequantizeLinear(q, fine, zero)
+      {}
+      p = QuantizeLinear(moved, second, zero)  y = DequantizeLinear(p, second, zero) }})",
+                                 secondScale, between));
+}
+
+const Tensor kOffTheCoarseSteps = Tensor::ofNumbers(DataType::Float, {1, 2}, std::vector{0.3125, -0.6875});
+
+TEST(SeparateNodes, ASecondPairStillRoundsWhereTheRuntimeCancelsWhatStandsBeforeIt) {
+  for (const char* between : {"moved = Mul(d, one)", "moved = Identity(d)", "t = Transpose(d)  moved = Transpose(t)",
+                              "t = Transpose<perm = [0, 1]>(d)  dims = Shape(d)  moved = Reshape(t, dims)"}) {
+    SCOPED_TRACE(between);
+    EXPECT_EQ(slimSoundly(twoPairs(between)).count("Sum"), 1U);
+    EXPECT_EQ(slimAndRunOptimized(twoPairs(between), kOffTheCoarseSteps), (std::vector{0.25, -0.75}));
+  }
+}
+
+TEST(SeparateNodes, PairsStayApartOnceTheShapeThatKeptThemApartIsFolded) {
+  const std::string text = atOpset(17, R"(g (float[1,2] x) => (float[1,2] y, int64[2] dims)
+      <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}> {
+      q = QuantizeLinear(x, fine, zero)  d = DequantizeLinear(q, fine, zero)  dims = Shape(d)
+      p = QuantizeLinear(d, coarse, zero)  y = DequantizeLinear(p, coarse, zero) })");
+  EXPECT_EQ(slimSoundly(text).count("Sum"), 1U);
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{0.25, -0.75}));
+}
+
+TEST(SeparateNodes, LeavesPairsThatCannotMeetOrThatAgree) {
+  expectNoMatch(twoPairs("moved = Transpose(d)", 0.0625), "separate-nodes");
+  EXPECT_EQ(expectNoMatch(twoPairs("moved = Mul(d, one)", 0.0625), "separate-nodes").count("Mul"), 0U);
+  expectNoMatch(twoPairs("moved = Flatten<axis = 0>(d)"), "separate-nodes");
+  expectNoMatch(twoPairs("moved = Slice(d, last, last, last)"), "separate-nodes");
+}
+
+TEST(SeparateNodes, LeavesARequantizationThatTheOriginalHas) {
+  const std::string text = atOpset(17, R"(g (float[N,2] x) => (float[N,2] y)
+      <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}> {
+      q = QuantizeLinear(x, fine, zero)  d = DequantizeLinear(q, fine, zero)
+      p = QuantizeLinear(d, coarse, zero)  y = DequantizeLinear(p, coarse, zero) })");
+  expectNoMatch(text, "separate-nodes");
+  expectNoMatch(text, "separate-nodes", kOpset23);
+}
+
+TEST(SeparateNodes, ABranchMayReadAMovedDequantizedValue) {
+  const std::string text = atOpset(17, R"(g (float[N,2] x) => (float[?,?,?] y)
+      <float scale = {0.0625}, uint8 zero = {128}, int64[1] axis = {1}, float nothing = {0}> {
+      q = QuantizeLinear(x, scale, zero)  d = DequantizeLinear(q, scale, zero)  u = Unsqueeze(d, axis)
+      dims = Shape(u)  zeros = ConstantOfShape(dims)  same = Sub(u, zeros)
+      sum = ReduceSum<keepdims = 0>(x)  test = Less(sum, nothing)
+      y = If(test) <then_branch = t () => (float[?,?,?] a) { a = Neg(same) },
+                    else_branch = e () => (float[?,?,?] b) { b = Abs(same) }> })");
+  EXPECT_EQ(slimSoundly(text).count("Sum"), 1U);
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{-0.3125, 0.6875}));
+}
+
+TEST(SeparateNodes, AComputedReshapeStaysApartFromAFixedOne) {
+  for (const char* type : {"float", "int64", "bool"}) {
+    const Slimmed slimmed = slimSoundly(atOpset(17, fmt::format(R"(g ({0}[2,3] x, bool[1] c) => ({0}[?,?,?] y)
+        <int64[1] axis = {{1}}> {{
+        dims = Shape(x)  same = Equal(c, c)  once = Cast<to = 7>(same)  target = Tile(dims, once)
+        r = Reshape(x, target)  first = Slice(dims, axis, axis)  rest = Concat<axis = 0>(first, dims, axis)
+        y = Reshape(r, rest) }})",
+                                                                type)),
+                                        {.skip = {"shorten-layout"}});
+    EXPECT_EQ(slimmed.report.rewrites.at("separate-nodes"), 1U) << slimmed.text;
+  }
+}
+
+TEST(SeparateNodes, AnInputStaysApartFromCastsThatABranchReads) {
+  const std::string text = R"(<opset_import: ["" : 17, "local" : 1]>
+    g (float[N,2] x) => (float[N,2] y) <float zero = {0}> { same = Add(x, zero)  y = local.f(same) }
+    <domain: "local", opset_import: ["" : 17]>
+    f (a) => (b) {
+      wide = Cast<to = 11>(a)  back = Cast<to = 1>(wide)  sum = ReduceSum<keepdims = 0>(a)  test = Cast<to = 9>(sum)
+      b = If(test) <then_branch = t () => (float[?,?] c) { c = Neg(back) },
+                    else_branch = e () => (float[?,?] d) { d = Abs(back) }> })";
+  EXPECT_EQ(slimSoundly(text).count("Sum"), 1U);
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{-0.3125, 0.6875}));
+}
+
+std::string productOfMovedBatch(const std::string& weight) {
+  return atOpset(17, R"(g (float[2,1,T] x) => (float[?,?,?] y) <)" + weight + R"( W = {1, 2}> {
+      c = Concat<axis = 1>(x, x)  t = Transpose<perm = [1, 2, 0]>(c)  y = MatMul(t, W) })");
+}
+
+TEST(SeparateNodes, AProductInFp16StaysApartFromATransposeOfItsBatch) {
+  const Tensor x = Tensor::ofNumbers(DataType::Float, {2, 1, 1}, std::vector{3.0, 4.0});
+  EXPECT_EQ(slimAndRunOptimized(productOfMovedBatch("float[2,1]"), x, {.precision = {Precision::Fp16, true}}),
+            (std::vector{11.0, 11.0}));
+  expectNoMatch(productOfMovedBatch("float[2,1]"), "separate-nodes");
+}
+
+TEST(SeparateNodes, AProductStaysApartFromACastTransposeOfItsBatch) {
+  const std::string text = atOpset(17, R"(g (int32[2,1,T] x) => (float[?,?,?] y) <float[2,1] W = {1, 2}> {
+      t = Transpose<perm = [1, 2, 0]>(x)  f = Cast<to = 1>(t)  dims = Shape(f)  same = Expand(f, dims)
+      y = MatMul(same, W) })");
+  EXPECT_EQ(slimSoundly(text).count("Sum"), 1U);
+  EXPECT_EQ(slimAndRunOptimized(text, Tensor::ofIntegers(DataType::Int32, {2, 1, 1}, Ints{3, 4})), std::vector{11.0});
+}
+
+}  // namespace
+}  // namespace onnxslim::test
