@@ -36,7 +36,8 @@ include(cmake/Layers.cmake)
 # outside HEADERS that it names.
 set(protobuf_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 add_layer(src/support)
-add_layer(src/platform USES support HEADERS csignal dlfcn.h fcntl.h sched.h sys/ unistd.h LINKS ${CMAKE_DL_LIBS})
+add_layer(src/platform USES support HEADERS csignal dlfcn.h fcntl.h poll.h sched.h spawn.h sys/ unistd.h
+  LINKS ${CMAKE_DL_LIBS})
 add_layer(src/tensor USES support platform)
 add_layer(src/ir USES support tensor)
 add_layer(src/proto USES support tensor ir HEADERS onnx/ google/ LINKS ${protobuf_libraries})

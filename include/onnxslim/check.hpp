@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +25,16 @@ struct CheckOptions {
   std::optional<double> atol;
   /// For `compare`: the second model is an fp16 form of the first, and each of its fp16 values is rounded.
   bool emulatesFp16 = false;
+  /// Each output's cosine similarity must reach this, in place of the tolerances. If the run has a lossy step, that is
+  /// the test of the last such step, and the steps before it keep their tolerances.
+  std::optional<double> minCosine;
+  /// For all of the check of one model. When it has passed, CheckFailure is thrown.
+  std::optional<double> timeoutSeconds;
 };
+
+/// Called several times a second while a model is checked or calibrated. The text says what goes on, and is safe to
+/// print. Its wording may change.
+using StatusHandler = std::function<void(const std::string& status)>;
 
 /// How one output fared, over all input sets.
 struct OutputCheck {
@@ -37,6 +47,13 @@ struct OutputCheck {
   /// Infinite for a difference in type or shape, or in where the numbers are finite.
   double absoluteError = 0;
   double relativeError = 0;
+  /// The lowest of any input set. Absent if no numbers were compared.
+  std::optional<double> cosine;
+  /// Only for logits or probabilities: the share of rows whose largest entry is the same, and the mean KL divergence.
+  std::optional<double> top1Agreement;
+  std::optional<double> klDivergence;
+  /// The relative error that the original shows against itself, if that is what let the output pass.
+  std::optional<double> noise;
 };
 
 /// A rewrite that made the results differ.
@@ -60,6 +77,16 @@ struct CheckReport {
   uint64_t droppedSets = 0;
   std::vector<OutputCheck> outputs;
   std::vector<LeftOutRewrite> leftOut;
+  /// For each dropped set, its shapes and what went wrong.
+  std::vector<std::string> dropReasons;
+  /// The dynamic dims that had only one size, as in "'batch' = 1".
+  std::vector<std::string> unvariedDims;
+  /// The branches and loop bodies of the original that no input set reached.
+  std::vector<std::string> unreachedBranches;
+  /// Why not all could be compared with ONNX Runtime's default optimizations on. Empty if all could.
+  std::string defaultLevelGap;
+  /// No tolerance was applied to the errors.
+  bool isLossy = false;
 
   bool passed() const { return mismatch.empty(); }
 };
@@ -68,6 +95,8 @@ struct CheckReport {
 /// Throws Error on bad input, and CheckFailure if nothing can be compared.
 CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
                     const CheckOptions& options = {});
+CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
+                    const CheckOptions& options, const StatusHandler& onStatus);
 
 /// A sentence for each output that the check cannot vouch for, even if it passed. Safe to print.
 std::vector<std::string> blindSpotsOf(const CheckReport& check);

@@ -53,6 +53,8 @@ struct Options {
   /// Makes no more rewrites than this, apart from those that keep the result loadable.
   std::optional<uint64_t> stopAfter;
   QuantizeOptions quantize;
+  /// In a folder run, several threads may call it.
+  StatusHandler onStatus;
 };
 
 /// Slims the model at `input` into `output`, which may be the same path.

@@ -22,7 +22,7 @@ struct KeptNode {
   std::string reason;
 };
 
-/// One line for each node, or nothing if there is none.
+/// Grouped by reason, with a count and an example. Empty if there is no node.
 std::string formatKeptNodes(const std::vector<KeptNode>& nodes);
 
 }  // namespace onnxslim

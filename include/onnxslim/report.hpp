@@ -155,7 +155,7 @@ std::string formatRuns(const std::vector<Report>& runs, bool color = false);
 std::string formatTable(const Report& report, bool color = false);
 /// The rewrites of each rule and the time of each stage.
 std::string formatDetails(const Report& report);
-/// Each near miss: the node, the rule, and why it declined.
+/// The near misses, grouped by rule and reason, with a count and an example.
 std::string formatNearMisses(const Report& report);
 
 }  // namespace onnxslim

@@ -44,6 +44,8 @@ class Options(TypedDict, total=False):
     keep_float: Names | None
     check_rtol: float | None
     check_atol: float | None
+    min_cosine: float | None
+    check_timeout: float | None
     # Reports
     json: StrPath | None
     markdown: StrPath | None

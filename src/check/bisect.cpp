@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "support/wording.hpp"
+
 namespace onnxslim {
 namespace {
 
@@ -17,10 +19,12 @@ struct Site {
 
 class Bisection {
  public:
-  Bisection(const Attempt& attempt, const Judge& judge) : attempt_(attempt), judge_(judge) {}
+  Bisection(const Attempt& attempt, const Judge& judge, Watch& watch)
+      : attempt_(attempt), judge_(judge), watch_(watch) {}
 
   CheckedModel run() {
     while (true) {
+      watch_.beginTask("checking");
       std::vector<Site> sites;
       Skeleton result = slim(SIZE_MAX, sites);
       CheckReport report = judge_(result);
@@ -36,6 +40,7 @@ class Bisection {
   /// Stops rewriting after `limit` rewrites.
   Skeleton slim(size_t limit, std::vector<Site>& sites) const {
     return attempt_([&](std::string_view rule, const Node& root) {
+      watch_.tick();
       if (sites.size() >= limit || bannedRules_.contains(rule)) return false;
       Site site{std::string(rule), root.label(), root.output() != nullptr ? root.output()->name : ""};
       if (bannedSites_.contains(site)) return false;
@@ -49,6 +54,8 @@ class Bisection {
     std::optional<Skeleton> result;
     try {
       result = slim(rewrites, sites);
+    } catch (const CheckTimeout&) {
+      throw;
     } catch (const Error&) {
       return {};  // some steps, such as a change of opset, work only after a later rewrite
     }
@@ -56,6 +63,7 @@ class Bisection {
   }
 
   void leaveOutFirstFault(const std::vector<Site>& sites, std::string symptom) {
+    watch_.beginTask("bisecting");
     if (const std::string mismatch = sites.empty()      ? symptom
                                      : leftOut_.empty() ? mismatchAfter(0)
                                                         : "";
@@ -64,6 +72,7 @@ class Bisection {
     }
     size_t bad = sites.size();
     for (good_ = good_ < bad ? good_ : 0; bad - good_ > 1;) {
+      watch_.beginTask("bisecting, " + countOf(bad - good_, "suspect") + " left");
       const size_t middle = good_ + (bad - good_) / 2;
       std::string mismatch = mismatchAfter(middle);
       (mismatch.empty() ? good_ : bad) = middle;
@@ -83,6 +92,7 @@ class Bisection {
 
   const Attempt& attempt_;
   const Judge& judge_;
+  Watch& watch_;
   std::set<Site> bannedSites_;
   std::set<std::string, std::less<>> bannedRules_;
   std::vector<LeftOutRewrite> leftOut_;
@@ -92,6 +102,8 @@ class Bisection {
 
 }  // namespace
 
-CheckedModel slimUntilPassing(const Attempt& attempt, const Judge& judge) { return Bisection(attempt, judge).run(); }
+CheckedModel slimUntilPassing(const Attempt& attempt, const Judge& judge, Watch& watch) {
+  return Bisection(attempt, judge, watch).run();
+}
 
 }  // namespace onnxslim

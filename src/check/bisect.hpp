@@ -17,6 +17,6 @@ struct CheckedModel {
 
 /// Slims, and for as long as the result fails, finds the first rewrite at fault and slims again without it.
 /// The result is that of the last attempt. Throws CheckFailure if no rewrite is to blame.
-CheckedModel slimUntilPassing(const Attempt& attempt, const Judge& judge);
+CheckedModel slimUntilPassing(const Attempt& attempt, const Judge& judge, Watch& watch);
 
 }  // namespace onnxslim

@@ -12,12 +12,14 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-Difference unlike(std::string complaint) { return {kInfinity, kInfinity, 0, std::move(complaint)}; }
+/// Masks fill with numbers of this size or more.
+constexpr double kSmallestFill = 9e3;
+
+Difference unlike(std::string complaint) { return {kInfinity, kInfinity, 0, std::move(complaint), kInfinity, 0}; }
 
 /// Fill values of masks would hide any error in the other numbers, so the mean omits numbers far above the median.
 double meanMagnitude(const std::vector<double>& numbers) {
   constexpr double kOutlierRatio = 1e3;
-  constexpr double kSmallestFill = 9e3;
   std::vector<double> sizes;
   for (const double number : numbers) {
     if (number != 0 && std::abs(number) < kSmallestFill) sizes.push_back(std::abs(number));
@@ -29,6 +31,25 @@ double meanMagnitude(const std::vector<double>& numbers) {
   double sum = 0;
   for (const double size : sizes) sum += std::min(size, ceiling);
   return sum / static_cast<double>(sizes.size());
+}
+
+/// A fill value is large and negative in both tensors, though another precision may give it another size.
+void compareAsVectors(const std::vector<double>& wanted, const std::vector<double>& got, Difference& difference) {
+  double product = 0;
+  double wantedSquares = 0;
+  double gotSquares = 0;
+  double errorSquares = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (!std::isfinite(wanted[i]) || std::max(wanted[i], got[i]) <= -kSmallestFill) continue;
+    product += wanted[i] * got[i];
+    wantedSquares += wanted[i] * wanted[i];
+    gotSquares += got[i] * got[i];
+    errorSquares += (wanted[i] - got[i]) * (wanted[i] - got[i]);
+  }
+  if (errorSquares == 0) return;
+  const double lengths = std::sqrt(wantedSquares) * std::sqrt(gotSquares);
+  difference.cosine = lengths > 0 && std::isfinite(lengths) ? std::clamp(product / lengths, -1.0, 1.0) : 0;
+  difference.overall = wantedSquares > 0 && std::isfinite(wantedSquares) ? std::sqrt(errorSquares / wantedSquares) : 1;
 }
 
 Difference differenceOfNumbers(const Tensor& expected, const Tensor& actual, const Tolerance& tolerance) {
@@ -51,6 +72,7 @@ Difference differenceOfNumbers(const Tensor& expected, const Tensor& actual, con
     worst = error;
     difference.complaint = fmt::format("has {:.9g} in place of {:.9g}", got[i], wanted[i]);
   }
+  if (difference.absolute > 0) compareAsVectors(wanted, got, difference);
   return difference;
 }
 
@@ -79,6 +101,8 @@ Tolerance defaultTolerance(DataType narrowest) {
 void Difference::add(const Difference& other) {
   absolute = std::max(absolute, other.absolute);
   relative = std::max(relative, other.relative);
+  overall = std::max(overall, other.overall);
+  cosine = std::min(cosine, other.cosine);
   compared += other.compared;
   if (complaint.empty()) complaint = other.complaint;
 }

@@ -20,13 +20,17 @@ Tolerance defaultTolerance(DataType narrowest);
 constexpr Tolerance kAcrossPrecisions{5e-2, 1e-3};
 
 struct Difference {
-  /// The largest errors; the relative one is over the scale.
+  /// The largest errors; the relative one is over the scale. Infinite if types, shapes or NaNs differ.
   double absolute = 0;
   double relative = 0;
   /// How many expected elements were neither NaN nor infinite.
   uint64_t compared = 0;
   /// Empty if all is within the tolerance, else what is not, as in "is off by 0.5".
   std::string complaint;
+  /// These two take a tensor as one vector, without the fill values of masks, and give the worst tensor's figure.
+  /// `overall` is the length of the error over that of the expected vector.
+  double overall = 0;
+  double cosine = 1;
 
   /// Of several complaints, the first is kept.
   void add(const Difference& other);

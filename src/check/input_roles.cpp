@@ -1,6 +1,8 @@
 #include "check/input_roles.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 #include <unordered_set>
 
 #include "infer/operands.hpp"
@@ -90,9 +92,58 @@ std::optional<size_t> growingAxisOf(const Value& input) {
   return std::nullopt;
 }
 
-}  // namespace
+bool hasShapeOfSignal(const Value& input) {
+  const Shape* shape = input.shape();
+  if (!isFloat(input.type()) || shape == nullptr || shape->empty() || shape->back().constant()) return false;
+  return shape->size() <= 2 || (shape->size() == 3 && (*shape)[1].constant() == 1);
+}
 
-InputRole roleOf(const Value& input) {
+bool takesSpectrum(const Use& use) { return use.index == 0 && isAny(use.node->op, {Op::STFT, Op::DFT}); }
+
+bool holdsOneNumber(const Value& input) {
+  const auto dims = input.fact.staticDims();
+  return dims && elementCount(*dims) == 1;
+}
+
+std::vector<double> knownNumbersOf(const Value& value) {
+  if (const auto number = scalarOf(&value)) return {*number};
+  const Ints elements = value.fact.constantElements().value_or(Ints());
+  return {elements.begin(), elements.end()};
+}
+
+std::vector<double> notableValuesOf(const Value& input, const InputRole& role) {
+  using enum Op;
+  constexpr size_t kMostValues = 15;
+  const DataType type = input.type();
+  if (role.kind == InputRole::Kind::Mask || !(isFloat(type) || isInteger(type))) return {};
+  std::set<double> values;
+  const auto consider = [&](double value) {
+    const bool isRow = role.kind != InputRole::Kind::Index || (value >= 0 && value < static_cast<double>(role.limit));
+    if (!isRow || !(std::abs(value) < INT32_MAX)) return;
+    const double stored = Tensor::scalar(type, value).numbers()[0];
+    if (isFloat(type) ? std::isfinite(stored) : stored == value) values.insert(value);
+  };
+  for (const Use& use : usesFrom(input, carriesNumbers)) {
+    const Op op = use.node->op;
+    const bool isBound = holdsOneNumber(input) && isAny(op, {Less, LessOrEqual, Greater, GreaterOrEqual});
+    if (op != Equal && !isBound) continue;
+    for (const double constant : knownNumbersOf(*use.node->input(1 - use.index))) {
+      // A float right at a bound would make the result depend on its last bit.
+      if (op == Equal || isInteger(type)) consider(constant);
+      if (!isBound) continue;
+      const double step = isInteger(type) ? 1 : (constant != 0 ? std::abs(constant) / 2 : 0.5);
+      consider(isInteger(type) ? std::ceil(constant) - step : constant - step);
+      consider(isInteger(type) ? std::floor(constant) + step : constant + step);
+    }
+  }
+  const auto isBit = [](double value) { return value == 0 || value == 1; };
+  if (role.kind == InputRole::Kind::Flag && std::ranges::all_of(values, isBit)) return {};
+  std::vector<double> largestFirst(values.rbegin(), values.rend());
+  largestFirst.resize(std::min(largestFirst.size(), kMostValues));
+  return largestFirst;
+}
+
+InputRole basicRoleOf(const Value& input) {
   using Kind = InputRole::Kind;
   const DataType type = input.type();
   const std::vector<Use> uses = usesFrom(input, carriesNumbers);
@@ -103,13 +154,22 @@ InputRole roleOf(const Value& input) {
   if (limit && type != DataType::Bool) return {Kind::Index, std::max<int64_t>(*limit, 1)};
 
   const bool isConvolved = std::ranges::any_of(usesFrom(input, keepsImage), slidesWindow);
-  const auto dims = input.fact.staticDims();
-  const bool isSingle = dims && elementCount(*dims) == 1;
   const bool isMask = std::ranges::any_of(uses, readsAsMask) ||
                       (isInteger(type) && input.fact.hasRank(2) && std::ranges::any_of(uses, countsOrMasks));
-  if (type == DataType::Bool || (isMask && !isConvolved)) return {isSingle ? Kind::Flag : Kind::Mask};
+  if (type == DataType::Bool || (isMask && !isConvolved)) return {holdsOneNumber(input) ? Kind::Flag : Kind::Mask};
   if (isInteger(type) && bitsOf(type) > 8 && !isConvolved) return {Kind::Count};
   return {Kind::Data, 0, isConvolved ? std::nullopt : growingAxisOf(input), isConvolved};
+}
+
+}  // namespace
+
+InputRole roleOf(const Value& input) {
+  InputRole role = basicRoleOf(input);
+  role.isSignal = role.kind == InputRole::Kind::Data && !role.growingAxis && hasShapeOfSignal(input);
+  role.isWindowed =
+      role.isSignal && (role.isConvolved || std::ranges::any_of(usesFrom(input, keepsImage), takesSpectrum));
+  role.notableValues = notableValuesOf(input, role);
+  return role;
 }
 
 }  // namespace onnxslim

@@ -26,6 +26,12 @@ struct InputRole {
   std::optional<size_t> growingAxis;
   /// Whether a convolution or a pooling reads it, before any matrix product does.
   bool isConvolved = false;
+  /// Floats in one channel along a dynamic last axis, as in a waveform.
+  bool isSignal = false;
+  /// Whether it is a signal that a convolution or a Fourier transform cuts into windows.
+  bool isWindowed = false;
+  /// The constants that the model compares it with. For a single number, those on both sides of each bound too.
+  std::vector<double> notableValues;
 };
 
 /// The input's model must have been inferred.

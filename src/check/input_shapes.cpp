@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "infer/prover.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {
@@ -32,6 +33,12 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+double elementsIn(const std::vector<Ints>& shapes) {
+  double total = 0;
+  for (const Ints& dims : shapes) total += static_cast<double>(elementCount(dims).value_or(INT64_MAX));
+  return total;
+}
+
 }  // namespace
 
 ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given)
@@ -49,9 +56,11 @@ ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, co
       shape.push_back(fixed != given.end() ? fixed->second.dims[index] : size);
       if (size >= 0) continue;
       const Dim dim = inferred != nullptr ? prover.resolve((*inferred)[index]) : Dim::unknown();
-      addAxis({input, index, 0, dim}, {isPlaceholder(name) ? "" : name, purposeOf(roles[input], index, declared.size()),
-                                       fixed != given.end() ? std::optional(shape.back()) : std::nullopt,
-                                       dim.isKnown() ? prover.lowest(dim).value_or(0) : 0});
+      const Group group{isPlaceholder(name) ? "" : name, purposeOf(roles[input], index, declared.size()),
+                        fixed != given.end() ? std::optional(shape.back()) : std::nullopt,
+                        dim.isKnown() ? prover.lowest(dim).value_or(0) : 0,
+                        roles[input].isSignal && index + 1 == declared.size()};
+      addAxis({input, index, 0, dim}, group, port.name);
     }
   }
 }
@@ -67,13 +76,19 @@ ShapeChooser::Purpose ShapeChooser::purposeOf(const InputRole& role, size_t inde
   return index == 1 && rank >= 4 ? Purpose::Channels : Purpose::Height;
 }
 
-void ShapeChooser::addAxis(Axis axis, const Group& group) {
+void ShapeChooser::addAxis(Axis axis, const Group& group, const std::string& inputName) {
   auto known = group.name.empty() ? groups_.end() : std::ranges::find(groups_, group.name, &Group::name);
-  if (known == groups_.end()) known = groups_.insert(groups_.end(), group);
+  if (known == groups_.end()) {
+    known = groups_.insert(groups_.end(), group);
+    const std::string place = "axis " + std::to_string(axis.index) + " of " + quote(inputName);
+    dims_.push_back({group.name.empty() ? place : quote(group.name), axis.input, axis.index});
+  }
+  known->isSignal |= group.isSignal;
   known->purpose = std::min(known->purpose, group.purpose);  // the surer purposes come first
   known->least = std::max(known->least, group.least);
   if (!known->given) known->given = group.given;
   axis.group = static_cast<size_t>(known - groups_.begin());
+  dims_[axis.group].isGiven = known->given.has_value();
   axes_.push_back(std::move(axis));
 }
 
@@ -94,6 +109,7 @@ Ints ShapeChooser::wishedSizes(SizePlan plan) const {
   const bool spansPast = plan.maskSpansPast && hasCache();
   int64_t tokens = 0;  // these come first, so that a decoder also gets a single one
   int64_t sequences = std::ranges::count(groups_, Purpose::Tokens, &Group::purpose);
+  const bool masksSignal = sequences == 0;
   Ints sizes;
   for (const Group& group : groups_) {
     int64_t size = group.purpose == Purpose::Channels ? 3 : sizeFor(group.purpose);
@@ -101,6 +117,8 @@ Ints ShapeChooser::wishedSizes(SizePlan plan) const {
     if (spreads && group.purpose == Purpose::Tokens) size += 2 * (tokens++ % 4);
     if (spreads && group.purpose == Purpose::Sequence) size += 2 * (sequences++ % 4);
     if (group.purpose == Purpose::MaskLength && spansPast) size += plan.past;
+    const bool followsSignal = group.isSignal || (group.purpose == Purpose::MaskLength && masksSignal);
+    if (plan.signal > 0 && followsSignal) size = plan.signal;
     sizes.push_back(group.given.value_or(std::max(size, group.least)));
   }
   return sizes;
@@ -136,8 +154,25 @@ void ShapeChooser::applyFormulas(Ints& sizes) const {
   }
 }
 
-std::vector<Ints> ShapeChooser::choose(SizePlan plan) const {
+std::optional<std::vector<Ints>> ShapeChooser::choose(const SizePlan& plan) const {
+  constexpr double kUsualBudget = 1U << 22U;
+  constexpr double kLargestBudget = 1U << 28U;
+  constexpr double kLargestBatch = 3;
+  const double budget = std::clamp(kLargestBatch * elementsIn(shapesUpTo(1, {})), kUsualBudget, kLargestBudget);
+  int64_t largest = 1;
+  for (const int64_t size : wishedSizes(plan)) largest = std::clamp<int64_t>(size, largest, INT32_MAX);
+  for (; largest > 0; largest = largest * 3 / 4) {
+    if (std::vector<Ints> shapes = shapesUpTo(largest, plan); elementsIn(shapes) <= budget) return shapes;
+  }
+  return std::nullopt;
+}
+
+std::vector<Ints> ShapeChooser::shapesUpTo(int64_t largestSize, const SizePlan& plan) const {
   Ints sizes = wishedSizes(plan);
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    if (!groups_[i].given) sizes[i] = std::min(sizes[i], std::max(largestSize, groups_[i].least));
+  }
+  for (const auto& [dim, size] : plan.fixed) sizes[dim] = size;
   for (size_t i = 0; i < groups_.size() && plan.maskSpansPast; ++i) {
     sizes[i] = sumNamedBy(groups_[i], sizes).value_or(sizes[i]);
   }
@@ -165,7 +200,7 @@ std::optional<int64_t> ShapeChooser::smallestImage(SizePlan plan) const {
   if (std::ranges::count(groups_, Purpose::Width, &Group::purpose) == 0) return std::nullopt;
   for (int64_t size = 1; size <= kLargest; ++size) {
     plan.height = plan.width = size;
-    if (meetsBounds(choose(plan))) return size;
+    if (meetsBounds(shapesUpTo(INT64_MAX, plan))) return size;
   }
   return std::nullopt;
 }

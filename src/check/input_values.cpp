@@ -72,8 +72,11 @@ Tensor makeInput(DataType type, const Ints& dims, const InputRole& role, const V
       std::ranges::fill(numbers, plan.flag ? 1 : 0);
       break;
     case InputRole::Kind::Count:
-      fillBetween(1, plan.largestCount);
+      fillBetween(bitsOf(type) <= 16 ? 1 : plan.smallestCount, plan.largestCount);
       break;
+  }
+  for (size_t i = 0; plan.notableValue && i < count; ++i) {
+    if (i == 0 || random() % 3 == 0) numbers[i] = *plan.notableValue;
   }
   return Tensor::ofNumbers(type, dims, numbers);
 }

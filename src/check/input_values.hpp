@@ -11,10 +11,13 @@ struct ValuePlan {
 
   Padding padding = Padding::None;
   bool flag = false;
-  /// Counts lie from 1 to this.
+  /// Counts lie from `smallestCount` to this.
   int64_t largestCount = 1;
-  /// Only numbers that nearly any model takes: positive floats, ids of 0, counts of 1.
+  /// Only numbers that nearly any model takes: positive floats, ids of 0, the smallest count.
   bool onlySafeValues = false;
+  int64_t smallestCount = 1;
+  /// Takes the place of the first number, and of a third of the others.
+  std::optional<double> notableValue;
 };
 
 /// Seeded numbers fit for the input's role. Types that hold no ordinary numbers get zero bits.

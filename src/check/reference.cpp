@@ -5,25 +5,15 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "check/load.hpp"
+#include "check/branches.hpp"
+#include "check/findings.hpp"
 #include "check/sensitive_inputs.hpp"
 #include "infer/inference.hpp"
 #include "proto/import.hpp"
 #include "support/text.hpp"
-#include "tensor/recipes.hpp"
 
 namespace onnxslim {
 namespace {
-
-/// A model that has dropped an input is not fed it.
-Outputs runOn(const Session& session, InputSet inputs, const std::vector<std::string>& outputs, const Graph& original) {
-  const std::vector<std::string> taken = session.inputNames();
-  std::erase_if(inputs, [&](const NamedTensor& input) {
-    const bool overrides = std::ranges::find(original.inputPorts, input.name, &Port::name)->fallback.has_value();
-    return !overrides && std::ranges::count(taken, input.name) == 0;
-  });
-  return session.run(inputs, outputs);
-}
 
 /// Whether inputs have defaults and none of them is given. As constants they then tell more about the other inputs.
 bool keepsAllDefaults(const std::vector<Port>& ports, const GivenInputs& given) {
@@ -45,55 +35,90 @@ void freezeDefaults(Model& model) {
   std::erase_if(main.inputPorts, [](const Port& port) { return port.fallback.has_value(); });
 }
 
-void adapt(Tensor& tensor, DataType type) {
-  const auto isHalfOrSingle = [](DataType each) { return each == DataType::Float16 || each == DataType::Float; };
-  if (tensor.type() != type && isHalfOrSingle(tensor.type()) && isHalfOrSingle(type)) tensor = converted(tensor, type);
-}
-
 }  // namespace
 
-Reference::Reference(Skeleton original, const std::filesystem::path& file, CheckOptions options, Comparison comparison)
-    : original_(std::move(original)),
-      options_(std::move(options)),
+Reference::Reference(const Skeleton& original, const std::filesystem::path& file, CheckOptions options, Watch& watch,
+                     Comparison comparison)
+    : options_(std::move(options)),
+      watch_(watch),
       comparison_(comparison),
-      model_(importModel(deepCopy(original_), true).model) {
+      seeds_(original),
+      original_(seeds_.empty() ? original : seeds_.appliedTo(original).value()),
+      model_(importModel(deepCopy(original_), true).model),
+      standIn_(*model_->graph, comparison != Comparison::SamePrecision) {
+  if (comparison == Comparison::Lossy && !options_.minCosine) options_.minCosine = -1;
   const GivenInputs given = readGivenInputs(options_.inputs, model_->graph->inputPorts);
   if (keepsAllDefaults(model_->graph->inputPorts, given)) freezeDefaults(*model_);
   Inference(*model_).run();
   lineages_ = traceLineage(*model_);
-  for (const Port& port : model_->graph->outputPorts) outputNames_.push_back(port.name);
-  const Values& outputs = model_->graph->outputs();
-  if (std::ranges::all_of(outputs, [&](const Value* output) { return lineages_[output->id].isRandom; })) {
-    throw CheckFailure(outputs.empty() ? "it has no outputs" : "every output depends on a random operator");
+  if (model_->graph->outputs().empty()) throw CheckFailure("it has no outputs");
+  findInputs(file, given);
+  requireComparable();
+  unreachedBranches_ = findUnreachedBranches(*model_, samples_.kept, watch_);
+}
+
+RunnableModel Reference::makeRunnable(const Skeleton& model, const decltype(Candidate::form)& form) const {
+  RunnableModel runnable = std::visit([&](const auto& way) { return RunnableModel(model, watch_, way); }, form);
+  if (!options_.inputs.empty()) runnable.liftMemoryLimits();
+  return runnable;
+}
+
+/// From its own file if possible, so that no fault of the reader hides.
+IsolatedSession Reference::openOriginal(const std::filesystem::path& file) {
+  watch_.beginStep("loading the original");
+  try {
+    if (!file.empty() && seeds_.empty()) return runnable_.emplace(makeRunnable(original_, file)).open();
+  } catch (const RuntimeFailure&) {  // NOLINT(bugprone-empty-catch): the runtime refuses some layouts of data files
   }
   try {
-    const Session session = loadSession(original_, file);
-    const Runner run = [&](const InputSet& inputs) { return session.run(inputs, outputNames_); };
-    const MaskedRows rows = comparison == Comparison::SamePrecision ? MaskedRows::Included : MaskedRows::Avoided;
-    samples_ = findSamples(*model_, given, run, rows);
-    // An fp16 model rounds hundreds of values, so its inputs get a small share of the tolerance.
-    const bool rounds = comparison == Comparison::AcrossPrecisions;
-    const Tolerance forInputs{kAcrossPrecisions.relative / (rounds ? 8 : 2), kAcrossPrecisions.absolute};
-    for (Sample& sample : samples_.kept) scaleDownIfSensitive(sample, given, forInputs, rounds, run);
+    return runnable_.emplace(makeRunnable(original_, Storage(leanStorage))).open();
   } catch (const RuntimeFailure& failure) {
     throw CheckFailure(std::string("ONNX Runtime cannot load it: ") + failure.what());
   }
-  requireComparable();
+}
+
+void Reference::findInputs(const std::filesystem::path& file, const GivenInputs& given) {
+  std::optional<IsolatedSession> session = openOriginal(file);
+  const Runner run = [&](const InputSet& inputs) {
+    watch_.beginStep("running the original on " + describe(inputs));
+    return session->run(inputs, standIn_.outputNames());
+  };
+  const bool isExact = comparison_ == Comparison::SamePrecision;
+  samples_ = findSamples(*model_, given, run, isExact ? MaskedRows::Included : MaskedRows::Avoided);
+  if (seeds_.empty()) {
+    // An fp16 model rounds hundreds of values, so its inputs get a small share of the tolerance.
+    const Tolerance forInputs{kAcrossPrecisions.relative / (isExact ? 2 : 8), kAcrossPrecisions.absolute};
+    for (Sample& sample : samples_.kept)
+      scaleDownIfSensitive(sample, given, samples_.comparedInputs, forInputs, !isExact, run);
+    return;
+  }
+  // Each run goes on with the draws of the last, so all models must make the same runs from the start.
+  session.reset();
+  for (bool isComplete = false; !isComplete && !samples_.kept.empty();) {
+    TrialRuns replay = standIn_.runAll(*runnable_, RuntimeLevel::Unoptimized, samples_.kept, watch_, "the original");
+    if (!replay.refusal.empty()) throw CheckFailure("ONNX Runtime cannot load it: " + replay.refusal);
+    size_t done = 0;
+    for (; done < replay.runs.size() && replay.runs[done].failure.empty(); ++done)
+      samples_.kept[done].outputs = std::move(replay.runs[done].outputs);
+    isComplete = done == replay.runs.size();
+    if (isComplete) continue;
+    samples_.dropped.push_back("on " + describe(samples_.kept[done].inputs) + ": " + replay.runs[done].failure);
+    samples_.kept.erase(samples_.kept.begin() + static_cast<ptrdiff_t>(done));
+  }
 }
 
 void Reference::requireComparable() const {
   if (samples_.kept.empty()) {
+    const std::string reason = ". The first failure was " + samples_.dropped.front();
     for (const Port& port : model_->graph->inputPorts) {
       if (port.declared.kind == Fact::Kind::Tensor || port.fallback) continue;
-      throw CheckFailure("only tensors can be fed, and it does not run without its input " + quote(port.name) +
-                         ". ONNX Runtime said: " + samples_.refusal);
+      throw CheckFailure("only tensors can be fed, and it does not run without its input " + quote(port.name) + reason);
     }
-    throw CheckFailure("it ran on none of the inputs tried; --model-check-inputs gives others. ONNX Runtime said: " +
-                       samples_.refusal);
+    throw CheckFailure("it ran on none of the inputs tried; --model-check-inputs gives others" + reason);
   }
   for (const Sample& sample : samples_.kept) {
-    for (size_t i = 0; i < outputNames_.size(); ++i) {
-      if (!lineageOf(i).isRandom && differenceOf(sample.outputs[i], sample.outputs[i], {}).compared > 0) return;
+    for (const std::vector<Tensor>& output : sample.outputs) {
+      if (differenceOf(output, output, {}).compared > 0) return;
     }
   }
   throw CheckFailure("its outputs are empty or not finite on all inputs tried; --model-check-inputs gives others");
@@ -105,80 +130,87 @@ Tolerance Reference::toleranceFor(const Value& value) const {
   return {options_.rtol.value_or(usual.relative), options_.atol.value_or(usual.absolute)};
 }
 
-Outputs Reference::runLike(const Session& session, const Sample& sample) const {
-  InputSet inputs = sample.inputs;
-  if (comparison_ == Comparison::SamePrecision) return runOn(session, inputs, outputNames_, *model_->graph);
-  const std::map<std::string, DataType> types = session.inputTypes();
-  for (NamedTensor& input : inputs) {
-    if (const auto found = types.find(input.name); found != types.end()) adapt(input.tensor, found->second);
-  }
-  Outputs outputs = runOn(session, inputs, outputNames_, *model_->graph);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (sample.outputs[i].empty()) continue;
-    for (Tensor& item : outputs[i]) adapt(item, sample.outputs[i].front().type());
-  }
-  return outputs;
+void Reference::measureNoise() {
+  using enum RuntimeLevel;
+  const bool isStrict = (options_.rtol || options_.atol) && !options_.minCosine;
+  const std::vector<Sample> moved = isStrict ? std::vector<Sample>() : Noise::nudged(samples_);
+  const TrialRuns nudged = moved.empty()
+                               ? TrialRuns()
+                               : standIn_.runAll(*runnable_, Unoptimized, moved, watch_, "the original for its noise");
+  const TrialRuns optimized = standIn_.runAll(*runnable_, Default, samples_.kept, watch_, "the original");
+  std::vector<Tolerance> usual;
+  for (const Value* output : model_->graph->outputs()) usual.push_back(toleranceFor(*output));
+  noise_.emplace(samples_.kept, nudged, optimized, usual, isStrict);
 }
 
-Reference::Findings Reference::examine(const Skeleton& candidate, const std::filesystem::path& file) const {
-  Findings findings{std::vector<Difference>(outputNames_.size())};
-  const auto complain = [&](std::string complaint) {
-    if (findings.mismatch.empty()) findings.mismatch = std::move(complaint);
-  };
-  std::string step = "load it";
-  try {
-    const Session session = loadSession(candidate, file);
-    for (const Sample& sample : samples_.kept) {
-      step = "run it on " + describe(sample.inputs);
-      const Outputs outputs = runLike(session, sample);
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        if (lineageOf(i).isRandom) continue;
-        const Difference difference =
-            differenceOf(sample.outputs[i], outputs[i], toleranceFor(*model_->graph->outputs()[i]));
-        findings.outputs[i].add(difference);
-        if (difference.complaint.empty() || findings.place) continue;
-        findings.place = {&sample, i};
-        complain(
-            fmt::format("output {} {}, on {}", quote(outputNames_[i]), difference.complaint, describe(sample.inputs)));
-      }
-    }
-  } catch (const RuntimeFailure& failure) {
-    complain(fmt::format("ONNX Runtime cannot {}: {}", step, failure.what()));
-    findings.outputs.clear();
+CheckReport Reference::judge(const Candidate& candidate) {
+  watch_.beginStep("preparing the result");
+  const std::optional<Skeleton> seeded = seeds_.empty() ? std::nullopt : seeds_.appliedTo(candidate.model);
+  const bool isFile = std::holds_alternative<std::filesystem::path>(candidate.form);
+  if (seeded && isFile) {  // the copy with seeds cannot show whether the file itself loads
+    const TrialRuns plain = standIn_.runAll(makeRunnable(candidate.model, candidate.form), RuntimeLevel::Unoptimized,
+                                            {}, watch_, "the result");
+    if (!plain.refusal.empty()) return {.mismatch = "ONNX Runtime cannot load it: " + plain.refusal};
   }
-  return findings;
-}
+  const RunnableModel runnable =
+      makeRunnable(seeded.value_or(candidate.model), seeded && isFile ? Storage(leanStorage) : candidate.form);
 
-CheckReport Reference::judge(const Skeleton& candidate, const std::filesystem::path& file) const {
-  using Status = OutputCheck::Status;
-  const Findings findings = examine(candidate, file);
-  CheckReport report{.mismatch = findings.mismatch, .droppedSets = samples_.dropped};
+  Criteria criteria{.minCosine = options_.minCosine, .noise = noise_ ? &*noise_ : nullptr};
+  const Graph& graph = *model_->graph;
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    const Value& output = *graph.outputs()[i];
+    const bool isRandom = lineages_[output.id].isRandom && !seeded;
+    criteria.outputs.push_back({graph.outputPorts[i].name, toleranceFor(output), scoresIn(output), isRandom});
+  }
+  if (std::ranges::all_of(criteria.outputs, &OutputRule::isRandom))
+    throw CheckFailure("every output depends on random operators that could not be paired between the two models");
+
+  Findings findings(samples_.kept, criteria);
+  std::vector<std::pair<RuntimeLevel, TrialRuns>> trials;
+  for (const RuntimeLevel level : {RuntimeLevel::Unoptimized, RuntimeLevel::Default}) {
+    if (!findings.mismatch().empty() || (level == RuntimeLevel::Default && !candidate.isShipped)) break;
+    trials.emplace_back(level, standIn_.runAll(runnable, level, samples_.kept, watch_, "the result"));
+    findings.add(trials.back().second, level);
+    if (findings.mismatch().empty() || noise_) continue;
+    measureNoise();
+    criteria.noise = &*noise_;
+    findings = Findings(samples_.kept, criteria);
+    for (const auto& [itsLevel, trial] : trials) findings.add(trial, itsLevel);
+  }
+  lastFault_ = findings.place();
+
+  CheckReport report{.mismatch = findings.mismatch(),
+                     .droppedSets = samples_.dropped.size(),
+                     .outputs = findings.outputs(),
+                     .dropReasons = samples_.dropped,
+                     .unvariedDims = samples_.unvariedDims,
+                     .unreachedBranches = unreachedBranches_,
+                     .isLossy = options_.minCosine.has_value()};
   for (const Sample& sample : samples_.kept) report.inputSets.push_back(describe(sample.inputs));
-  for (size_t i = 0; i < findings.outputs.size(); ++i) {
-    const Difference& difference = findings.outputs[i];
-    const Status agreed = difference.compared > 0 ? Status::Matches : Status::Empty;
-    const Status status = difference.complaint.empty() ? agreed : Status::Differs;
-    report.outputs.emplace_back(outputNames_[i], lineageOf(i).isRandom ? Status::Random : status, difference.absolute,
-                                difference.relative);
-  }
+  if (noise_ && !noise_->harmOfOptimizations().empty())
+    report.defaultLevelGap = "the original itself " + noise_->harmOfOptimizations();
   return report;
 }
 
 std::string Reference::firstDifference(const Skeleton& candidate) const {
-  const auto place = examine(candidate, {}).place;
-  if (!place) return {};
+  const std::optional<Skeleton> seeded = seeds_.empty() ? candidate : seeds_.appliedTo(candidate);
+  if (!lastFault_ || !seeded) return {};
+  const auto [sample, output] = *lastFault_;
   const std::vector<std::string> theirs = resultNames(candidate);
   const std::unordered_set<std::string_view> known(theirs.begin(), theirs.end());
-  Values shared = ancestorsOf(*model_, *model_->graph->outputs()[place->second]);
+  Values shared = ancestorsOf(*model_, *model_->graph->outputs()[output]);
   std::erase_if(shared, [&](const Value* value) { return !known.contains(value->name); });
   std::vector<std::string> names;
   for (const Value* value : shared) names.push_back(value->name);
-  const auto valuesIn = [&](const Skeleton& skeleton) {
-    return runOn(loadSession(withOutputs(skeleton, names)), place->first->inputs, names, *model_->graph);
+  const auto valuesIn = [&, &inputs = samples_.kept[sample].inputs](const Skeleton& skeleton) {
+    watch_.beginStep("finding the first tensor that differs");
+    const RunnableModel runnable = makeRunnable(withOutputs(skeleton, names), Storage(leanStorage));
+    IsolatedSession session = runnable.open();
+    return standIn_.run(session, inputs, names);
   };
   try {
     const Outputs expected = valuesIn(original_);
-    const Outputs actual = valuesIn(candidate);
+    const Outputs actual = valuesIn(*seeded);
     for (size_t i = 0; i < shared.size(); ++i) {
       const std::string complaint = differenceOf(expected[i], actual[i], toleranceFor(*shared[i])).complaint;
       if (!complaint.empty())

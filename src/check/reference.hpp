@@ -1,54 +1,69 @@
 #pragma once
 
-#include "check/difference.hpp"
 #include "check/lineage.hpp"
-#include "check/samples.hpp"
-#include "onnxslim/check.hpp"
-#include "proto/skeleton.hpp"
+#include "check/noise.hpp"
+#include "proto/random_seeds.hpp"
 
 namespace onnxslim {
 
-/// Across precisions, ports may be fp16 in one model and fp32 in the other, and the tolerances allow for fp16.
-enum class Comparison : uint8_t { SamePrecision, AcrossPrecisions };
+enum class Comparison : uint8_t {
+  SamePrecision,
+  /// Ports may be fp16 in one model and fp32 in the other, and the tolerances allow for fp16.
+  AcrossPrecisions,
+  /// Ports may differ in the same way. Any finite number passes, unless the options set a least cosine.
+  Lossy,
+};
+
+/// A model to judge.
+struct Candidate {
+  const Skeleton& model;
+  /// The file that it was read from, or else how it would be written.
+  std::variant<Storage, std::filesystem::path> form = Storage(leanStorage);
+  /// False for a model that only serves the check, and that no user loads.
+  bool isShipped = true;
+};
 
 /// A model's results on several input sets, to judge other models by. Only one model is loaded at any time.
 class Reference {
  public:
-  /// `file` is where the skeleton lies exactly as it is, or empty for one that was edited.
+  /// `file` is where the skeleton lies exactly as it is, or empty for one that was edited. The watch must outlive this.
   /// Throws CheckFailure if nothing can be compared, and Error if the options' inputs do not fit.
-  Reference(Skeleton original, const std::filesystem::path& file, CheckOptions options,
+  Reference(const Skeleton& original, const std::filesystem::path& file, CheckOptions options, Watch& watch,
             Comparison comparison = Comparison::SamePrecision);
 
   const std::vector<Sample>& samples() const { return samples_.kept; }
 
-  /// Runs `candidate` on every sample. That it cannot be loaded or run is a mismatch too.
-  CheckReport judge(const Skeleton& candidate, const std::filesystem::path& file = {}) const;
+  /// Runs the candidate on every sample, without the runtime's optimizations and with them. That it cannot be loaded or
+  /// run is a mismatch too. Only when a candidate first fails is the original's own noise measured.
+  CheckReport judge(const Candidate& candidate);
 
-  /// Describes the first tensor that has one name in both models, differs, and goes into an output that differs.
-  /// Empty if there is none.
+  /// Describes the first tensor that has one name in both models, differs, and goes into the output that made the last
+  /// candidate fail. Empty if there is none.
   std::string firstDifference(const Skeleton& candidate) const;
 
  private:
-  struct Findings {
-    std::vector<Difference> outputs;
-    std::string mismatch;
-    /// Where the first differing output was found.
-    std::optional<std::pair<const Sample*, size_t>> place;
-  };
-
+  void findInputs(const std::filesystem::path& file, const GivenInputs& given);
+  IsolatedSession openOriginal(const std::filesystem::path& file);
   void requireComparable() const;
-  Findings examine(const Skeleton& candidate, const std::filesystem::path& file) const;
-  Outputs runLike(const Session& session, const Sample& sample) const;
-  const Lineage& lineageOf(size_t output) const { return lineages_[model_->graph->outputs()[output]->id]; }
+  void measureNoise();
+  RunnableModel makeRunnable(const Skeleton& model, const decltype(Candidate::form)& form) const;
   Tolerance toleranceFor(const Value& value) const;
 
-  Skeleton original_;
   CheckOptions options_;
+  Watch& watch_;
   Comparison comparison_;
+  RandomSeeds seeds_;
+  /// With those seeds.
+  Skeleton original_;
   std::unique_ptr<Model> model_;
+  StandIn standIn_;
   std::vector<Lineage> lineages_;
-  std::vector<std::string> outputNames_;
+  std::optional<RunnableModel> runnable_;
   Samples samples_;
+  std::vector<std::string> unreachedBranches_;
+  std::optional<Noise> noise_;
+  /// The sample and the output at which the last candidate first differed.
+  std::optional<std::pair<size_t, size_t>> lastFault_;
 };
 
 }  // namespace onnxslim

@@ -4,65 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <set>
 
-#include "check/input_shapes.hpp"
-#include "check/input_values.hpp"
+#include "check/set_plans.hpp"
+#include "runtime/isolated_session.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
 namespace {
-
-using Padding = ValuePlan::Padding;
-
-struct SamplePlan {
-  SizePlan sizes;
-  Padding padding;
-  /// Each boolean input takes the next of these bits, which repeat.
-  unsigned flags;
-};
-
-/// They include a prompt with an empty cache, and a single token with a filled cache.
-constexpr auto kSamplePlans = std::to_array<SamplePlan>({
-    {{.batch = 2, .sequence = 7, .past = 5, .height = 64, .width = 96}, Padding::Right, 0b111},
-    {{.batch = 1, .sequence = 1, .past = 1, .height = 32, .width = 32}, Padding::None, 0b000},
-    {{.batch = 3, .sequence = 12, .past = 0, .height = 96, .width = 64}, Padding::Left, 0b010},
-    {{.batch = 2, .sequence = 1, .past = 9, .height = 64, .width = 64}, Padding::Holes, 0b101},
-    {{.batch = 1, .sequence = 19, .past = 3, .height = 77, .width = 50}, Padding::Left, 0b100},
-});
-
-/// Sizes that models with fixed strides, windows or position tables are built for.
-constexpr auto kImageSizes =
-    std::to_array<int64_t>({64, 32, 128, 224, 256, 96, 28, 16, 48, 56, 112, 192, 384, 336, 448, 512, 518, 640});
-
-std::vector<SizePlan> plansFor(SizePlan plan, std::optional<int64_t> likelyImage) {
-  std::vector<SizePlan> simpler{plan};
-  const auto then = [&](auto member, auto value) {
-    plan.*member = value;
-    simpler.push_back(plan);
-  };
-  then(&SizePlan::spread, false);
-  simpler.emplace_back(plan).maskSpansPast = false;
-  simpler.emplace_back(simpler.front()).sequence = 1;
-  simpler.emplace_back(plan).sequence = 16;  // for models that cut a sequence into blocks
-  simpler.push_back({plan.batch, plan.batch, plan.batch, plan.height, plan.width, false, false});
-  then(&SizePlan::batch, 1);
-  then(&SizePlan::sequence, 1);
-  then(&SizePlan::past, 1);
-  Ints images(kImageSizes.begin(), kImageSizes.end());
-  if (likelyImage) images.insert(images.begin() + 2, *likelyImage);
-  std::vector<SizePlan> plans;
-  for (SizePlan next : simpler) {
-    plans.push_back(next);
-    for (const int64_t size : images) {
-      next.height = next.width = size;
-      plans.push_back(next);
-    }
-  }
-  return plans;
-}
 
 bool holdsNan(const Outputs& outputs) {
   const auto isClean = [](int64_t, std::span<const double> numbers) {
@@ -81,6 +30,12 @@ std::vector<InputRole> rolesOf(const Graph& graph) {
   return roles;
 }
 
+bool holdsEmptyTensor(const Outputs& outputs) {
+  return std::ranges::any_of(outputs, [](const std::vector<Tensor>& items) {
+    return std::ranges::any_of(items, [](const Tensor& item) { return item.count() == 0; });
+  });
+}
+
 class Search {
  public:
   Search(Graph& graph, const GivenInputs& given, const Runner& run)
@@ -88,42 +43,125 @@ class Search {
         given_(given),
         run_(run),
         roles_(rolesOf(graph)),
+        wanted_(wantedSets(roles_)),
         chooser_(graph, roles_, given),
-        likelyImage_(chooser_.smallestImage(kSamplePlans[0].sizes)) {}
+        likelyImage_(chooser_.smallestImage({.batch = 2, .sequence = 7, .past = 5})),
+        longSignalsFirst_(std::ranges::any_of(roles_, &InputRole::isWindowed)) {}
 
   Samples findAll(MaskedRows rows) {
-    for (SamplePlan wanted : kSamplePlans) {
-      if (rows == MaskedRows::Avoided && wanted.padding == Padding::Left) wanted.padding = Padding::Holes;
-      auto sample = find(wanted, false);
-      if (!sample || holdsNan(sample->outputs)) {  // perhaps from the root or the logarithm of a negative input
-        auto safer = find(wanted, true);
-        if (safer && (!sample || !holdsNan(safer->outputs))) sample = std::move(safer);
-      }
-      if (!sample) ++samples_.dropped;
-      if (sample && !isRepeat(sample->inputs)) samples_.kept.push_back(std::move(*sample));
+    for (SetPlan wanted : wanted_) {
+      using enum ValuePlan::Padding;
+      if (rows == MaskedRows::Avoided && wanted.padding == Left) wanted.padding = Holes;
+      addSetLike(wanted);
       if (!generatesAny()) break;
+    }
+    if (!found_.empty()) varyEachDim();
+    for (Found& each : found_) samples_.kept.push_back(std::move(each.sample));
+    for (size_t i = 0; i < roles_.size(); ++i) {
+      if (!roles_[i].notableValues.empty()) samples_.comparedInputs.insert(graph_.inputPorts[i].name);
     }
     return std::move(samples_);
   }
 
  private:
-  std::optional<Sample> find(const SamplePlan& wanted, bool onlySafeValues) {
-    constexpr int64_t kMostElements = int64_t{1} << 30;
-    std::set<std::vector<Ints>> tried;
-    for (const SizePlan& plan : plansFor(wanted.sizes, likelyImage_)) {
-      const std::vector<Ints> shapes = chooser_.choose(plan);
-      const auto isHuge = [](const Ints& dims) { return elementCount(dims).value_or(INT64_MAX) > kMostElements; };
-      if (!tried.insert(shapes).second) continue;
-      try {
-        if (std::ranges::any_of(shapes, isHuge)) throw RuntimeFailure("an input is too large to generate");
-        InputSet inputs = makeInputs(shapes, {wanted.padding, false, plan.sequence, onlySafeValues}, wanted.flags);
-        Outputs outputs = run_(inputs);
-        return Sample{std::move(inputs), std::move(outputs)};
-      } catch (const RuntimeFailure& failure) {
-        if (samples_.refusal.empty()) samples_.refusal = failure.what();
+  struct Found {
+    SetPlan plan;
+    std::vector<Ints> shapes;
+    Sample sample;
+  };
+
+  /// Each crash costs a new start of the model, and each hang far more.
+  static constexpr int kMostAborts = 3;
+  static constexpr int64_t kShortestWaveform = 256;
+
+  void addSetLike(SetPlan wanted) {
+    aborts_ = 0;
+    refusal_.clear();
+    std::optional<Found> found = findWithoutNan(wanted);
+    if (wanted.combination) {  // the model may take only its notable values, or none of them
+      for (const std::optional<size_t> other : {std::optional<size_t>(0), std::optional<size_t>()}) {
+        if (!found && std::exchange(wanted.combination, other) != other) found = findWithoutNan(wanted);
       }
     }
-    return std::nullopt;
+    if (!found && aborts_ == 0) samples_.dropped.push_back(refusal_);
+    if (!found || isRepeat(found->sample.inputs)) return;
+    longSignalsFirst_ |= found->plan.sizes.signal > 0;
+    found_.push_back(std::move(*found));
+  }
+
+  std::optional<Found> findWithoutNan(SetPlan wanted) {
+    std::optional<Found> found = findSizes(wanted);
+    if (found && !holdsNan(found->sample.outputs)) return found;
+    wanted.onlySafeValues = true;  // a NaN may come from the root or the logarithm of a negative input
+    std::optional<Found> safer = findSizes(wanted);
+    return safer && (!found || !holdsNan(safer->sample.outputs)) ? safer : found;
+  }
+
+  std::optional<Found> findSizes(SetPlan plan) {
+    std::set<std::vector<Ints>> tried;
+    std::optional<Found> withEmptyOutput;  // perhaps from a signal that is shorter than one window
+    for (SizePlan& sizes : sizesToTry(plan.sizes, likelyImage_, longSignalsFirst_)) {
+      if (withEmptyOutput && sizes.signal == 0) break;
+      plan.sizes = std::move(sizes);
+      std::optional<Found> found = attempt(plan, tried);
+      if (found && !holdsEmptyTensor(found->sample.outputs)) return found;
+      if (!withEmptyOutput) withEmptyOutput = std::move(found);
+    }
+    return withEmptyOutput;
+  }
+
+  std::optional<Found> attempt(const SetPlan& plan, std::set<std::vector<Ints>>& tried) {
+    if (aborts_ >= kMostAborts) return std::nullopt;
+    const std::optional<std::vector<Ints>> shapes = chooser_.choose(plan.sizes);
+    if (!shapes && refusal_.empty()) refusal_ = "the inputs are too large to generate";
+    if (!shapes || !tried.insert(*shapes).second) return std::nullopt;
+    InputSet inputs = makeInputs(*shapes, plan);
+    try {
+      Outputs outputs = run_(inputs);
+      return Found{plan, *shapes, {std::move(inputs), std::move(outputs)}};
+    } catch (const RuntimeFailure& failure) {
+      const std::string reason = "on " + describe(inputs) + ": " + failure.what();
+      if (refusal_.empty()) refusal_ = reason;
+      if (dynamic_cast<const RunAborted*>(&failure) == nullptr) return std::nullopt;
+      aborts_ += dynamic_cast<const RunTooLong*>(&failure) != nullptr ? kMostAborts : 1;
+      samples_.dropped.push_back(reason);
+      return std::nullopt;
+    }
+  }
+
+  std::optional<int64_t> onlySizeOf(size_t index) const {
+    const DynamicDim& dim = chooser_.dims()[index];
+    if (dim.isGiven || !isGenerated(graph_.inputPorts[dim.input])) return std::nullopt;
+    const int64_t first = found_.front().shapes[dim.input][dim.axis];
+    const auto agrees = [&](const Found& each) { return each.shapes[dim.input][dim.axis] == first; };
+    return std::ranges::all_of(found_, agrees) ? std::optional(first) : std::nullopt;
+  }
+
+  /// Dims of one size may have to be equal, so they are tried together before each is tried alone.
+  void varyEachDim() {
+    constexpr size_t kMostAlone = 12;
+    aborts_ = 0;
+    std::map<int64_t, std::vector<size_t>> unvaried;
+    for (size_t dim = 0; dim < chooser_.dims().size(); ++dim) {
+      if (const auto size = onlySizeOf(dim)) unvaried[*size].push_back(dim);
+    }
+    std::set<std::vector<Ints>> tried;
+    for (const Found& each : found_) tried.insert(each.shapes);
+    for (const auto& [size, dims] : unvaried) addSetWithOtherSize(dims, size, tried);
+    for (size_t dim = 0; dim < chooser_.dims().size(); ++dim) {
+      const auto size = onlySizeOf(dim);
+      if (size && samples_.unvariedDims.size() < kMostAlone) addSetWithOtherSize({dim}, *size, tried);
+      if (onlySizeOf(dim)) samples_.unvariedDims.push_back(fmt::format("{} = {}", chooser_.dims()[dim].label, *size));
+    }
+  }
+
+  void addSetWithOtherSize(const std::vector<size_t>& dims, int64_t size, std::set<std::vector<Ints>>& tried) {
+    SetPlan plan = found_.front().plan;
+    for (const int64_t other : {2 * size, size + 1, size + 32, size - 1, size / 2}) {
+      if (other < 1 || other == size) continue;
+      for (const size_t dim : dims) plan.sizes.fixed[dim] = other;
+      if (std::optional<Found> found = attempt(plan, tried)) return found_.push_back(std::move(*found));
+    }
   }
 
   /// Inputs with a default, optional ones and sequences are left out.
@@ -136,12 +174,21 @@ class Search {
     return std::ranges::any_of(graph_.inputPorts, [&](const Port& port) { return isGenerated(port); });
   }
 
-  InputSet makeInputs(const std::vector<Ints>& shapes, ValuePlan plan, unsigned flags) {
+  InputSet makeInputs(const std::vector<Ints>& shapes, const SetPlan& set) {
+    ValuePlan plan{set.padding, false, set.sizes.sequence, set.onlySafeValues};
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      if (!roles_[i].isSignal || shapes[i].back() < kShortestWaveform) continue;
+      plan.largestCount = shapes[i].back();  // beside a waveform, a count is most likely its length
+      plan.smallestCount = set.onlySafeValues ? plan.largestCount : plan.largestCount / 2;
+    }
+    const auto notable =
+        set.combination ? notableValuesIn(*set.combination, roles_) : std::vector<std::optional<double>>(roles_.size());
     InputSet inputs;
     unsigned flagCount = 0;
     for (size_t i = 0; i < shapes.size(); ++i) {
       const Port& port = graph_.inputPorts[i];
-      if (roles_[i].kind == InputRole::Kind::Flag) plan.flag = ((flags >> (flagCount++ % 3)) & 1U) != 0;
+      if (roles_[i].kind == InputRole::Kind::Flag) plan.flag = ((set.flags >> (flagCount++ % 3)) & 1U) != 0;
+      plan.notableValue = notable[i];
       if (isGenerated(port)) {
         inputs.push_back({port.name, makeInput(port.declared.type, shapes[i], roles_[i], plan, random_)});
       } else if (const auto given = given_.find(port.name); given != given_.end() && given->second.tensor) {
@@ -152,8 +199,8 @@ class Search {
   }
 
   bool isRepeat(const InputSet& inputs) const {
-    return std::ranges::any_of(samples_.kept, [&](const Sample& sample) {
-      return std::ranges::equal(sample.inputs, inputs, identical, &NamedTensor::tensor, &NamedTensor::tensor);
+    return std::ranges::any_of(found_, [&](const Found& each) {
+      return std::ranges::equal(each.sample.inputs, inputs, identical, &NamedTensor::tensor, &NamedTensor::tensor);
     });
   }
 
@@ -161,10 +208,16 @@ class Search {
   const GivenInputs& given_;
   const Runner& run_;
   std::vector<InputRole> roles_;
+  std::vector<SetPlan> wanted_;
   ShapeChooser chooser_;
   std::optional<int64_t> likelyImage_;
+  bool longSignalsFirst_;
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): every run must check the same inputs
+  std::vector<Found> found_;
   Samples samples_;
+  /// Of the set that is being searched for: the first reason why it did not run, and how often a run was aborted.
+  std::string refusal_;
+  int aborts_ = 0;
 };
 
 }  // namespace
@@ -178,7 +231,7 @@ std::string describe(const InputSet& inputs) {
   std::vector<std::string> parts;
   for (const auto& [name, tensor] : inputs) {
     if (tensor.count() == 1 && tensor.rank() <= 1 && tensor.isNumeric()) {
-      parts.push_back(fmt::format("{} = {:.3g}", printable(name), tensor.numbers()[0]));
+      parts.push_back(fmt::format("{} = {:.6g}", printable(name), tensor.numbers()[0]));
     } else if (parts.size() < kMostNamed) {
       parts.push_back(fmt::format("{} {}", printable(name), fmt::join(tensor.dims(), "x")));
     }

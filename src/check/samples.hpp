@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "check/given_inputs.hpp"
 #include "ir/model.hpp"
 #include "runtime/runtime.hpp"
@@ -18,9 +20,12 @@ struct Sample {
 
 struct Samples {
   std::vector<Sample> kept;
-  size_t dropped = 0;
-  /// Why the first set was dropped.
-  std::string refusal;
+  /// For each set that the model could not run, its shapes and the reason.
+  std::vector<std::string> dropped;
+  /// The dynamic dims that have the same size in all kept sets, as in "'batch' = 1".
+  std::vector<std::string> unvariedDims;
+  /// The inputs that the model compares with a constant.
+  std::set<std::string> comparedInputs;
 };
 
 /// Throws RuntimeFailure if the model cannot run the inputs.
@@ -30,7 +35,7 @@ using Runner = std::function<Outputs(const InputSet&)>;
 enum class MaskedRows : uint8_t { Included, Avoided };
 
 /// Searches for several seeded input sets of different sizes that `run` takes. The model must have been inferred.
-/// No batch and no sequence is empty, but a cache may be.
+/// No batch and no sequence is empty, but a cache may be. Each dynamic dim gets two sizes if the model allows it.
 Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows = MaskedRows::Included);
 
 /// As in "ids 2x7, mask 2x12". Safe to print.

@@ -15,11 +15,11 @@ Tensor rounded(const Tensor& tensor) {
 }
 
 /// Divides the generated floats by 4. Masks, counts and scalars are kept, because their exact values matter.
-bool scaleDown(InputSet& inputs, const GivenInputs& given) {
+bool scaleDown(InputSet& inputs, const GivenInputs& given, const std::set<std::string>& compared) {
   bool changed = false;
   for (auto& [name, tensor] : inputs) {
     const bool isGiven = given.contains(name) && given.at(name).tensor;
-    if (isGiven || tensor.type() != DataType::Float || tensor.count() < 2) continue;
+    if (isGiven || compared.contains(name) || tensor.type() != DataType::Float || tensor.count() < 2) continue;
     std::vector<double> numbers = tensor.numbers();
     if (std::ranges::all_of(numbers, [](double number) { return number == std::round(number); })) continue;
     for (double& number : numbers) number /= 4;
@@ -47,8 +47,8 @@ Sample roundedRun(InputSet inputs, const Runner& run) {
 
 }  // namespace
 
-void scaleDownIfSensitive(Sample& sample, const GivenInputs& given, const Tolerance& stable, bool rounds,
-                          const Runner& run) {
+void scaleDownIfSensitive(Sample& sample, const GivenInputs& given, const std::set<std::string>& compared,
+                          const Tolerance& stable, bool rounds, const Runner& run) {
   constexpr int kMostSteps = 2;
   const auto isSingle = [](const NamedTensor& input) { return input.tensor.type() == DataType::Float; };
   if (std::ranges::none_of(sample.inputs, isSingle)) return;
@@ -58,7 +58,7 @@ void scaleDownIfSensitive(Sample& sample, const GivenInputs& given, const Tolera
       const Sample coarse = roundedRun(exact.inputs, run);
       const bool isStable = agree(exact.outputs, coarse.outputs, stable);
       if (isStable || step == 0) sample = rounds ? coarse : exact;
-      if (isStable || step == kMostSteps || !scaleDown(exact.inputs, given)) return;
+      if (isStable || step == kMostSteps || !scaleDown(exact.inputs, given, compared)) return;
       exact.outputs = run(exact.inputs);
     }
   } catch (const RuntimeFailure&) {

@@ -24,12 +24,30 @@ bool isInputSpec(const std::string& word) {
   return withTypedSizes(word) || word.ends_with(".npy") || word.ends_with(".npz");
 }
 
+double parseCosine(const std::string& text) {
+  const double cosine = parseAmount(text);
+  if (cosine > 1) throw UsageError(quote(text) + " is above 1, which no cosine reaches");
+  return cosine;
+}
+
+double parseTimeout(const std::string& text) {
+  const double seconds = parseAmount(text);
+  if (seconds == 0) throw UsageError("it must be above 0; leave the flag out for no limit");
+  return seconds;
+}
+
+CheckReport compareWithProgress(const Arguments& arguments) {
+  CheckOptions options = arguments.options.check.value_or(CheckOptions());
+  options.emulatesFp16 = arguments.options.precision.type == Precision::Fp16;
+  Progress progress;
+  return compare(arguments.paths[0], arguments.paths[1], options,
+                 arguments.quiet ? StatusHandler() : std::bind_front(&Progress::showStatus, &progress));
+}
+
 ExitCode runCompare(const Arguments& arguments) {
   arguments.requirePaths({"a model", "a second model"});
   const auto& paths = arguments.paths;
-  CheckOptions options = arguments.options.check.value_or(CheckOptions());
-  options.emulatesFp16 = arguments.options.precision.type == Precision::Fp16;
-  const CheckReport report = compare(paths[0], paths[1], options);
+  const CheckReport report = compareWithProgress(arguments);
   if (!arguments.quiet) std::cout << formatCheck(report, wantsColour(), arguments.verbose) << std::flush;
   for (const std::string& warning : blindSpotsOf(report)) complain("warning: " + warning);
   if (report.passed()) return ExitCode::Done;
@@ -56,6 +74,10 @@ void addCheckFlags(Flags& flags, Arguments& arguments) {
               [check](const std::string& text) { check().rtol = parseAmount(text); });
   flags.value("--check-atol", "X", "The check's absolute tolerance; 1e-6 for float32",
               [check](const std::string& text) { check().atol = parseAmount(text); });
+  flags.value("--min-cosine", "X", "For a lossy result: the least cosine similarity, in place of the tolerances",
+              [check](const std::string& text) { check().minCosine = parseCosine(text); });
+  flags.value("--check-timeout", "SECONDS", "Fail if the check of a model takes longer than this",
+              [check](const std::string& text) { check().timeoutSeconds = parseTimeout(text); });
   flags.toggle("--compare", "Run the check on the two models given, and write nothing",
                [&arguments] { arguments.command = runCompare; });
 }

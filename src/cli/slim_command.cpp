@@ -49,17 +49,23 @@ std::string extrasOf(const Report& report, const Arguments& arguments) {
   return text;
 }
 
-Report slimWithProgress(const fs::path& input, const fs::path& output, const Arguments& arguments) {
-  ProgressBar bar;
+/// Calls `work` with options that show its progress.
+template <typename Work>
+auto withProgress(const Arguments& arguments, const Work& work) {
+  Progress progress;
   Options options = arguments.options;
-  if (!arguments.quiet) options.onProgress = [&](uint64_t done, uint64_t total) { bar.update(done, total); };
-  return slim(input, output, options);
+  if (!arguments.quiet) {
+    options.onProgress = std::bind_front(&Progress::showWritten, &progress);
+    options.onStatus = std::bind_front(&Progress::showStatus, &progress);
+  }
+  return work(std::move(options));
 }
 
 Outcome slimOne(const fs::path& input, const std::optional<fs::path>& output, const Arguments& arguments) {
   Outcome outcome;
-  const Report& report = outcome.runs.emplace_back(output ? slimWithProgress(input, *output, arguments)
-                                                          : dryRun(input, arguments.options));
+  const Report& report = outcome.runs.emplace_back(withProgress(arguments, [&](const Options& options) {
+    return output ? slim(input, *output, options) : dryRun(input, options);
+  }));
   if (!arguments.reports.takeStdout()) std::cout << extrasOf(report, arguments);
   if (arguments.printsTables()) std::cout << formatTable(report, wantsColour());
   return outcome;
@@ -67,7 +73,10 @@ Outcome slimOne(const fs::path& input, const std::optional<fs::path>& output, co
 
 Outcome slimMany(const fs::path& input, const std::optional<fs::path>& output, const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  Outcome outcome = slimFolder(input, output, arguments.options, arguments.jobs);
+  Outcome outcome = withProgress(arguments, [&](Options options) {
+    options.onProgress = nullptr;  // one bar cannot show several files
+    return slimFolder(input, output, options, arguments.jobs);
+  });
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   if (arguments.reports.takeStdout() || outcome.runs.empty()) return outcome;
   for (const Report& report : outcome.runs) {

@@ -36,14 +36,19 @@ std::string usualDataName(const fs::path& model, const ModelFiles& input) {
 }
 
 /// Moves no more tensors out of the model than it has to.
-FreshLayout planFresh(const LayoutPlanner& planner, const ModelFiles& input, const std::string& dataName,
-                      const WriteOptions& options) {
+std::optional<FreshLayout> planFitting(const LayoutPlanner& planner, const std::string& dataName, bool withDataFile) {
   using enum Externalize;
   for (const Externalize externalize : {Nothing, Initializers, AttributesToo, LongOperandsToo}) {
-    if (externalize == Nothing && (options.forceExternalData || !input.data.empty())) continue;
+    if (externalize == Nothing && withDataFile) continue;
     FileLayout files = planner.plan(externalize, dataName);
-    if (files.model.size() <= kLargestModelFile) return {dataName, externalize, std::move(files)};
+    if (files.model.size() <= kLargestModelFile) return FreshLayout{dataName, externalize, std::move(files)};
   }
+  return std::nullopt;
+}
+
+FreshLayout planFresh(const LayoutPlanner& planner, const ModelFiles& input, const std::string& dataName,
+                      const WriteOptions& options) {
+  if (auto fresh = planFitting(planner, dataName, wantsDataFile(input, options))) return std::move(*fresh);
   throw Error("the result of " + quote(input.model->path().native()) + " passes 2 GB even with a data file");
 }
 
@@ -305,6 +310,15 @@ WriteResult writeModel(const Skeleton& skeleton, const ModelFiles& input, const 
                        const WriteOptions& options) {
   requireWritable(output, input);
   return Writer(skeleton, input, output, options).run();
+}
+
+bool wantsDataFile(const ModelFiles& input, const WriteOptions& options) {
+  return options.forceExternalData || !input.data.empty();
+}
+
+FileLayout layOutModel(const Skeleton& skeleton, const std::string& dataName, bool withDataFile) {
+  if (auto fresh = planFitting(LayoutPlanner(skeleton), dataName, withDataFile)) return std::move(fresh->files);
+  throw Error("the model passes 2 GB even with a data file");
 }
 
 uint64_t measureModel(const Skeleton& skeleton, const ModelFiles& input, const WriteOptions& options) {

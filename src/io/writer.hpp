@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "io/file_layout.hpp"
 #include "io/reader.hpp"
 
 namespace onnxslim {
@@ -28,6 +29,12 @@ void requireWritable(const std::filesystem::path& output, const ModelFiles& inpu
 /// Streams the model to `output`, which at every moment holds either what it held before or the whole result.
 WriteResult writeModel(const Skeleton& skeleton, const ModelFiles& input, const std::filesystem::path& output,
                        const WriteOptions& options);
+
+/// Whether `writeModel` gives the result a data file even if it would fit in one file.
+bool wantsDataFile(const ModelFiles& input, const WriteOptions& options);
+
+/// The files that `writeModel` would write to a new place.
+FileLayout layOutModel(const Skeleton& skeleton, const std::string& dataName, bool withDataFile);
 
 /// The bytes that `writeModel` would write under the input's name in another folder.
 uint64_t measureModel(const Skeleton& skeleton, const ModelFiles& input, const WriteOptions& options);

@@ -11,11 +11,6 @@
 namespace onnxslim {
 namespace {
 
-Reference makeReference(const Skeleton& original, const std::filesystem::path& file, const CheckOptions& options,
-                        const std::filesystem::path& label, Comparison comparison = Comparison::SamePrecision) {
-  return withContext(cannot("check", label), [&] { return Reference(original, file, options, comparison); });
-}
-
 std::string describe(const LeftOutRewrite& fault) {
   return "the check left out " + fault.rule + " at " + fault.node + (fault.wholeRule ? " and everywhere else" : "") +
          ": with it, " + fault.symptom;
@@ -23,7 +18,7 @@ std::string describe(const LeftOutRewrite& fault) {
 
 }  // namespace
 
-Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& file, const CheckOptions& options,
+Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& file, const CheckPlan& plan,
                          const Optimizer& optimize, Report& report, Stopwatch& stopwatch) {
   const Report start = report;
   const Attempt attempt = [&](const Permit& permit) {
@@ -35,17 +30,21 @@ Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& 
   };
   std::optional<Reference> reference;  // made after the first attempt, which finds bad input sooner
   const Judge judge = [&](const Skeleton& candidate) {
-    if (!reference) reference.emplace(makeReference(original, file, options, start.before.path));
-    CheckReport verdict = reference->judge(candidate);
+    if (!reference)
+      withContext(cannot("check", start.before.path),
+                  [&] { reference.emplace(original, file, plan.options, plan.watch); });
+    CheckReport verdict = reference->judge({candidate, plan.storage});
     stopwatch.lap("check");
     return verdict;
   };
   try {
-    auto [result, check] = slimUntilPassing(attempt, judge);
+    auto [result, check] = slimUntilPassing(attempt, judge, plan.watch);
     for (const LeftOutRewrite& fault : check.leftOut) report.warnings.push_back(describe(fault));
     std::ranges::move(blindSpotsOf(check), std::back_inserter(report.warnings));
     report.check = std::move(check);
     return result;
+  } catch (const CheckTimeout& failure) {
+    throw CheckFailure(cannot("check", start.before.path) + ": " + failure.what());
   } catch (const CheckFailure& failure) {
     if (!reference) throw;
     throw CheckFailure(quote(start.before.path.native()) + " fails the check: " + failure.what());
@@ -54,16 +53,24 @@ Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& 
 
 CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
                     const CheckOptions& options) {
+  return compare(original, other, options, {});
+}
+
+CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
+                    const CheckOptions& options, const StatusHandler& onStatus) {
   const LoadedModel first = readModel(original);
   const LoadedModel second = readModel(other);
-  if (options.emulatesFp16) {
-    return makeReference(first.skeleton, original, options, original, Comparison::AcrossPrecisions)
-        .judge(withHalfEmulated(second.skeleton));
-  }
-  const Reference reference = makeReference(first.skeleton, original, options, original);
-  CheckReport report = reference.judge(second.skeleton, other);
-  if (!report.passed()) report.firstDifference = reference.firstDifference(second.skeleton);
-  return report;
+  Watch watch(other, options.timeoutSeconds, onStatus);
+  const Comparison usual = options.emulatesFp16 ? Comparison::AcrossPrecisions : Comparison::SamePrecision;
+  Reference reference = withContext(cannot("check", original), [&] {
+    return Reference(first.skeleton, original, options, watch, options.minCosine ? Comparison::Lossy : usual);
+  });
+  return withContext(cannot("check", other), [&] {
+    if (options.emulatesFp16) return judgeInHalf(reference, {second.skeleton, other});
+    CheckReport report = reference.judge({second.skeleton, other});
+    if (!options.minCosine) report.firstDifference = reference.firstDifference(second.skeleton);
+    return report;
+  });
 }
 
 }  // namespace onnxslim

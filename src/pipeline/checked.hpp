@@ -1,8 +1,8 @@
 #pragma once
 
+#include "check/check_plan.hpp"
 #include "onnxslim/onnxslim.hpp"
 #include "pipeline/stopwatch.hpp"
-#include "proto/skeleton.hpp"
 #include "rewrite/rewriter.hpp"
 
 namespace onnxslim {
@@ -12,7 +12,7 @@ using Optimizer = std::function<Skeleton(const Rewriter::Filter&)>;
 
 /// Gives a result that matches `original`, with the rewrites left out that keep it from that. The report is that of
 /// the attempt that passed. `file` is where the original lies exactly as it is, or empty if it was edited.
-Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& file, const CheckOptions& options,
+Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& file, const CheckPlan& plan,
                          const Optimizer& optimize, Report& report, Stopwatch& stopwatch);
 
 }  // namespace onnxslim

@@ -79,9 +79,23 @@ class Run {
   /// The result is compared with the file itself, unless an edit gives it another interface or widens its bf16.
   Skeleton optimizeAndCheck(const Skeleton& original) {
     const Optimizer afresh = [&](const Rewriter::Filter& filter) { return optimize(deepCopy(original), filter); };
+    const CheckPlan plan = checkPlan(options_.precision.type == Precision::Unchanged && !options_.quantize.isWanted());
     if (!changesInterface(options_.edits) && !widensBfloat16(original))
-      return optimizeChecked(original, input_, *options_.check, afresh, report_, stopwatch_);
-    return optimizeChecked(onlyEdited(original), {}, *options_.check, afresh, report_, stopwatch_);
+      return optimizeChecked(original, input_, plan, afresh, report_, stopwatch_);
+    return optimizeChecked(onlyEdited(original), {}, plan, afresh, report_, stopwatch_);
+  }
+
+  /// Only the last step gives the files that are written, and only it is held to the least cosine.
+  CheckPlan checkPlan(bool isLastStep) {
+    CheckPlan plan{options_.check.value_or(CheckOptions()), watch_};
+    if (!isLastStep) {
+      plan.options.minCosine.reset();
+      return plan;
+    }
+    plan.storage = [this](const Skeleton& model, const std::string& dataName) {
+      return layOutModel(model, dataName, wantsDataFile(files_, {options_.saveAsExternalData}));
+    };
+    return plan;
   }
 
   std::vector<Transform> firstEdits() const {
@@ -119,8 +133,9 @@ class Run {
 
   Skeleton convertPrecision(Skeleton slimmed) {
     const StageEnd lap = [&](std::string_view stage) { stopwatch_.lap(stage); };
+    const CheckPlan plan = checkPlan(!options_.quantize.isWanted());
     return withContext(cannot("convert", input_), [&] {
-      return changePrecision(std::move(slimmed), std::move(keptInFp32_), options_, report_, lap);
+      return changePrecision(std::move(slimmed), std::move(keptInFp32_), options_, plan, report_, lap);
     });
   }
 
@@ -157,6 +172,7 @@ class Run {
   const Options& options_;
   Report report_;
   Stopwatch stopwatch_{report_};
+  Watch watch_{input_, options_.check.value_or(CheckOptions()).timeoutSeconds, options_.onStatus};
   ModelFiles files_;
   NamedNodes keptInFp32_;
   NamedNodes keptFloat_;

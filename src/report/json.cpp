@@ -19,6 +19,8 @@ Json arrayOf(const std::vector<Item>& items, const Convert& convert) {
 
 Json textOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json numberOrNull(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+
 Json axisOf(const PortSummary::Axis& axis) {
   const auto* name = std::get_if<std::string>(&axis);
   return name != nullptr ? textOrNull(*name) : Json(std::get<int64_t>(axis));
@@ -57,7 +59,11 @@ Json outputOf(const OutputCheck& output) {
   return {{"name", output.name},
           {"status", kStatuses.at(static_cast<size_t>(output.status))},
           {"absolute_error", output.absoluteError},
-          {"relative_error", output.relativeError}};
+          {"relative_error", output.relativeError},
+          {"cosine", numberOrNull(output.cosine)},
+          {"top1_agreement", numberOrNull(output.top1Agreement)},
+          {"kl_divergence", numberOrNull(output.klDivergence)},
+          {"noise", numberOrNull(output.noise)}};
 }
 
 Json leftOutOf(const LeftOutRewrite& fault) {
@@ -69,7 +75,11 @@ Json checkOf(const CheckReport& check) {
           {"input_sets", check.inputSets},
           {"dropped_sets", check.droppedSets},
           {"outputs", arrayOf(check.outputs, outputOf)},
-          {"left_out", arrayOf(check.leftOut, leftOutOf)}};
+          {"left_out", arrayOf(check.leftOut, leftOutOf)},
+          {"drop_reasons", check.dropReasons},
+          {"unvaried_dims", check.unvariedDims},
+          {"unreached_branches", check.unreachedBranches},
+          {"default_level_gap", textOrNull(check.defaultLevelGap)}};
 }
 
 Json quantizationOf(const QuantizeReport& report) {

@@ -102,7 +102,7 @@ std::string sectionOf(const Report& run) {
   }
   std::string text = "### " + code(run.after.name) + "\n\n" + totalsOf(run.before, run.after);
   if (run.after.oldestOnnxRuntime) text += describeNeed(*run.after.oldestOnnxRuntime) + "\n\n";
-  if (run.check) text += verdictOf(*run.check) + "\n\n";
+  if (run.check) text += verdictOf(*run.check) + "\n\n" + bullets("", gapsOf(*run.check));
   return text + bullets("**Warning:** ", run.warnings) + bullets("", run.notes) + folded("Operators", operators) +
          floatWeightsOf(run) + portsOf(run.after);
 }

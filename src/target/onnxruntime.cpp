@@ -1,5 +1,4 @@
 #include "target/profile.hpp"
-#include "target/rounding.hpp"
 
 namespace onnxslim {
 
@@ -22,8 +21,7 @@ Profile onnxRuntimeProfile() {
   profile.extraOps.insert(profile.extraOps.end(), {MsGatherBlockQuantized, MsMatMulNBits});  // for --quantize
   profile.foldsCastWeights = true;
   profile.richerTarget.reset();
-  // The runtime's own optimizer changes the rounding before a dynamic quantization anyway.
-  profile.roundingMagnifiers = {takesPhaseOfSpectrum};
+  profile.roundingMagnifiers.clear();  // the runtime's own optimizer changes the rounding before them anyway
   return profile;
 }
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "check/load.hpp"
 #include "io/reader.hpp"
+#include "io/writer.hpp"
 #include "pipeline/checked.hpp"
 #include "pipeline/pass_manager.hpp"
 #include "proto/export.hpp"
@@ -50,9 +50,11 @@ class Bisect : public testing::Test {
       if (afterwards) afterwards(*model);
       return exportModel(*model, true);
     };
-    return summarize(optimizeChecked(original, {}, {}, optimize, report, stopwatch));
+    return summarize(optimizeChecked(original, {}, plan, optimize, report, stopwatch));
   }
 
+  Watch watch;
+  CheckPlan plan{{}, watch};
   TempDir folder;
   Report report;
   int attempts = 0;
@@ -101,6 +103,38 @@ TEST_F(Bisect, SlimsOnceIfAllIsWell) {
 TEST_F(Bisect, FailsIfNoRewriteIsToBlame) {
   const auto returnTheInput = [](Model& model) { model.graph->sink->setInput(0, model.graph->inputs[0]); };
   EXPECT_THROW(slimWithWrongRule(chain({}), returnTheInput), CheckFailure);
+}
+
+// Without the final pass, nothing keeps the pairs apart, and the runtime's optimizer merges them into one.
+TEST_F(Bisect, FindsARewriteThatIsWrongOnlyAtTheDefaultLevel) {
+  const ModelSummary result = slimWithWrongRule(atOpset(17, R"(g (float[N,8] x) => (float[N,8] y)
+      <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}> {
+      q = QuantizeLinear(x, fine, zero)  d = DequantizeLinear(q, fine, zero)  s = Sum(d)
+      p = QuantizeLinear(s, coarse, zero)  y = DequantizeLinear(p, coarse, zero) })"));
+  ASSERT_EQ(report.check->leftOut.size(), 1U);
+  EXPECT_EQ(report.check->leftOut[0].rule, "remove-no-op");
+  EXPECT_TRUE(report.check->leftOut[0].symptom.starts_with("with the runtime's default optimizations, output 'y'"));
+  EXPECT_EQ(result.ops.at("Sum"), 1U);
+}
+
+TEST_F(Bisect, FindsAWrongRewriteInAModelWithMuchNoise) {
+  slimWithWrongRule(atOpset(17, R"(g (float[N,64] x) => (float[N,64] y) <float rate = {3000}> {
+      phase = Mul(x, rate)  wave = Sin(phase)  n = Neg(wave)  y = Exp(n) })"));
+  ASSERT_EQ(report.check->leftOut.size(), 1U);
+  EXPECT_EQ(report.check->leftOut[0].rule, "drop-neg");
+}
+
+TEST_F(Bisect, FailsIfTheDataFileOfTheResultDoesNotLoad) {
+  const std::string text = atOpset(17, "g (float[N,64] x, float[64,64] W) => (float[N,64] y) { y = MatMul(x, W) }");
+  plan.storage = [](const Skeleton& model, const std::string& name) { return layOutModel(model, name, true); };
+  EXPECT_NO_THROW(slimWithWrongRule(text));
+  plan.storage = [](const Skeleton& model, const std::string& name) { return layOutModel(model, name + "x", true); };
+  try {
+    slimWithWrongRule(text);
+    ADD_FAILURE() << "the check passed";
+  } catch (const CheckFailure& failure) {
+    EXPECT_NE(std::string(failure.what()).find("ONNX Runtime cannot load it"), std::string::npos) << failure.what();
+  }
 }
 
 }  // namespace

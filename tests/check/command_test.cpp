@@ -1,7 +1,5 @@
 #include "check/numpy_files.hpp"
 #include "check/program.hpp"
-#include "support/rewrite.hpp"
-#include "support/text_model.hpp"
 
 namespace onnxslim::test {
 namespace {
@@ -9,9 +7,6 @@ namespace {
 class CheckCommand : public ProgramTest {
  protected:
   CheckCommand() { write("a.onnx", "g (float[N,M] x) => (float[N,M] y) { i = Identity(x)  s = Sin(i)  y = Abs(s) }"); }
-
-  void write(const std::string& name, const std::string& graph) { writeText(folder / name, atOpset(17, graph)); }
-  bool wroteNothing() const { return !std::filesystem::exists(folder / "out.onnx"); }
 };
 
 TEST_F(CheckCommand, PassesAndReportsEachOutput) {
@@ -33,14 +28,6 @@ TEST_F(CheckCommand, LeavesOutConvBatchNormAtZeroTolerance) {
   EXPECT_TRUE(says("at BatchNormalization giving 'n'"));
   EXPECT_EQ(printModel(folder / "out.onnx").find("Identity"), std::string::npos);
   EXPECT_EQ(run("--compare a.onnx out.onnx --check-rtol 0 --check-atol 0"), 0);
-}
-
-TEST_F(CheckCommand, NamesRandomOutputsAndComparesTheRest) {
-  write("a.onnx", "g (float[N] x) => (float[N] y, float[N] z) { r = RandomUniformLike(x)  y = Add(x, r)  z = Sin(x) }");
-  EXPECT_EQ(run("a.onnx out.onnx --model-check"), 0);
-  EXPECT_TRUE(says("not comparable"));
-  EXPECT_TRUE(says("matches"));
-  EXPECT_TRUE(says("warning: the check compared no number of output 'y': it depends on a random operator"));
 }
 
 TEST_F(CheckCommand, DoesNotVouchForAnOutputThatStaysEmpty) {
@@ -84,7 +71,6 @@ TEST_F(CheckCommand, AGivenArrayOverridesAnInitializerThatIsAnInput) {
 
 TEST_F(CheckCommand, WritesNothingIfNothingCanBeChecked) {
   const std::pair<const char*, const char*> cases[] = {
-      {"g (float[N] x) => (float[N] y) { y = RandomUniformLike(x) }", "random operator"},
       {"g (float[N] x) => (float[?] y) <int64[1] s = {1009}> { r = Unique(x)  y = Reshape(r, s) }", "ran on none"},
       {"g (float[N] x) => (float[N] y) { z = Sub(x, x)  y = Div(z, z) }", "not finite"},
       {"g (seq(float[2]) s, int64 i) => (float[2] y) { y = SequenceAt(s, i) }", "without its input 's'"},
@@ -123,7 +109,8 @@ TEST_F(CheckCommand, RefusesInputsThatDoNotFit) {
 
 TEST_F(CheckCommand, BadUsageExitsWithTwo) {
   for (const char* arguments : {"--compare a.onnx", "a.onnx out.onnx --check-rtol -1",
-                                "a.onnx out.onnx --check-atol nan", "a.onnx out.onnx --model-check-inputs"}) {
+                                "a.onnx out.onnx --check-atol nan", "a.onnx out.onnx --min-cosine 1.5",
+                                "a.onnx out.onnx --check-timeout 0", "a.onnx out.onnx --model-check-inputs"}) {
     EXPECT_EQ(run(arguments), 2) << arguments;
   }
 }

@@ -6,6 +6,8 @@
 #include <cstdlib>
 
 #include "support/files.hpp"
+#include "support/rewrite.hpp"
+#include "support/text_model.hpp"
 
 namespace onnxslim::test {
 
@@ -22,6 +24,9 @@ class ProgramTest : public testing::Test {
   }
 
   int run(const std::string& arguments) { return shell("\"$SLIM\" " + arguments); }
+
+  void write(const std::string& name, const std::string& graph) { writeText(folder / name, atOpset(17, graph)); }
+  bool wroteNothing() const { return !std::filesystem::exists(folder / "out.onnx"); }
 
   testing::AssertionResult says(const std::string& part) const {
     if (printed.find(part) != std::string::npos) return testing::AssertionSuccess();

@@ -16,7 +16,8 @@ using Feeds = std::map<std::string, std::vector<Tensor>>;
 Feeds feedsFor(const std::string& graph, const std::vector<std::string>& given = {}) {
   const TempDir folder;
   writeText(folder / "model.onnx", atOpset(17, graph));
-  const Reference reference(readModel(folder / "model.onnx").skeleton, {}, {given});
+  Watch watch;
+  const Reference reference(readModel(folder / "model.onnx").skeleton, {}, {given}, watch);
   Feeds feeds;
   for (const Sample& sample : reference.samples()) {
     for (const auto& [name, tensor] : sample.inputs) feeds[name].push_back(tensor);
@@ -85,8 +86,8 @@ TEST(Samples, ImagesFitATableOfPositions) {
   Feeds feeds = feedsFor(R"(g (float[N,3,H,W] x, float[2,3,10,10] K, float[1,2,50] Table) => (float[N,2,50] y)
       <int64[3] s = {0, 2, -1}> { c = Conv<strides = [10, 10]>(x, K)  r = Reshape(c, s)
       m = ReduceMean<axes = [2]>(r)  t = Concat<axis = 2>(m, r)  y = Add(t, Table) })");
-  EXPECT_EQ(feeds["x"].size(), 5U);
-  EXPECT_EQ(sizesOf(feeds["x"], 2), std::set<int64_t>{70});
+  EXPECT_EQ(feeds["x"].size(), 6U);
+  EXPECT_EQ(sizesOf(feeds["x"], 2), (std::set<int64_t>{70, 71}));
 }
 
 TEST(Samples, FlagsTakeBothValues) {
@@ -106,6 +107,28 @@ TEST(Samples, AGivenShapeCarriesOverToTheOtherInputs) {
         feedsFor("g (float" + dims + " a, float" + dims + " b) => (float[?,?] y) { y = Add(a, b) }", {"a:6,33"});
     for (const Tensor& tensor : feeds.at("b")) EXPECT_EQ(tensor.dims(), (Ints{6, 33})) << dims;
   }
+}
+
+TEST(Samples, AnInputTakesTheConstantsThatItIsComparedWith) {
+  Feeds feeds = feedsFor(R"(g (int64 rate, int64 steps) => (bool y) <int64 wide = {16000}, int64 most = {500}> {
+      a = Equal(rate, wide)  b = Greater(steps, most)  y = And(a, b) })");
+  EXPECT_TRUE(numbersIn(feeds["rate"]).contains(16000));
+  EXPECT_LT(*numbersIn(feeds["rate"]).begin(), 16000);
+  EXPECT_TRUE(numbersIn(feeds["steps"]).contains(500));
+  EXPECT_TRUE(numbersIn(feeds["steps"]).contains(501));
+}
+
+TEST(Samples, AWaveformIsLongerThanItsWindows) {
+  Feeds feeds = feedsFor(R"(g (float[B,1,T] x, float[2,1,400] A, float[2,2,5] C) => (float[B,2,?] y) {
+      frames = Conv<strides = [160]>(x, A)  y = Conv(frames, C) })");
+  ASSERT_EQ(feeds["x"].size(), 5U);
+  EXPECT_GE(*sizesOf(feeds["x"], 2).begin(), 400 + (4 * 160));
+}
+
+TEST(Samples, ManyDynamicAxesStayWithinTheBudgetAndStillVary) {
+  Feeds feeds = feedsFor("g (float[A,B,C,D,E,F,G,H,I] x) => (float y) { y = ReduceMax<keepdims = 0>(x) }");
+  for (const Tensor& tensor : feeds["x"]) EXPECT_LE(tensor.count(), 1 << 22);
+  for (size_t axis = 0; axis < 9; ++axis) EXPECT_GE(sizesOf(feeds["x"], axis).size(), 2U) << axis;
 }
 
 TEST(Samples, AreTheSameEveryTime) {

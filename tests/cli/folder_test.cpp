@@ -77,7 +77,7 @@ TEST_F(Folders, SlimsEachModelAndCopiesAllButOldData) {
 
 TEST_F(Folders, OneBadModelStopsNoOther) {
   put("in/a.onnx", kLayer);
-  put("in/z.onnx", "g (float[2] x) => (float[2] y) { y = RandomUniformLike(x) }");
+  put("in/z.onnx", "g (float[2] x) => (float[2] y) { z = Sub(x, x)  y = Div(z, z) }");
   EXPECT_EQ(run("in checked --model-check"), 3);
   EXPECT_EQ(filesIn("checked"), Names{"a.onnx"});
   writeFile(folder / "in/m.onnx", "rubbish");

@@ -53,8 +53,8 @@ TEST_F(Reports, AStoredReportKeepsItsKeysAndServesAsABaseline) {
 TEST_F(Reports, JsonCarriesErrorsAndWarnings) {
   EXPECT_EQ(report("missing.onnx slim.onnx", 1)["errors"][0]["path"], "missing.onnx");
   EXPECT_EQ(report("raw.onnx --no-such-flag", 2)["errors"][0]["kind"], "usage");
-  put("random.onnx", "g (float[2] x) => (float[2] y) { y = RandomUniformLike(x) }");
-  EXPECT_EQ(report("random.onnx slim.onnx --model-check", 3)["errors"][0]["kind"], "check");
+  put("nan.onnx", "g (float[2] x) => (float[2] y) { z = Sub(x, x)  y = Div(z, z) }");
+  EXPECT_EQ(report("nan.onnx slim.onnx --model-check", 3)["errors"][0]["kind"], "check");
   put("new.onnx", R"(<opset_import: ["" : 99]> g (float x) => (float y) { y = Sin(x) })");
   EXPECT_THAT(result("new.onnx")["warnings"].dump(), HasSubstr("copied without slimming"));
 }

@@ -94,6 +94,7 @@ TEST(FuseHardSwish, FromHardSigmoidOrClip) {
 }
 
 TEST(FuseGelu, KeepsTheRoundingBeforeThePhaseOfASpectrum) {
+  const Options withGelu{.opset = 20};
   const auto with = [](const std::string& last) {
     return activation(
         R"(axis = Constant<value_ints=[2]>()  d = Div(x, root2)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)  g = Mul(m, half)
@@ -102,9 +103,10 @@ TEST(FuseGelu, KeepsTheRoundingBeforeThePhaseOfASpectrum) {
             last + "(q)  y = Squeeze(r, axis)",
         19);
   };
-  expectDeclined(with("Atan"), "fuse-gelu", "magnify the change in rounding", kRuntime,
+  expectDeclined(with("Atan"), "fuse-gelu", "magnify the change in rounding", withGelu,
                  {.allowEmpty = false, .tolerance = 0});
-  EXPECT_EQ(slimSoundly(with("Tanh"), kRuntime, {.allowEmpty = false, .tolerance = 1e-2}).count("Gelu"), 1U);
+  EXPECT_EQ(slimSoundly(with("Atan"), kRuntime, {.allowEmpty = false, .tolerance = 4}).count("Gelu"), 1U);
+  EXPECT_EQ(slimSoundly(with("Tanh"), withGelu, {.allowEmpty = false, .tolerance = 1e-2}).count("Gelu"), 1U);
 }
 
 TEST(Targets, TheRuntimeTargetRaisesTheOpsetOnlyForAFusionAndSaysSo) {

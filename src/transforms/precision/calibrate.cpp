@@ -1,32 +1,41 @@
 #include "transforms/precision/calibrate.hpp"
 
-#include "check/load.hpp"
 #include "check/samples.hpp"
 #include "check/special_tokens.hpp"
 #include "proto/export.hpp"
 
 namespace onnxslim::precision {
 
-std::optional<std::string> calibrate(Model& model, const CheckOptions& options, Ranges& ranges) {
-  const GivenInputs given = readGivenInputs(options.inputs, model.graph->inputPorts);
+std::optional<std::string> calibrate(Model& model, const CheckPlan& plan, Ranges& ranges) {
+  plan.watch.beginTask("calibrating for fp16");
+  const GivenInputs given = readGivenInputs(plan.options.inputs, model.graph->inputPorts);
   const ModelClone probed = model.clone();
   Probes probes;
   applyTransform(probes.insertion(probed.toOriginal), *probed.model);
   std::vector<std::string> outputs;
   for (const Port& port : probed.model->graph->outputPorts) outputs.push_back(port.name);
   try {
-    const Session session = loadSession(exportModel(*probed.model, false));
-    const Runner run = [&](const InputSet& set) { return session.run(set, outputs); };
+    RunnableModel runnable(exportModel(*probed.model, false), plan.watch);
+    if (!given.empty()) runnable.liftMemoryLimits();
+    IsolatedSession session = runnable.open();
+    const Runner run = [&](const InputSet& set) {
+      plan.watch.beginStep("running it on " + describe(set));
+      return session.run(set, outputs);
+    };
     const Samples samples = findSamples(model, given, run, MaskedRows::Avoided);
-    if (samples.kept.empty()) return "it ran on none of the inputs tried: " + samples.refusal;
+    if (samples.kept.empty()) return "it ran on none of the inputs tried, such as " + samples.dropped.front();
     for (const Sample& sample : samples.kept) probes.read(sample.outputs.back().at(0), ranges);
     for (const InputSet& set : withSpecialTokens(*model.graph, given, samples.kept)) {
       try {
         probes.read(run(set).back().at(0), ranges);
+      } catch (const RunTooLong&) {
+        break;
       } catch (const RuntimeFailure&) {
         continue;  // the model need not take every id
       }
     }
+  } catch (const CheckTimeout&) {
+    throw;
   } catch (const Error& failure) {
     return failure.what();
   }

@@ -25,10 +25,12 @@ struct Converted {
 
 class PrecisionChange {
  public:
-  PrecisionChange(Skeleton slimmed, NamedNodes kept, const Options& options, Report& report, const StageEnd& onStageEnd)
+  PrecisionChange(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan, Report& report,
+                  const StageEnd& onStageEnd)
       : slimmed_(std::move(slimmed)),
         kept_(std::move(kept)),
         options_(options),
+        plan_(plan),
         report_(report),
         onStageEnd_(onStageEnd) {}
 
@@ -55,7 +57,7 @@ class PrecisionChange {
     findExemptions();
     if (!halves()) return;
     ranges_.emplace(*model_);
-    uncalibrated_ = precision::calibrate(*model_, options_.check.value_or(CheckOptions()), *ranges_);
+    uncalibrated_ = precision::calibrate(*model_, plan_, *ranges_);
     onStageEnd_("calibrate");
   }
 
@@ -96,8 +98,8 @@ class PrecisionChange {
     return result;
   }
 
-  CheckReport judge(const Reference& reference, const Converted& candidate) const {
-    CheckReport verdict = reference.judge(withHalfEmulated(candidate.skeleton));
+  CheckReport judge(Reference& reference, const Converted& candidate) const {
+    CheckReport verdict = judgeInHalf(reference, {candidate.skeleton, plan_.storage});
     onStageEnd_("check");
     return verdict;
   }
@@ -106,12 +108,14 @@ class PrecisionChange {
   Converted convertUntilPassing() {
     Converted result = convertClone({});
     if (!halves() && !result.outcome.changedAnything) return result;  // the verdict on the slimming says more
-    const Reference reference(slimmed_, {}, *options_.check, Comparison::AcrossPrecisions);
+    plan_.watch.beginTask("checking the conversion");
+    Reference reference(slimmed_, {}, plan_.options, plan_.watch, Comparison::AcrossPrecisions);
     CheckReport verdict = judge(reference, result);
     if (!verdict.passed()) {
       const std::string symptom = verdict.mismatch;
       const std::vector<uint32_t> nodes = std::move(result.outcome.converted);
       const auto passes = [&](const std::vector<uint32_t>& kept) {
+        plan_.watch.beginTask("trying with " + countOf(kept.size(), "more node") + " in fp32");
         Converted candidate = convertClone(kept);
         CheckReport trial = judge(reference, candidate);
         if (!trial.passed()) return false;
@@ -159,6 +163,7 @@ class PrecisionChange {
   Skeleton slimmed_;
   NamedNodes kept_;
   const Options& options_;
+  const CheckPlan& plan_;
   Report& report_;
   const StageEnd& onStageEnd_;
   /// `slimmed_`, imported and inferred.
@@ -171,10 +176,10 @@ class PrecisionChange {
 
 }  // namespace
 
-Skeleton changePrecision(Skeleton slimmed, NamedNodes kept, const Options& options, Report& report,
-                         const StageEnd& onStageEnd) {
+Skeleton changePrecision(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan,
+                         Report& report, const StageEnd& onStageEnd) {
   if (const std::string why = whyOpaque(slimmed); !why.empty()) throw Error(why);
-  return PrecisionChange(std::move(slimmed), std::move(kept), options, report, onStageEnd).run();
+  return PrecisionChange(std::move(slimmed), std::move(kept), options, plan, report, onStageEnd).run();
 }
 
 }  // namespace onnxslim

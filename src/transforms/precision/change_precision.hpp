@@ -1,7 +1,7 @@
 #pragma once
 
+#include "check/check_plan.hpp"
 #include "onnxslim/onnxslim.hpp"
-#include "proto/skeleton.hpp"
 #include "transforms/precision/named_nodes.hpp"
 
 namespace onnxslim {
@@ -12,7 +12,7 @@ using StageEnd = std::function<void(std::string_view stage)>;
 /// Gives a slimmed model the float type that the options ask for, and enters what it did in the report. If they ask for
 /// a check, it keeps more nodes in fp32 until the result passes, and throws CheckFailure if none does.
 /// `kept` must have followed the model that `slimmed` was exported from. Errors do not name the file.
-Skeleton changePrecision(Skeleton slimmed, NamedNodes kept, const Options& options, Report& report,
-                         const StageEnd& onStageEnd);
+Skeleton changePrecision(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan,
+                         Report& report, const StageEnd& onStageEnd);
 
 }  // namespace onnxslim

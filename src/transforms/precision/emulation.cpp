@@ -15,4 +15,13 @@ Skeleton withHalfEmulated(const Skeleton& skeleton) {
   return exportModel(*model, false);
 }
 
+CheckReport judgeInHalf(Reference& reference, const Candidate& candidate) {
+  CheckReport emulated = reference.judge({.model = withHalfEmulated(candidate.model), .isShipped = false});
+  if (!emulated.passed()) return emulated;
+  CheckReport written = reference.judge(candidate);
+  if (!written.passed()) return written;
+  emulated.defaultLevelGap = std::move(written.defaultLevelGap);
+  return emulated;
+}
+
 }  // namespace onnxslim

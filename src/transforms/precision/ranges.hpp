@@ -59,8 +59,6 @@ class Probes {
   void read(const Tensor& output, Ranges& ranges) const;
 
  private:
-  void insertInto(Model& model);
-
   std::vector<Ranges::Key> keys_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "check/bisect.hpp"
 #include "check/difference.hpp"
@@ -36,28 +37,31 @@ bool hasShapes(const InputSet& inputs, const std::vector<InputShape>& shapes) {
   });
 }
 
-/// The runtime's optimizer ends the process if it folds a Mod by zero, even in a branch that no input takes.
-bool endsProcessOnLoading(const RandomGraph& graph, const fs::path& path) {
-  if (graph.text.find("Mod") == std::string::npos) return false;
+/// The runtime's optimizer ends the process if it folds a Mod by zero, even in a branch that no input takes. It damages
+/// its heap before it rejects a moved dequantized value that a subgraph reads. So a child tries such graphs first.
+bool mayLoadAtDefaultLevel(const RandomGraph& graph, const fs::path& path) {
+  const auto has = [&](std::string_view word) { return graph.text.find(word) != std::string::npos; };
+  if (!has("Mod") && !(has("DequantizeLinear") && (has("If<") || has("Loop<")))) return true;
   const pid_t child = ::fork();
   if (child == 0) {
     ::close(STDERR_FILENO);  // a sanitizer would report the signal
     try {
       Session::ofFile(path, RuntimeLevel::Default);
     } catch (const RuntimeFailure&) {
-      ::_exit(0);
+      ::_exit(1);
     }
     ::_exit(0);
   }
   int status = 0;
   if (child < 0 || ::waitpid(child, &status, 0) < 0) throw std::runtime_error("cannot start a process");
-  return status != 0;
+  return status == 0;
 }
 
 class Original {
  public:
   Original(const RandomGraph& graph, fs::path path)
-      : path_(std::move(path)),
+      : graph_(graph),
+        path_(std::move(path)),
         tolerance_(graph.usesHalf ? kHalf : kSingle),
         halfTolerance_(graph.needsPrecision ? kAnyFiniteNumber : kHalf) {
     test::writeText(path_, graph.text);
@@ -65,12 +69,13 @@ class Original {
     try {
       const Session session = Session::ofFile(path_);
       for (const InputSet& inputs : graph.inputSets) addSample(session, inputs);
-      if (!samples_.empty() && !endsProcessOnLoading(graph, path_)) findSurvivors();
+      if (!samples_.empty() && mayLoadAtDefaultLevel(graph, path_)) findSurvivors();
     } catch (const RuntimeFailure& failure) {
       refusal_ = failure.what();
     }
   }
 
+  const RandomGraph& graph() const { return graph_; }
   const fs::path& path() const { return path_; }
   std::string refusal() const { return samples_.empty() ? refusal_ : ""; }
   bool survivesDefaultLevel() const { return !survivors_.empty(); }
@@ -127,6 +132,7 @@ class Original {
                          [&](const Sample& sample) { return mismatchOn(sample, session, tolerance_).empty(); });
   }
 
+  RandomGraph graph_;
   fs::path path_;
   Tolerance tolerance_;
   Tolerance halfTolerance_;
@@ -153,7 +159,8 @@ std::string blame(const Original& original, const Options& options, RuntimeLevel
     return CheckReport{original.mismatchOf([&] { return Session::ofFile(file, level); }, level, options)};
   };
   try {
-    const auto faults = slimUntilPassing(attempt, judge).report.leftOut;
+    Watch watch;
+    const auto faults = slimUntilPassing(attempt, judge, watch).report.leftOut;
     return faults.empty() ? "a step after the rules" : faults[0].rule + " at " + faults[0].node;
   } catch (const CheckFailure&) {
     return "no rule";
@@ -170,10 +177,23 @@ bool optimizerFailsOnGivenShapes(const Original& original, const Options& option
   const auto matches = [&](RuntimeLevel level) {
     return original.mismatchOf([&] { return Session::ofFile(file, level); }, level, options).empty();
   };
-  return matches(RuntimeLevel::Unoptimized) && !matches(RuntimeLevel::Default);
+  return matches(RuntimeLevel::Unoptimized) &&
+         !(mayLoadAtDefaultLevel(original.graph(), file) && matches(RuntimeLevel::Default));
 }
 
-std::string faultUnder(const Options& options, const Original& original, bool isValid, Trial& trial) {
+std::string mismatchOnLoading(const fs::path& result, const Options& options, const Original& original) {
+  for (const test::Loading& loading : test::loadingsOf(result, original.survivesDefaultLevel())) {
+    const std::string mismatch = original.mismatchOf([&] { return loading.open(); }, loading.level, options);
+    if (mismatch.empty() || (loading.level == RuntimeLevel::Default && optimizerFailsOnGivenShapes(original, options)))
+      continue;
+    return blame(original, options, loading.level) + ", " + loading.label + ": " + mismatch;
+  }
+  return {};
+}
+
+/// `compared` holds the files that have matched on all inputs at the full precision. They need not be run again.
+std::string faultUnder(const Options& options, const Original& original, bool isValid, std::set<std::string>& compared,
+                       Trial& trial) {
   const fs::path result = original.path().parent_path() / "slim.onnx";
   fs::remove(result);
   Report report;
@@ -184,11 +204,10 @@ std::string faultUnder(const Options& options, const Original& original, bool is
     return mayRefuse ? "" : std::string("slimming fails: ") + error.what();
   }
   for (const auto& [rule, count] : report.rewrites) trial.rewrites[rule] += count;
-  for (const test::Loading& loading : test::loadingsOf(result, original.survivesDefaultLevel())) {
-    const std::string mismatch = original.mismatchOf([&] { return loading.open(); }, loading.level, options);
-    if (mismatch.empty() || (loading.level == RuntimeLevel::Default && optimizerFailsOnGivenShapes(original, options)))
-      continue;
-    return blame(original, options, loading.level) + ", " + loading.label + ": " + mismatch;
+  if (std::string bytes = test::readFile(result); !compared.contains(bytes)) {
+    if (std::string mismatch = mismatchOnLoading(result, options, original); !mismatch.empty()) return mismatch;
+    if (options.edits.inputShapes.empty() && options.precision.type != Precision::Fp16)
+      compared.insert(std::move(bytes));
   }
   for (const NearMiss& miss : report.nearMisses) {
     if (miss.reason.starts_with(kContradiction)) return miss.rule + " at " + miss.node + ": " + miss.reason;
@@ -207,8 +226,9 @@ Trial tryRandomGraph(uint64_t seed, const fs::path& folder, const std::function<
   if (!trial.refusal.empty()) return trial;
   const bool isValid = test::checkerComplaint(original.path()).empty();
   if (onSlimming) onSlimming();
+  std::set<std::string> compared;
   for (const auto& [flags, options] : variantsFor(seed, original.someInputs(seed))) {
-    const std::string fault = faultUnder(options, original, isValid, trial);
+    const std::string fault = faultUnder(options, original, isValid, compared, trial);
     if (fault.empty()) continue;
     trial.fault = fault + "\n  with " + flags;
     break;

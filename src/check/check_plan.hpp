@@ -1,0 +1,15 @@
+#pragma once
+
+#include "check/runnable_model.hpp"
+
+namespace onnxslim {
+
+/// What one step of a run needs in order to check its result.
+struct CheckPlan {
+  CheckOptions options;
+  Watch& watch;
+  /// How the result would be written.
+  Storage storage = leanStorage;
+};
+
+}  // namespace onnxslim

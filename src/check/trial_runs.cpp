@@ -1,0 +1,71 @@
+#include "check/trial_runs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tensor/recipes.hpp"
+
+namespace onnxslim {
+namespace {
+
+void adapt(Tensor& tensor, DataType type) {
+  const auto isHalfOrSingle = [](DataType each) { return each == DataType::Float16 || each == DataType::Float; };
+  if (tensor.type() != type && isHalfOrSingle(tensor.type()) && isHalfOrSingle(type)) tensor = converted(tensor, type);
+}
+
+void adapt(Outputs& outputs, const Outputs& like) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (like[i].empty()) continue;
+    for (Tensor& item : outputs[i]) adapt(item, like[i].front().type());
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> StandIn::outputNames() const {
+  std::vector<std::string> names;
+  for (const Port& port : original_.outputPorts) names.push_back(port.name);
+  return names;
+}
+
+Outputs StandIn::run(IsolatedSession& session, InputSet inputs, const std::vector<std::string>& outputs) const {
+  const std::map<std::string, DataType>& taken = session.inputs();
+  std::erase_if(inputs, [&](const NamedTensor& input) {
+    return !taken.contains(input.name) && !std::ranges::find(original_.inputPorts, input.name, &Port::name)->fallback;
+  });
+  for (NamedTensor& input : inputs) {
+    if (adaptsFloats_ && taken.contains(input.name)) adapt(input.tensor, taken.at(input.name));
+  }
+  return session.run(inputs, outputs);
+}
+
+TrialRuns StandIn::runAll(const RunnableModel& model, RuntimeLevel level, const std::vector<Sample>& samples,
+                          Watch& watch, const std::string& task) const {
+  const std::string subject = task + (level == RuntimeLevel::Default ? " with the runtime's optimizations" : "");
+  std::optional<IsolatedSession> session;
+  try {
+    watch.beginStep("loading " + subject);
+    session.emplace(model.open(level));
+  } catch (const RuntimeFailure& failure) {
+    return {.refusal = failure.what()};
+  }
+  TrialRuns trial;
+  for (const Sample& sample : samples) {
+    TrialRuns::Run& result = trial.runs.emplace_back();
+    watch.beginStep(fmt::format("running {}, set {} of {}", subject, trial.runs.size(), samples.size()));
+    try {
+      result.outputs = run(*session, sample.inputs, outputNames());
+      if (adaptsFloats_) adapt(result.outputs, sample.outputs);
+    } catch (const RunTooLong& failure) {
+      result.failure = failure.what();
+      trial.runs.resize(samples.size(), {.failure = failure.what()});  // one such wait is enough
+      break;
+    } catch (const RuntimeFailure& failure) {
+      result.failure = failure.what();
+    }
+  }
+  return trial;
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,121 @@
+#include "platform/child_process.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <vector>
+
+#include "platform/signals.hpp"
+
+namespace onnxslim {
+namespace {
+
+constexpr const char* kChildVariable = "ONNXSLIM_CHILD_OF";
+constexpr const char* kOwnProgram = "/proc/self/exe";
+
+void awaitSocket(const FileDescriptor& socket, short event, std::chrono::milliseconds wait) {
+  pollfd watched{socket.get(), event, 0};
+  ::poll(&watched, 1, static_cast<int>(wait.count()));
+}
+
+std::optional<size_t> bytesMoved(ssize_t result) {
+  if (result > 0) return static_cast<size_t>(result);
+  return result < 0 && (errno == EAGAIN || errno == EINTR) ? std::optional<size_t>(0) : std::nullopt;
+}
+
+/// The socket becomes the child's standard input. Returns 0, or the number of the error.
+int spawnSelf(int& id, const FileDescriptor& socket) {
+  std::string mark = std::string(kChildVariable) + "=" + std::to_string(::getpid());
+  std::vector<char*> variables{mark.data()};
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable)
+    variables.push_back(*variable);
+  variables.push_back(nullptr);
+  std::string name = "onnxslim-runner";
+  const std::array<char*, 2> arguments{name.data(), nullptr};
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, socket.get(), STDIN_FILENO);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    ::posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
+  const SignalPause pause;  // the child inherits it, so that Ctrl-C is not mistaken for a crash
+  const int error = ::posix_spawn(&id, kOwnProgram, &actions, nullptr, arguments.data(), variables.data());
+  ::posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+}  // namespace
+
+std::optional<size_t> Channel::send(std::span<const std::byte> bytes, std::chrono::milliseconds wait) const {
+  awaitSocket(socket_, POLLOUT, wait);
+  return bytesMoved(::send(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+std::optional<size_t> Channel::receive(std::span<std::byte> bytes, std::chrono::milliseconds wait) const {
+  awaitSocket(socket_, POLLIN, wait);
+  return bytesMoved(::recv(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT));
+}
+
+ChildProcess::ChildProcess() {
+  const std::string failure = "cannot start a process to run the model in";
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throwErrno(failure);
+  channel_ = Channel(FileDescriptor(ends[0]));
+  const int error = spawnSelf(id_, FileDescriptor(ends[1]));
+  errno = error;
+  if (error != 0) throwErrno(failure);
+}
+
+ChildProcess::~ChildProcess() {
+  if (id_ > 0) finish();
+}
+
+uint64_t ChildProcess::memoryBytes() const {
+  uint64_t mapped = 0;
+  uint64_t resident = 0;
+  uint64_t fromFiles = 0;
+  std::ifstream("/proc/" + std::to_string(id_) + "/statm") >> mapped >> resident >> fromFiles;
+  return (resident - fromFiles) * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
+}
+
+std::string ChildProcess::finish() {
+  const int id = std::exchange(id_, -1);
+  ::kill(id, SIGKILL);  // a process that is dying already keeps its own cause
+  int status = 0;
+  while (::waitpid(id, &status, 0) < 0 && errno == EINTR) continue;
+  return WIFSIGNALED(status) ? ::strsignal(WTERMSIG(status)) : "exit code " + std::to_string(WEXITSTATUS(status));
+}
+
+std::optional<Channel> channelToParent() {
+  const char* parent = std::getenv(kChildVariable);
+  if (parent == nullptr) return std::nullopt;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (parent != std::to_string(::getppid())) std::_Exit(1);  // it has died already
+  const rlimit noCoreFile{0, 0};
+  ::setrlimit(RLIMIT_CORE, &noCoreFile);
+  std::ofstream("/proc/self/oom_score_adj") << 1000;  // if memory runs out, the kernel ends this process first
+  return Channel(FileDescriptor(STDIN_FILENO));
+}
+
+bool liesInProgram(const void* address) {
+  Dl_info given{};
+  Dl_info program{};
+  const auto* entry = reinterpret_cast<const void*>(::getauxval(AT_ENTRY));  // NOLINT(performance-no-int-to-ptr)
+  return ::dladdr(address, &given) != 0 && ::dladdr(entry, &program) != 0 && given.dli_fbase == program.dli_fbase;
+}
+
+}  // namespace onnxslim
