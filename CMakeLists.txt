@@ -21,6 +21,7 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS) # a crash is better than a wrong mo
 add_link_options(LINKER:--as-needed)
 
 find_package(ONNX CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(miniz CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
@@ -52,7 +53,8 @@ add_layer(passes/cleanup USES support tensor ir infer rewrite)
 add_layer(passes/fold USES support tensor ir proto runtime infer rewrite)
 add_layer(passes/shape USES support tensor ir infer rewrite)
 add_layer(passes/fusion USES support tensor ir infer rewrite)
-add_layer(src/transforms USES support platform tensor ir proto runtime infer check target rewrite)
+add_layer(src/transforms USES support platform tensor ir proto runtime infer check target rewrite
+  HEADERS Eigen/ LINKS Eigen3::Eigen)
 add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS fmt::fmt)
 add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ rapidjson/
   LINKS fmt::fmt nlohmann_json::nlohmann_json RapidJSON)

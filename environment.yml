@@ -6,6 +6,7 @@ dependencies:
   - libonnx=1.22.0
   - libprotobuf=7.35.1
   - onnxruntime-cpp=1.24.2=*_cpu
+  - eigen=5.0.1
   - fmt=12.2.0
   - miniz=3.1.1
   - nlohmann_json=3.12.0

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-HEADER_ONLY = {"nlohmann_json", "rapidjson"}
+HEADER_ONLY = {"eigen", "nlohmann_json", "rapidjson"}
 # GCC's libraries come with the exception to their license alone. The linker's package has the license itself.
 GPL_PACKAGE, GPL_FILE = "ld_impl_", "COPYING3"
 

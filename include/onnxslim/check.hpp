@@ -38,8 +38,9 @@ using StatusHandler = std::function<void(const std::string& status)>;
 
 /// How one output fared, over all input sets.
 struct OutputCheck {
-  /// The last two were not compared. `Empty` is for an output that never held a finite number.
-  enum class Status : uint8_t { Matches, Differs, Random, Empty };
+  /// The last three were not compared. `Empty` is for an output that never held a finite number, and `Resized` for
+  /// one of a lossy result whose size always differed, as the number of detected objects may.
+  enum class Status : uint8_t { Matches, Differs, Random, Empty, Resized };
 
   /// As it stands in the model.
   std::string name;

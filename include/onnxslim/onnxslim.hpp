@@ -55,6 +55,8 @@ struct Options {
   QuantizeOptions quantize;
   /// In a folder run, several threads may call it.
   StatusHandler onStatus;
+  /// Each is made from the slimmed model, and written beside it. Their inputs and outputs keep their types.
+  std::vector<Variant> variants;
 };
 
 /// Slims the model at `input` into `output`, which may be the same path.

@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace onnxslim {
@@ -21,7 +23,8 @@ struct QuantizeOptions {
   std::vector<std::string> keepFloat;
   /// Rounds with error compensation, from the real inputs of the layers.
   bool calibrate = false;
-  /// Picks a width for each weight, so that the files fit in this many bytes.
+  /// In place of `type`: calibrates, and picks a width for each weight so that the files fit in this many bytes.
+  /// If they cannot, the result is the smallest that can be made, and `applyGates` fails it.
   std::optional<uint64_t> fitSize;
 
   bool isWanted() const { return type != Quantization::None || fitSize.has_value(); }
@@ -51,6 +54,8 @@ struct QuantizeReport {
   std::vector<FloatWeight> keptFloat;
   /// The bytes of all its tensors, before any was quantized.
   uint64_t tensorBytes = 0;
+  /// The size that the files were to fit in.
+  std::optional<uint64_t> fitSize;
 
   /// The share of those bytes that was quantized, from 0 to 1.
   double share() const {
@@ -60,7 +65,17 @@ struct QuantizeReport {
   }
 };
 
-/// One line for each weight, or nothing if there is none.
+/// A further form of a result, under the name that Transformers.js loads it by.
+enum class Variant : uint8_t { Fp16, Q8, Q4, Q4Fp16 };
+
+constexpr std::array kVariants{Variant::Fp16, Variant::Q8, Variant::Q4, Variant::Q4Fp16};
+
+/// What --variants takes: "fp16", "q8", "q4" or "q4f16".
+std::string_view nameOf(Variant variant);
+/// Beside the result, as in "model_q4.onnx" for "model.onnx".
+std::filesystem::path variantPath(const std::filesystem::path& result, Variant variant);
+
+/// Grouped by reason, with a count and an example. Empty if there is no weight.
 std::string formatFloatWeights(const std::vector<FloatWeight>& weights);
 
 }  // namespace onnxslim

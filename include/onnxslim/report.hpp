@@ -104,11 +104,15 @@ struct Report {
   double seconds = 0;
   /// Present if quantizing was asked for.
   std::optional<QuantizeReport> quantization;
+  /// Present if a quantized result was checked: how it compares with the slimmed model.
+  std::optional<CheckReport> loss;
+  /// What was done to the slimmed model for each variant. Their warnings are among this report's too.
+  std::vector<Report> variants;
 };
 
 /// The verdict of one gate on one model.
 struct GateResult {
-  /// "max-size", "max-nodes", "max-macs", "forbid-op" or "baseline".
+  /// "max-size", "max-nodes", "max-macs", "forbid-op", "baseline" or "fit-size".
   std::string gate;
   /// The model's `name`.
   std::string model;

@@ -42,6 +42,9 @@ class Options(TypedDict, total=False):
     quantize: Literal["q8", "q4"] | None
     block_size: int | None
     keep_float: Names | None
+    calibrate: bool
+    fit_size: Size | None
+    variants: Names | None
     check_rtol: float | None
     check_atol: float | None
     min_cosine: float | None

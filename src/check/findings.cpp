@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "support/text.hpp"
@@ -34,6 +35,10 @@ void Findings::compare(size_t sample, size_t output, const std::vector<Tensor>& 
     return;
   }
   const std::vector<Tensor>& expected = (*samples_)[sample].outputs[output];
+  if (rule.mayResize && !std::ranges::equal(expected, actual, {}, &Tensor::dims, &Tensor::dims)) {
+    found.isResized = true;
+    return;
+  }
   Difference difference = differenceOf(expected, actual, rule.tolerance);
   if (criteria_.minCosine && std::isfinite(difference.absolute)) {
     const bool isClose = difference.cosine >= *criteria_.minCosine;
@@ -62,11 +67,13 @@ std::vector<OutputCheck> Findings::outputs() const {
   using enum OutputCheck::Status;
   std::vector<OutputCheck> checks;
   for (size_t i = 0; hasRun_ && i < outputs_.size(); ++i) {
-    const auto& [difference, agreement, needsNoise, isUnsteady] = outputs_[i];
+    const auto& [difference, agreement, needsNoise, isUnsteady, isResized] = outputs_[i];
     OutputCheck& check =
         checks.emplace_back(criteria_.outputs[i].name, Matches, difference.absolute, difference.relative);
     if (!difference.complaint.empty()) {
       check.status = Differs;
+    } else if (difference.compared == 0 && isResized) {
+      check.status = Resized;
     } else if (difference.compared == 0) {
       check.status = criteria_.outputs[i].isRandom || isUnsteady ? Random : Empty;
     }

@@ -12,6 +12,8 @@ struct OutputRule {
   Scores scores = Scores::None;
   /// It depends on random numbers that the two models do not share.
   bool isRandom = false;
+  /// Its sizes may follow from numbers that a lossy result changes.
+  bool mayResize = false;
 };
 
 /// What a candidate must reach.
@@ -45,6 +47,7 @@ class Findings {
     Agreement agreement;
     bool needsNoise = false;
     bool isUnsteady = false;
+    bool isResized = false;
   };
 
   void compare(size_t sample, size_t output, const std::vector<Tensor>& actual, RuntimeLevel level);

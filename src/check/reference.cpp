@@ -15,6 +15,17 @@
 namespace onnxslim {
 namespace {
 
+constexpr double kAnyCosine = -1;
+
+/// Whether each dim of the value is fixed, or is a dim of an input.
+bool followsFromInputSizes(const Value& value, const Graph& graph) {
+  return value.shape() != nullptr && std::ranges::all_of(*value.shape(), [&](const Dim& dim) {
+           return dim.constant() || std::ranges::any_of(graph.inputs, [&](const Value* input) {
+                    return input->shape() != nullptr && std::ranges::count(*input->shape(), dim) > 0;
+                  });
+         });
+}
+
 /// Whether inputs have defaults and none of them is given. As constants they then tell more about the other inputs.
 bool keepsAllDefaults(const std::vector<Port>& ports, const GivenInputs& given) {
   const auto hasDefault = [](const Port& port) { return port.fallback.has_value(); };
@@ -46,7 +57,7 @@ Reference::Reference(const Skeleton& original, const std::filesystem::path& file
       original_(seeds_.empty() ? original : seeds_.appliedTo(original).value()),
       model_(importModel(deepCopy(original_), true).model),
       standIn_(*model_->graph, comparison != Comparison::SamePrecision) {
-  if (comparison == Comparison::Lossy && !options_.minCosine) options_.minCosine = -1;
+  if (comparison == Comparison::Lossy && !options_.minCosine) options_.minCosine = kAnyCosine;
   const GivenInputs given = readGivenInputs(options_.inputs, model_->graph->inputPorts);
   if (keepsAllDefaults(model_->graph->inputPorts, given)) freezeDefaults(*model_);
   Inference(*model_).run();
@@ -160,7 +171,9 @@ CheckReport Reference::judge(const Candidate& candidate) {
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
     const Value& output = *graph.outputs()[i];
     const bool isRandom = lineages_[output.id].isRandom && !seeded;
-    criteria.outputs.push_back({graph.outputPorts[i].name, toleranceFor(output), scoresIn(output), isRandom});
+    const bool mayResize = options_.minCosine == kAnyCosine && !followsFromInputSizes(output, graph);
+    criteria.outputs.push_back(
+        {graph.outputPorts[i].name, toleranceFor(output), scoresIn(output), isRandom, mayResize});
   }
   if (std::ranges::all_of(criteria.outputs, &OutputRule::isRandom))
     throw CheckFailure("every output depends on random operators that could not be paired between the two models");

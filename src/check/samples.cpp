@@ -63,6 +63,20 @@ class Search {
     return std::move(samples_);
   }
 
+  InputSet runFresh(int mostSets, const std::function<bool()>& isEnough) {
+    const SizePlan large{.batch = 4, .sequence = 64, .past = 0, .height = 224, .width = 224, .signal = 16000};
+    std::optional<Found> first = findSizes({large, ValuePlan::Padding::None, 0b000, 0});
+    if (!first) throw RuntimeFailure("it ran on none of the inputs tried; the first failure was " + refusal_);
+    SetPlan plan = first->plan;
+    for (int set = 1; set < mostSets && generatesAny() && !isEnough(); ++set) {
+      std::set<std::vector<Ints>> tried;
+      plan.flags = static_cast<unsigned>(set);
+      plan.combination = set;
+      attempt(plan, tried);
+    }
+    return std::move(first->sample.inputs);
+  }
+
  private:
   struct Found {
     SetPlan plan;
@@ -224,6 +238,11 @@ class Search {
 
 Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows) {
   return Search(*model.graph, given, run).findAll(rows);
+}
+
+InputSet runOnFreshSets(Model& model, const GivenInputs& given, const Runner& run, int mostSets,
+                        const std::function<bool()>& isEnough) {
+  return Search(*model.graph, given, run).runFresh(mostSets, isEnough);
 }
 
 std::string describe(const InputSet& inputs) {

@@ -38,6 +38,11 @@ enum class MaskedRows : uint8_t { Included, Avoided };
 /// No batch and no sequence is empty, but a cache may be. Each dynamic dim gets two sizes if the model allows it.
 Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows = MaskedRows::Included);
 
+/// Has `run` run on one large input set after another, each with new numbers, until `isEnough` or for `mostSets`. Gives
+/// the first set that it took. Throws RuntimeFailure if it takes none.
+InputSet runOnFreshSets(Model& model, const GivenInputs& given, const Runner& run, int mostSets,
+                        const std::function<bool()>& isEnough);
+
 /// As in "ids 2x7, mask 2x12". Safe to print.
 std::string describe(const InputSet& inputs);
 

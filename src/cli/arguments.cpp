@@ -111,8 +111,8 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   std::ranges::for_each(arguments.paths, requireMeantAsPath);
   requireCompatible(line.uses);
   Options& options = arguments.options;
-  requireConsistent(options.precision);
-  requireConsistent(options.quantize);
+  requireConsistentPrecision(options);
+  requireConsistentQuantizing(options);
   if (options.cost) {
     options.cost->dims = options.edits.dims;
     options.cost->inputShapes = options.edits.inputShapes;

@@ -69,9 +69,9 @@ void addReportFlags(Flags& flags, Arguments& arguments);
 void addGateFlags(Flags& flags, Arguments& arguments);
 
 /// Throws a UsageError for a flag that lacks the `--dtype` it belongs to.
-void requireConsistent(const PrecisionOptions& options);
+void requireConsistentPrecision(const Options& options);
 /// The same for `--quantize`.
-void requireConsistent(const QuantizeOptions& options);
+void requireConsistentQuantizing(const Options& options);
 
 /// Gives nothing once it has printed the help or the version. Throws UsageError.
 std::optional<Arguments> parseArguments(const std::vector<std::string>& words);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/arguments.hpp"
 
 namespace onnxslim::cli {
@@ -23,9 +25,14 @@ void addPrecisionFlags(Flags& flags, Arguments& arguments) {
               [&](const std::string& name) { options.keepFp32.push_back(name); });
 }
 
-void requireConsistent(const PrecisionOptions& options) {
-  if (options.keepIoTypes && options.type == Precision::Unchanged) throw UsageError("--keep-io-types needs --dtype");
-  if (!options.keepFp32.empty() && options.type != Precision::Fp16) throw UsageError("--keep-fp32 needs --dtype fp16");
+void requireConsistentPrecision(const Options& options) {
+  const PrecisionOptions& precision = options.precision;
+  const auto isHalf = [](Variant variant) { return variant == Variant::Fp16 || variant == Variant::Q4Fp16; };
+  if (std::ranges::any_of(options.variants, isHalf)) return;
+  if (precision.keepIoTypes && precision.type == Precision::Unchanged)
+    throw UsageError("--keep-io-types needs --dtype");
+  if (!precision.keepFp32.empty() && precision.type != Precision::Fp16)
+    throw UsageError("--keep-fp32 needs --dtype fp16");
 }
 
 }  // namespace onnxslim::cli

@@ -19,6 +19,17 @@ int parseBlockSize(const std::string& text) {
   return static_cast<int>(size);
 }
 
+Variant parseVariant(const std::string& name) {
+  for (const Variant variant : kVariants) {
+    if (nameOf(variant) == lowerCase(name)) return variant;
+  }
+  throw UsageError(quote(name) + " is none of fp16, q8, q4 and q4f16");
+}
+
+bool hasVariant(const Options& options, std::initializer_list<Variant> wanted) {
+  return std::ranges::find_first_of(options.variants, wanted) != options.variants.end();
+}
+
 }  // namespace
 
 void addQuantizeFlags(Flags& flags, Arguments& arguments) {
@@ -30,12 +41,24 @@ void addQuantizeFlags(Flags& flags, Arguments& arguments) {
               [&](const std::string& text) { options.blockSize = parseBlockSize(text); });
   flags.names("--keep-float", "NAME ...", "Operator types or node names whose weights are not quantized",
               [&](const std::string& name) { options.keepFloat.push_back(name); });
+  flags.toggle("--calibrate", "Run the model, and round so that its layers' results change least", options.calibrate);
+  flags.amount("--fit-size", "SIZE", "Pick 4 bits, 8 bits or float for each weight, to fit with the least loss",
+               [&](const std::string& text) { options.fitSize = parseByteSize(text); });
+  flags.names(
+      "--variants", "fp16,q8,q4,q4f16", "Also write these forms of the result, named as Transformers.js has them",
+      splittingAtCommas([&](const std::string& name) { arguments.options.variants.push_back(parseVariant(name)); }));
 }
 
-void requireConsistent(const QuantizeOptions& options) {
-  if (options.isWanted()) return;
-  if (options.blockSize) throw UsageError("--block-size needs --quantize");
-  if (!options.keepFloat.empty()) throw UsageError("--keep-float needs --quantize");
+void requireConsistentQuantizing(const Options& options) {
+  const QuantizeOptions& quantize = options.quantize;
+  if (quantize.fitSize && quantize.type != Quantization::None)
+    throw UsageError("--fit-size excludes --quantize, since it picks the widths itself");
+  if (!options.variants.empty() && (quantize.isWanted() || options.precision.type == Precision::Fp16))
+    throw UsageError("--variants excludes --quantize, --fit-size and --dtype fp16, since each variant has its own");
+  if (quantize.isWanted() || hasVariant(options, {Variant::Q8, Variant::Q4, Variant::Q4Fp16})) return;
+  if (quantize.blockSize) throw UsageError("--block-size needs --quantize");
+  if (!quantize.keepFloat.empty()) throw UsageError("--keep-float needs --quantize");
+  if (quantize.calibrate) throw UsageError("--calibrate needs --quantize");
 }
 
 }  // namespace onnxslim::cli

@@ -43,8 +43,16 @@ std::string extrasOf(const Report& report, const Arguments& arguments) {
   if (arguments.verbose) text += formatDetails(report) + '\n';
   if (arguments.explain) text += formatNearMisses(report) + '\n' + formatKeptNodes(report.keptFp32);
   if (arguments.explain && report.quantization) text += formatFloatWeights(report.quantization->keptFloat);
+  for (const Report& variant : report.variants) {
+    if (!arguments.explain) break;
+    const std::string reasons =
+        variant.quantization ? formatFloatWeights(variant.quantization->keptFloat) : formatKeptNodes(variant.keptFp32);
+    if (!reasons.empty()) text += printable(variant.after.name) + ": " + reasons;
+  }
   if (arguments.quiet) return text;
   if (report.check) text += formatCheck(*report.check, wantsColour(), arguments.verbose) + '\n';
+  if (report.loss)
+    text += "The loss from quantizing:\n\n" + formatCheck(*report.loss, wantsColour(), arguments.verbose) + '\n';
   if (arguments.showsCost) text += formatCostTable(*report.before.cost, *report.after.cost, wantsColour()) + '\n';
   return text;
 }

@@ -29,9 +29,10 @@ struct FreshLayout {
   FileLayout files;
 };
 
-std::string usualDataName(const fs::path& model, const ModelFiles& input) {
-  const bool likeOptimum =
-      std::ranges::any_of(input.data, [](const DataFile& data) { return data.location.ends_with("_data"); });
+std::string usualDataName(const fs::path& model, const ModelFiles& input, const WriteOptions& options) {
+  const bool likeOptimum = options.isForTransformersJs || std::ranges::any_of(input.data, [](const DataFile& data) {
+                             return data.location.ends_with("_data");
+                           });
   return model.filename().native() + (likeOptimum ? "_data" : ".data");
 }
 
@@ -108,14 +109,14 @@ class Writer {
     if (inPlace_ && readsInterimData()) {
       const fs::path location = input_.data[0].location;
       const fs::path usual = dataFileBehind(folder_ / location);
-      if (usual.empty() || !liesUnder(entryOf(usual), folder_)) return usualDataName(output_, input_);
+      if (usual.empty() || !liesUnder(entryOf(usual), folder_)) return usualDataName(output_, input_, options_);
       return location.parent_path() / usual.filename();
     }
     if (inPlace_ && input_.data.size() == 1 && entryExists(folder_ / input_.data[0].location) &&
         liesUnder(entryOf(folder_ / input_.data[0].location), folder_)) {
       return input_.data[0].location;
     }
-    return usualDataName(output_, input_);
+    return usualDataName(output_, input_, options_);
   }
 
   void requireSpare(const fs::path& dataPath) const {
@@ -313,7 +314,7 @@ WriteResult writeModel(const Skeleton& skeleton, const ModelFiles& input, const 
 }
 
 bool wantsDataFile(const ModelFiles& input, const WriteOptions& options) {
-  return options.forceExternalData || !input.data.empty();
+  return options.forceExternalData || (!input.data.empty() && !options.isForTransformersJs);
 }
 
 FileLayout layOutModel(const Skeleton& skeleton, const std::string& dataName, bool withDataFile) {
@@ -321,8 +322,9 @@ FileLayout layOutModel(const Skeleton& skeleton, const std::string& dataName, bo
   throw Error("the model passes 2 GB even with a data file");
 }
 
-uint64_t measureModel(const Skeleton& skeleton, const ModelFiles& input, const WriteOptions& options) {
-  return planFresh(LayoutPlanner(skeleton), input, usualDataName(input.model->path(), input), options).files.bytes();
+uint64_t measureModel(const Skeleton& skeleton, const ModelFiles& input, const fs::path& output,
+                      const WriteOptions& options) {
+  return planFresh(LayoutPlanner(skeleton), input, usualDataName(output, input, options), options).files.bytes();
 }
 
 }  // namespace onnxslim

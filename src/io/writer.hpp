@@ -14,6 +14,8 @@ struct WriteOptions {
   /// never replaced: in place the result goes on reading its old data and holds the new weights itself, and any other
   /// write fails. It may be slow, since it is called only when an entry would be replaced or left unused.
   std::function<std::filesystem::path(const std::filesystem::path& entry)> otherReaderOf;
+  /// That library loads one file, unless it is told of a data file, whose name must then end in "_data".
+  bool isForTransformersJs = false;
 };
 
 struct WriteResult {
@@ -36,7 +38,8 @@ bool wantsDataFile(const ModelFiles& input, const WriteOptions& options);
 /// The files that `writeModel` would write to a new place.
 FileLayout layOutModel(const Skeleton& skeleton, const std::string& dataName, bool withDataFile);
 
-/// The bytes that `writeModel` would write under the input's name in another folder.
-uint64_t measureModel(const Skeleton& skeleton, const ModelFiles& input, const WriteOptions& options);
+/// The bytes that `writeModel` would write under this name in an empty folder.
+uint64_t measureModel(const Skeleton& skeleton, const ModelFiles& input, const std::filesystem::path& output,
+                      const WriteOptions& options);
 
 }  // namespace onnxslim

@@ -71,6 +71,7 @@ class Model {
   Dim newSymbol(std::string name = {}) { return Dim::symbol(symbolCount_++, std::move(name)); }
 
   Node& node(uint32_t id) { return nodes_[id]; }
+  Value& value(uint32_t id) { return values_[id]; }
   /// Ids are below these counts.
   size_t nodeCount() const { return nodes_.size(); }
   size_t valueCount() const { return values_.size(); }

@@ -4,6 +4,7 @@
 #include "pipeline/rule_selection.hpp"
 #include "pipeline/shared_data.hpp"
 #include "pipeline/slim.hpp"
+#include "pipeline/variants.hpp"
 #include "pipeline/workers.hpp"
 #include "platform/pending_file.hpp"
 #include "support/failure.hpp"
@@ -61,6 +62,7 @@ class FolderRun {
     std::erase_if(jobs_, [&](const Job& job) { return inPlace_ && isLinkToAnother(input_ / job.name); });
     for (const Job& job : jobs_) readers_.add(input_ / job.name, job.survey.data);
     std::erase_if(jobs_, [&](const Job& job) { return readers_.isRead(realPath(input_ / job.name)); });  // only data
+    std::erase_if(jobs_, [&](const Job& job) { return isRemadeAsVariant(job.name); });
     requireNamesUsed();
     if (copies()) {
       makeFolders();
@@ -88,6 +90,18 @@ class FolderRun {
     std::error_code error;
     return fs::is_symlink(model, error) && fs::exists(model, error) &&
            std::ranges::count(listing_.models, realPath(model).lexically_relative(realPath(input_))) > 0;
+  }
+
+  /// The model beside this one that it is a variant of, as an earlier run may have left it.
+  std::optional<fs::path> baseOf(const fs::path& name) const {
+    const std::optional<fs::path> base = options_.variants.empty() ? std::nullopt : baseOfVariant(name);
+    return base && std::ranges::count(listing_.models, *base) > 0 ? base : std::nullopt;
+  }
+
+  bool isRemadeAsVariant(const fs::path& name) const {
+    const std::optional<fs::path> base = baseOf(name);
+    return base && !baseOf(*base) &&
+           std::ranges::any_of(options_.variants, [&](Variant variant) { return variantPath(*base, variant) == name; });
   }
 
   void requireNamesUsed() const {
@@ -134,7 +148,12 @@ class FolderRun {
 
   void findBystanders() {
     PathSet results;
-    for (const Job& job : jobs_) results.insert(entryOf(*output_ / job.name));
+    for (const Job& job : jobs_) {
+      results.insert(entryOf(*output_ / job.name));
+      if (baseOf(job.name)) continue;
+      for (const Variant variant : options_.variants)
+        results.insert(entryOf(variantPath(*output_ / job.name, variant)));
+    }
     bystanders_.addFolder(*output_, results);
     for (const fs::path& folder : listing_.folders) bystanders_.addFolder(*output_ / folder, results);
   }
@@ -147,19 +166,23 @@ class FolderRun {
       std::erase_if(options.edits.dims, [&](const DimSize& dim) { return !survey.dimNames.contains(dim.name); });
       std::erase_if(options.edits.inputShapes,
                     [&](const InputShape& shape) { return !survey.inputNames.contains(shape.name); });
-      const auto destination = output_ ? std::optional(*output_ / job.name) : std::nullopt;
-      job.report = slimWith(source, destination, options, [&](const Skeleton& result, const ModelFiles& files) {
-        Workers::Writing writing(workers_);
-        const auto onProgress = [&](uint64_t done, uint64_t total) {
-          writing.allowSignals();
-          if (options.onProgress) options.onProgress(done, total);
-        };
-        const auto otherReaderOf = [&](const fs::path& entry) {
-          return bystanders_.isRead(entry) ? bystanders_.readerOf(entry) : readers_.readerOf(entry, source);
-        };
-        return writeModel(result, files, *destination, {options.saveAsExternalData, onProgress, otherReaderOf});
-      });
+      if (baseOf(job.name)) options.variants.clear();
+      const auto output = output_ ? std::optional(*output_ / job.name) : std::nullopt;
+      job.report =
+          slimWith(source, output, options, [&](const Skeleton& result, const ModelFiles& files, Destination to) {
+            Workers::Writing writing(workers_);
+            to.options.onProgress = [&](uint64_t done, uint64_t total) {
+              writing.allowSignals();
+              if (options.onProgress) options.onProgress(done, total);
+            };
+            to.options.otherReaderOf = [&](const fs::path& entry) {
+              if (bystanders_.isRead(entry)) return bystanders_.readerOf(entry);
+              return readers_.readerOf(entry, source.parent_path() / to.path.filename());
+            };
+            return writeModel(result, files, to.path, to.options);
+          });
       job.report->before.name = job.report->after.name = job.name;
+      for (Report& variant : job.report->variants) variant.after.name = job.name.parent_path() / variant.after.name;
     } catch (const std::exception& fault) {
       job.failure = failureOf(fault, "slim", source);
     }
@@ -169,6 +192,9 @@ class FolderRun {
     std::map<fs::path, const Job*> reserved;  // a copy there could replace a result's new data
     for (const Job& job : jobs_) {
       for (const fs::path& name : usualDataNames(job.name)) reserved[name] = &job;
+      for (const Variant variant : options_.variants) {
+        for (const fs::path& name : usualDataNames(variantPath(job.name, variant))) reserved[name] = &job;
+      }
     }
     for (const fs::path& name : listing_.otherFiles) {
       const fs::path source = input_ / name;

@@ -2,8 +2,10 @@
 
 #include "pipeline/checked.hpp"
 #include "pipeline/inspect.hpp"
+#include "pipeline/lossy_steps.hpp"
 #include "pipeline/run_passes.hpp"
 #include "pipeline/shared_data.hpp"
+#include "pipeline/variants.hpp"
 #include "platform/pending_file.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
@@ -11,8 +13,6 @@
 #include "support/text.hpp"
 #include "transforms/edit/edits.hpp"
 #include "transforms/precision/bfloat16.hpp"
-#include "transforms/precision/change_precision.hpp"
-#include "transforms/quantize/quantize.hpp"
 
 namespace onnxslim {
 namespace {
@@ -24,7 +24,7 @@ bool demandsChange(const Options& options, const ModelSummary& model) {
   const Edits& edits = options.edits;
   const auto opset = model.opsets.find("ai.onnx");
   return changesInterface(edits) || edits.dropUnusedInputs || edits.inlineFunctions || edits.stripMetadata ||
-         options.precision.type != Precision::Unchanged || options.quantize.isWanted() ||
+         options.precision.type != Precision::Unchanged || options.quantize.isWanted() || !options.variants.empty() ||
          (options.opset && (opset == model.opsets.end() || opset->second != *options.opset));
 }
 
@@ -37,20 +37,43 @@ class Run {
   Report perform(const Store& store) {
     Skeleton model = read();
     model = options_.check ? optimizeAndCheck(model) : optimize(std::move(model), {});
-    const quantize::KeptWeights floatWeights = weightsOf(std::move(keptFloat_), model, options_, report_);
-    if (options_.precision.type != Precision::Unchanged) model = convertPrecision(std::move(model));
-    if (options_.quantize.isWanted()) model = quantized(std::move(model), floatWeights);
-    describeResult(model);
-    write(model, store);
+    quantize::KeptWeights keptFloat = weightsOf(std::move(keptFloat_), model, options_, report_);
+    LossySteps steps(std::move(model), std::move(keptInFp32_), std::move(keptFloat), files_, watch_, stopwatch_);
+    const Skeleton result = steps.apply(options_, destination(), report_);
+    describeResult(result, destination(), report_);
+    std::vector<std::pair<Skeleton, Destination>> variants;
+    for (const Variant variant : variantsOf(options_))
+      variants.emplace_back(makeVariant(variant, steps), destination(variant));
+    // Nothing is written before all is checked, and the input is replaced last.
+    for (size_t i = 0; i < variants.size(); ++i)
+      write(variants[i].first, variants[i].second, store, report_.variants[i]);
+    write(result, destination(), store, report_);
     return std::move(report_);
   }
 
  private:
+  Destination destination() const { return {output_.value_or(input_), {options_.saveAsExternalData}}; }
+
+  Destination destination(Variant variant) const {
+    return {variantPath(destination().path, variant),
+            {.forceExternalData = options_.saveAsExternalData, .isForTransformersJs = true}};
+  }
+
+  void requireDestinations() const {
+    requireWritable(*output_, files_);
+    for (const Variant variant : options_.variants) {
+      const fs::path path = destination(variant).path;
+      if (isSamePlace(path, input_))
+        throw Error("cannot write the variant " + quote(path.native()) + ": it would replace the input");
+      requireWritable(path, files_);
+    }
+  }
+
   /// Also refuses, before any work is done, a run that cannot give what was asked for.
   Skeleton read() {
     LoadedModel loaded = readModel(input_);
     files_ = std::move(loaded.files);
-    if (output_) requireWritable(*output_, files_);
+    if (output_) requireDestinations();
     report_.before = describeModel(loaded.skeleton, input_, options_.cost);
     report_.before.bytes = files_.bytes();
     if (options_.cost) stopwatch_.lap("analyze");
@@ -79,23 +102,13 @@ class Run {
   /// The result is compared with the file itself, unless an edit gives it another interface or widens its bf16.
   Skeleton optimizeAndCheck(const Skeleton& original) {
     const Optimizer afresh = [&](const Rewriter::Filter& filter) { return optimize(deepCopy(original), filter); };
-    const CheckPlan plan = checkPlan(options_.precision.type == Precision::Unchanged && !options_.quantize.isWanted());
+    const bool isLastStep = options_.precision.type == Precision::Unchanged && !options_.quantize.isWanted();
+    CheckPlan plan =
+        isLastStep ? planForWritten(options_, watch_, files_, destination().options) : planForInterim(options_, watch_);
+    if (!options_.variants.empty()) plan.options.minCosine.reset();  // it is meant for them
     if (!changesInterface(options_.edits) && !widensBfloat16(original))
       return optimizeChecked(original, input_, plan, afresh, report_, stopwatch_);
     return optimizeChecked(onlyEdited(original), {}, plan, afresh, report_, stopwatch_);
-  }
-
-  /// Only the last step gives the files that are written, and only it is held to the least cosine.
-  CheckPlan checkPlan(bool isLastStep) {
-    CheckPlan plan{options_.check.value_or(CheckOptions()), watch_};
-    if (!isLastStep) {
-      plan.options.minCosine.reset();
-      return plan;
-    }
-    plan.storage = [this](const Skeleton& model, const std::string& dataName) {
-      return layOutModel(model, dataName, wantsDataFile(files_, {options_.saveAsExternalData}));
-    };
-    return plan;
   }
 
   std::vector<Transform> firstEdits() const {
@@ -131,38 +144,34 @@ class Run {
       withContext(cannot("edit", input_), [&] { applyTransform(transform, model).addTo(report); });
   }
 
-  Skeleton convertPrecision(Skeleton slimmed) {
-    const StageEnd lap = [&](std::string_view stage) { stopwatch_.lap(stage); };
-    const CheckPlan plan = checkPlan(!options_.quantize.isWanted());
-    return withContext(cannot("convert", input_), [&] {
-      return changePrecision(std::move(slimmed), std::move(keptInFp32_), options_, plan, report_, lap);
-    });
+  Skeleton makeVariant(Variant variant, LossySteps& steps) {
+    Report report{.before = report_.before};
+    Skeleton model = steps.apply(optionsFor(variant, options_), destination(variant), report);
+    describeResult(model, destination(variant), report);
+    for (const std::string& warning : report.warnings)
+      report_.warnings.push_back("for " + std::string(nameOf(variant)) + ", " + warning);
+    report_.variants.push_back(std::move(report));
+    return model;
   }
 
-  Skeleton quantized(Skeleton finished, const quantize::KeptWeights& kept) {
-    Skeleton result = withContext(cannot("quantize", input_),
-                                  [&] { return quantizeModel(std::move(finished), kept, options_, report_); });
-    stopwatch_.lap("quantize");
-    return result;
-  }
-
-  void describeResult(const Skeleton& result) {
+  void describeResult(const Skeleton& result, const Destination& destination, Report& report) {
     std::optional<CostOptions> cost = options_.cost;
     // An input's shape also sizes the dims of the same name elsewhere, and the result may have lost that name.
-    if (cost) std::ranges::copy(report_.before.cost->givenDims, std::back_inserter(cost->dims));
-    report_.after = describeModel(result, output_.value_or(input_), cost);
-    report_.after.path = output_.value_or(fs::path());
+    if (cost) std::ranges::copy(report.before.cost->givenDims, std::back_inserter(cost->dims));
+    report.after = describeModel(result, destination.path, cost);
+    report.after.path = output_ ? destination.path : fs::path();
     if (cost) stopwatch_.lap("analyze");
   }
 
   /// Without an output, this only works out the size.
-  void write(const Skeleton& result, const Store& store) {
-    const WriteResult written =
-        output_ ? store(result, files_) : WriteResult{measureModel(result, files_, {options_.saveAsExternalData})};
-    report_.after.bytes = written.bytes;
+  void write(const Skeleton& result, const Destination& destination, const Store& store, Report& report) {
+    const WriteResult written = output_
+                                    ? store(result, files_, destination)
+                                    : WriteResult{measureModel(result, files_, destination.path, destination.options)};
+    report.after.bytes = written.bytes;
     if (!written.orphans.empty()) {
-      report_.notes.push_back("The model no longer uses " + quote(written.orphans.front()) +
-                              (written.orphans.size() > 1 ? " or its other old data files." : "."));
+      report.notes.push_back("The model no longer uses " + quote(written.orphans.front()) +
+                             (written.orphans.size() > 1 ? " or its other old data files." : "."));
     }
     stopwatch_.lap("write");
   }
@@ -186,14 +195,16 @@ Report slimWith(const fs::path& input, const std::optional<fs::path>& output, co
 }
 
 Report slim(const fs::path& input, const fs::path& output, const Options& options) {
-  return slimWith(input, output, options, [&](const Skeleton& result, const ModelFiles& files) {
-    std::optional<DataReaders> neighbors;
-    const auto otherReaderOf = [&](const fs::path& entry) {
-      if (!neighbors) neighbors = neighborsOf(output, files);
-      return neighbors->readerOf(entry);
-    };
-    return writeModel(result, files, output, {options.saveAsExternalData, options.onProgress, otherReaderOf});
-  });
+  return slimWith(input, output, options,
+                  [&](const Skeleton& result, const ModelFiles& files, Destination destination) {
+                    std::optional<DataReaders> neighbors;
+                    destination.options.onProgress = options.onProgress;
+                    destination.options.otherReaderOf = [&](const fs::path& entry) {
+                      if (!neighbors) neighbors = neighborsOf(destination.path, files);
+                      return neighbors->readerOf(entry);
+                    };
+                    return writeModel(result, files, destination.path, destination.options);
+                  });
 }
 
 Report dryRun(const fs::path& input, const Options& options) { return slimWith(input, std::nullopt, options, {}); }

@@ -17,10 +17,12 @@ std::string figureText(const std::optional<double>& figure, fmt::format_string<d
   return figure ? fmt::format(format, double{*figure}) : "";
 }
 
-TextTable::Cell verdictCell(const OutputCheck& output) {
+TextTable::Cell verdictCell(const OutputCheck& output, bool isLossy) {
   if (output.status == Status::Random) return {"not comparable: random"};
   if (output.status == Status::Empty) return {"not comparable: no numbers"};
+  if (output.status == Status::Resized) return {"not comparable: another size"};
   if (output.status == Status::Differs) return {"differs", Style::Bad};
+  if (isLossy) return {"passes", Style::Good};
   return {output.noise ? "within its noise of " + errorText(*output.noise) : "matches", Style::Good};
 }
 
@@ -46,7 +48,7 @@ std::string outputsOf(const CheckReport& check, bool color) {
             {figureText(output.cosine, "{:.6f}")},
             {figureText(output.top1Agreement, "{:.3f}")},
             {figureText(output.klDivergence, "{:.2g}")},
-            verdictCell(output)});
+            verdictCell(output, check.isLossy)});
   }
   return table.render(color) + "\n";
 }

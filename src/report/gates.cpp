@@ -91,6 +91,10 @@ class Judge {
     if (!gates_.baseline.empty()) compareWithBaseline(counterpart);
   }
 
+  void requireFit(uint64_t bytes) {
+    limit("fit-size", {model_.bytes > bytes ? "the smallest size" : "the size", model_.bytes, exactBytes}, bytes);
+  }
+
  private:
   Figure size() const { return {"the size", model_.bytes, exactBytes}; }
   Figure nodes() const { return {"the node count", model_.nodes, plainNumber}; }
@@ -194,8 +198,11 @@ void warnOfUnknownOps(const std::vector<std::string>& names, Outcome& outcome) {
 
 void applyGates(const Gates& gates, Outcome& outcome) {
   Counterparts counterparts(gates.baseline);
-  for (const Report& run : outcome.runs)
+  for (const Report& run : outcome.runs) {
     Judge(gates, run.after, outcome).run(counterparts.match(run.after, run.before.path));
+    if (run.quantization && run.quantization->fitSize)
+      Judge(gates, run.after, outcome).requireFit(*run.quantization->fitSize);
+  }
   for (const ModelSummary& model : outcome.inspected)
     Judge(gates, model, outcome).run(counterparts.match(model, model.path));
   if (!gates.folders.empty()) {

@@ -55,7 +55,7 @@ Json entryOf(const ModelSummary& model, const char* role) {
 }
 
 Json outputOf(const OutputCheck& output) {
-  constexpr std::array kStatuses{"matches", "differs", "random", "empty"};
+  constexpr std::array kStatuses{"matches", "differs", "random", "empty", "resized"};
   return {{"name", output.name},
           {"status", kStatuses.at(static_cast<size_t>(output.status))},
           {"absolute_error", output.absoluteError},
@@ -98,8 +98,8 @@ Json quantizationOf(const QuantizeReport& report) {
           {"kept_float", arrayOf(report.keptFloat, kept)}};
 }
 
-Json resultOf(const Report& run) {
-  Json entry = entryOf(run.after, "after");
+Json resultOf(const Report& run, const char* role) {
+  Json entry = entryOf(run.after, role);
   entry["rewrites"] = run.rewrites;
   entry["check"] = run.check ? checkOf(*run.check) : Json();
   entry["seconds"] = run.seconds;
@@ -110,6 +110,8 @@ Json resultOf(const Report& run) {
   entry["kept_fp32"] =
       arrayOf(run.keptFp32, [](const KeptNode& kept) { return Json{{"node", kept.node}, {"reason", kept.reason}}; });
   entry["quantization"] = run.quantization ? quantizationOf(*run.quantization) : Json();
+  entry["loss"] = run.loss ? checkOf(*run.loss) : Json();
+  entry["variants"] = arrayOf(run.variants, [](const Report& variant) { return resultOf(variant, "variant"); });
   entry["notes"] = run.notes;
   entry["warnings"] = run.warnings;
   return entry;
@@ -132,7 +134,7 @@ std::string formatJson(const Outcome& outcome) {
   Json models = Json::array();
   for (const Report& run : outcome.runs) {
     models.push_back(entryOf(run.before, "before"));
-    models.push_back(resultOf(run));
+    models.push_back(resultOf(run, "after"));
   }
   for (const ModelSummary& model : outcome.inspected) models.push_back(entryOf(model, "inspected"));
   const Json report{{"schema", kReportSchema},

@@ -94,6 +94,18 @@ std::string floatWeightsOf(const Report& run) {
   return folded("Largest weights that stayed float", text);
 }
 
+std::string lossyFilesOf(const Report& run) {
+  if (!run.loss && run.variants.empty()) return {};
+  std::string text = heading({"File", "Size", "Lowest cosine"});
+  const auto addRow = [&](const Report& file) {
+    const std::optional<double> cosine = lowestCosineOf(file);
+    text += row({code(file.after.name), formatBytes(file.after.bytes), cosine ? std::to_string(*cosine) : ""});
+  };
+  addRow(run);
+  std::ranges::for_each(run.variants, addRow);
+  return text + "\n";
+}
+
 std::string sectionOf(const Report& run) {
   std::string operators = heading({"Operator", "Before", "After", "Change"});
   for (const auto& [op, counts] : operatorCounts(run.before, run.after)) {
@@ -103,8 +115,8 @@ std::string sectionOf(const Report& run) {
   std::string text = "### " + code(run.after.name) + "\n\n" + totalsOf(run.before, run.after);
   if (run.after.oldestOnnxRuntime) text += describeNeed(*run.after.oldestOnnxRuntime) + "\n\n";
   if (run.check) text += verdictOf(*run.check) + "\n\n" + bullets("", gapsOf(*run.check));
-  return text + bullets("**Warning:** ", run.warnings) + bullets("", run.notes) + folded("Operators", operators) +
-         floatWeightsOf(run) + portsOf(run.after);
+  return text + lossyFilesOf(run) + bullets("**Warning:** ", run.warnings) + bullets("", run.notes) +
+         folded("Operators", operators) + floatWeightsOf(run) + portsOf(run.after);
 }
 
 std::string sectionOf(const ModelSummary& model) {

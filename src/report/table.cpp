@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "onnxslim/report.hpp"
@@ -8,6 +9,7 @@
 #include "report/port_rows.hpp"
 #include "report/text_table.hpp"
 #include "support/text.hpp"
+#include "support/wording.hpp"
 
 namespace onnxslim {
 namespace {
@@ -39,47 +41,85 @@ std::string operatorsOf(const ModelSummary& before, const ModelSummary& after, b
   return table.render(color);
 }
 
+std::string notesOf(const Report& run, const std::string& name) {
+  std::string notes;
+  for (const std::string& note : run.notes) notes += printable(name) + ": " + note + "\n";
+  if (const auto& need = run.after.oldestOnnxRuntime; need && !need->cause.empty())
+    notes += printable(name) + ": " + describeNeed(*need) + "\n";
+  return notes;
+}
+
+/// One row for each file. The variants stand under their result, and are not part of the total.
+class FileTable {
+ public:
+  explicit FileTable(const std::vector<Report>& runs)
+      : hasCosines_(std::ranges::any_of(
+            runs, [](const Report& run) { return run.loss || (run.check && !run.variants.empty()); })) {
+    std::vector<Cell> heading;
+    for (const char* title : {"Model", "Nodes", "After", "Change", "Size", "After", "Change"})
+      heading.push_back({title, Style::Bold});
+    if (hasCosines_) heading.push_back({"Cosine", Style::Bold});
+    table_.addRow(heading);
+    table_.addRule();
+    for (const Report& run : runs) {
+      addRow({run.after.name}, run);
+      for (const Report& variant : run.variants) addRow({"  " + variant.after.name}, variant);
+      total_.before.nodes += run.before.nodes;
+      total_.before.bytes += run.before.bytes;
+      total_.after.nodes += run.after.nodes;
+      total_.after.bytes += run.after.bytes;
+    }
+  }
+
+  void addTotal() {
+    table_.addRule();
+    addRow({"Total", Style::Bold}, total_);
+  }
+
+  std::string render(bool color) const { return table_.render(color); }
+
+ private:
+  void addRow(Cell title, const Report& run) {
+    const ModelSummary& before = run.before;
+    const ModelSummary& after = run.after;
+    std::vector<Cell> cells{std::move(title),
+                            {std::to_string(before.nodes)},
+                            {std::to_string(after.nodes)},
+                            {percent(before.nodes, after.nodes), styleOf(before.nodes, after.nodes)},
+                            {formatBytes(before.bytes)},
+                            {formatBytes(after.bytes)},
+                            {percent(before.bytes, after.bytes), styleOf(before.bytes, after.bytes)}};
+    if (const auto cosine = hasCosines_ ? lowestCosineOf(run) : std::nullopt)
+      cells.push_back({fmt::format("{:.6f}", *cosine)});
+    table_.addRow(std::move(cells));
+  }
+
+  bool hasCosines_;
+  TextTable table_{1};
+  Report total_;
+};
+
 }  // namespace
 
 std::string formatTable(const Report& report, bool color) {
   std::string text = formatPorts(report.after, color) + "\n" + operatorsOf(report.before, report.after, color) + "\n";
+  if (!report.variants.empty()) text += FileTable({report}).render(color) + "\n";
   for (const std::string& note : report.notes) text += note + "\n";
   if (report.after.oldestOnnxRuntime) text += describeNeed(*report.after.oldestOnnxRuntime) + "\n";
+  for (const Report& variant : report.variants) text += notesOf(variant, variant.after.name);
   if (report.after.path.empty()) return text + "Nothing was written, since no output was given.\n";
-  return text + fmt::format("Wrote {} in {:.2f} s.\n", printable(report.after.path.native()), report.seconds);
+  const std::string others = report.variants.empty() ? "" : " and " + countOf(report.variants.size(), "variant");
+  return text + fmt::format("Wrote {}{} in {:.2f} s.\n", printable(report.after.path.native()), others, report.seconds);
 }
 
 std::string formatRuns(const std::vector<Report>& runs, bool color) {
-  TextTable table(1);
-  std::vector<Cell> heading;
-  for (const char* title : {"Model", "Nodes", "After", "Change", "Size", "After", "Change"})
-    heading.push_back({title, Style::Bold});
-  table.addRow(heading);
-  table.addRule();
-  const auto addRow = [&](Cell title, const ModelSummary& before, const ModelSummary& after) {
-    table.addRow({std::move(title),
-                  {std::to_string(before.nodes)},
-                  {std::to_string(after.nodes)},
-                  {percent(before.nodes, after.nodes), styleOf(before.nodes, after.nodes)},
-                  {formatBytes(before.bytes)},
-                  {formatBytes(after.bytes)},
-                  {percent(before.bytes, after.bytes), styleOf(before.bytes, after.bytes)}});
-  };
-  ModelSummary before;
-  ModelSummary after;
+  FileTable table(runs);
+  table.addTotal();
   std::string notes;
   for (const Report& run : runs) {
-    addRow({run.before.name}, run.before, run.after);
-    before.nodes += run.before.nodes;
-    before.bytes += run.before.bytes;
-    after.nodes += run.after.nodes;
-    after.bytes += run.after.bytes;
-    for (const std::string& note : run.notes) notes += printable(run.before.name) + ": " + note + "\n";
-    if (const auto& need = run.after.oldestOnnxRuntime; need && !need->cause.empty())
-      notes += printable(run.before.name) + ": " + describeNeed(*need) + "\n";
+    notes += notesOf(run, run.before.name);
+    for (const Report& variant : run.variants) notes += notesOf(variant, variant.after.name);
   }
-  table.addRule();
-  addRow({"Total", Style::Bold}, before, after);
   return table.render(color) + "\n" + notes;
 }
 

@@ -15,12 +15,6 @@ Session openSession(const ModelLocation& model, RuntimeLevel level) {
   return Session::ofModel(*std::get<std::shared_ptr<const Bytes>>(model), level);
 }
 
-std::map<std::string, DataType> inputsOf(const Session& session) {
-  std::map<std::string, DataType> inputs = session.inputTypes();
-  for (const std::string& name : session.inputNames()) inputs.emplace(name, DataType::Undefined);
-  return inputs;
-}
-
 std::string inMebibytes(uint64_t bytes) { return std::to_string(bytes >> 20U) + " MiB"; }
 
 /// The child's side: it loads one model, and then runs it until its parent is gone.
@@ -54,10 +48,10 @@ class SessionServer {
     const auto level = static_cast<RuntimeLevel>(parent_.receiveNumber());
     mostOutputBytes_ = parent_.receiveNumber();
     const bool isFile = parent_.receiveNumber() != 0;
-    session_ = openSession(isFile ? ModelLocation(std::filesystem::path(parent_.receiveText()))
-                                  : ModelLocation(std::make_shared<const Bytes>(parent_.receiveBytes())),
-                           level);
-    const std::map<std::string, DataType> inputs = inputsOf(*session_);
+    session_.emplace(openSession(isFile ? ModelLocation(std::filesystem::path(parent_.receiveText()))
+                                        : ModelLocation(std::make_shared<const Bytes>(parent_.receiveBytes())),
+                                 level));
+    const std::map<std::string, DataType> inputs = session_->inputs();
     parent_.sendNumber(static_cast<uint64_t>(Answer::Done));
     parent_.sendNumber(inputs.size());
     for (const auto& [name, type] : inputs) {
@@ -66,14 +60,16 @@ class SessionServer {
     }
   }
 
-  void answerRun() const {
+  void answerRun() {
     std::vector<NamedTensor> inputs;
     for (uint64_t left = parent_.receiveNumber(); left > 0; --left)
       inputs.push_back({parent_.receiveText(), parent_.receiveTensor()});
     std::vector<std::string> names(parent_.receiveNumber());
     for (std::string& name : names) name = parent_.receiveText();
+    std::vector<Feedback> feedback(parent_.receiveNumber());
+    for (Feedback& link : feedback) link = {parent_.receiveText(), parent_.receiveText()};
 
-    const std::vector<std::vector<Tensor>> outputs = session_->run(inputs, names);
+    const std::vector<std::vector<Tensor>> outputs = session_->run(std::move(inputs), std::move(names), feedback);
     uint64_t bytes = 0;
     for (const std::vector<Tensor>& items : outputs) {
       for (const Tensor& item : items) bytes += item.byteSize();
@@ -87,7 +83,7 @@ class SessionServer {
   }
 
   Messages parent_;
-  std::optional<Session> session_;
+  std::optional<LoopingSession> session_;
   uint64_t mostOutputBytes_ = 0;
 };
 
@@ -105,8 +101,7 @@ IsolatedSession::IsolatedSession(ModelLocation model, RuntimeLevel level, const 
   if (liesInProgram(reinterpret_cast<const void*>(&serveIfChild))) {
     start();
   } else {
-    local_ = openSession(model_, level_);
-    inputs_ = inputsOf(*local_);
+    inputs_ = local_.emplace(openSession(model_, level_)).inputs();
   }
 }
 
@@ -133,8 +128,9 @@ void IsolatedSession::start() {
 }
 
 std::vector<std::vector<Tensor>> IsolatedSession::run(const std::vector<NamedTensor>& inputs,
-                                                      const std::vector<std::string>& outputs) {
-  if (local_) return local_->run(inputs, outputs);
+                                                      const std::vector<std::string>& outputs,
+                                                      const std::vector<Feedback>& feedback) {
+  if (local_) return local_->run(inputs, outputs, feedback);
   if (!child_) start();
   const Step ask = [&](const Messages& child) {
     child.sendNumber(inputs.size());
@@ -144,6 +140,11 @@ std::vector<std::vector<Tensor>> IsolatedSession::run(const std::vector<NamedTen
     }
     child.sendNumber(outputs.size());
     for (const std::string& name : outputs) child.sendText(name);
+    child.sendNumber(feedback.size());
+    for (const Feedback& link : feedback) {
+      child.sendText(link.output);
+      child.sendText(link.input);
+    }
   };
   std::vector<std::vector<Tensor>> results(outputs.size());
   const Seconds time = exchange(limits_.runTime, ask, [&](const Messages& child) {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <variant>
 
+#include "runtime/looping_session.hpp"
 #include "runtime/messages.hpp"
-#include "runtime/runtime.hpp"
 
 namespace onnxslim {
 
@@ -43,8 +43,9 @@ class IsolatedSession {
   /// The inputs that have no default. The type of one that is no tensor is undefined.
   const std::map<std::string, DataType>& inputs() const { return inputs_; }
 
-  /// As `Session::run`.
-  std::vector<std::vector<Tensor>> run(const std::vector<NamedTensor>& inputs, const std::vector<std::string>& outputs);
+  /// As `LoopingSession::run`.
+  std::vector<std::vector<Tensor>> run(const std::vector<NamedTensor>& inputs, const std::vector<std::string>& outputs,
+                                       const std::vector<Feedback>& feedback = {});
 
  private:
   using Seconds = std::chrono::duration<double>;
@@ -60,7 +61,7 @@ class IsolatedSession {
   std::function<void()> onWait_;
   std::map<std::string, DataType> inputs_;
   std::unique_ptr<ChildProcess> child_;
-  std::optional<Session> local_;
+  std::optional<LoopingSession> local_;
 };
 
 }  // namespace onnxslim

@@ -2,30 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 
 #include "infer/inference.hpp"
 #include "ir/walks.hpp"
-#include "proto/export.hpp"
 #include "proto/import.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
 #include "transforms/edit/inline.hpp"
-#include "transforms/opset/int8_pairs.hpp"
-#include "transforms/opset/opset.hpp"
-#include "transforms/quantize/carriers.hpp"
+#include "transforms/quantize/planner.hpp"
 
 namespace onnxslim {
 namespace quantize {
 namespace {
-
-/// What becomes of one weight.
-struct Choice {
-  Weight weight;
-  Form form;
-  std::optional<Rounded> rounded;
-};
 
 void keepWeightsOf(const Node& node, const std::string& name, KeptWeights& kept) {
   for (const Value* input : node.inputs()) {
@@ -42,144 +31,82 @@ bool hasWeightInFunction(Model& model) {
   });
 }
 
-class Quantizer {
- public:
-  Quantizer(Model& model, const Options& options, KeptWeights kept, QuantizeReport& report)
-      : model_(model), options_(options), kept_(std::move(kept)), report_(report), inference_(model) {}
-
-  TransformResult run() {
-    if (hasWeightInFunction(model_)) inlineCalls();
-    inference_.run();
-    Listing listing = listWeights(model_, kept_);
-    report_ = {{}, std::move(listing.keptFloat), listing.tensorBytes};
-    chooseForms(listing.weights);
-    round();
-    raiseOpsetForForms();
-    carry();
-    describe();
-    return std::move(result_);
-  }
-
- private:
-  void apply(const Transform& transform) {
-    const TransformResult result = applyTransform(transform, model_);
-    result_.notes.insert(result_.notes.end(), result.notes.begin(), result.notes.end());
-    result_.warnings.insert(result_.warnings.end(), result.warnings.begin(), result.warnings.end());
-  }
-
-  void inlineCalls() {
-    applyTransform(inlineFunctions(), model_);
-    eraseDead(model_);
-    result_.notes.emplace_back("Local functions are inlined, so that their weights can be quantized.");
-    for (const Node* node : nodesBelow(*model_.graph)) {
-      for (const std::string& name : options_.quantize.keepFloat) {
-        if (node->type == name) keepWeightsOf(*node, name, kept_);
-      }
+void inlineForWeights(Model& model, const QuantizeOptions& options, KeptWeights& kept, Report& report) {
+  applyTransform(inlineFunctions(), model);
+  eraseDead(model);
+  report.notes.emplace_back("Local functions are inlined, so that their weights can be quantized.");
+  for (const Node* node : nodesBelow(*model.graph)) {
+    for (const std::string& name : options.keepFloat) {
+      if (node->type == name) keepWeightsOf(*node, name, kept);
     }
   }
+}
 
-  void keepFloat(const Weight& weight, std::string reason) {
-    report_.keptFloat.push_back({weight.constant->name, weight.matrix.byteSize(), std::move(reason)});
-  }
-
-  /// Each weight may have a width of its own.
-  void chooseForms(const std::vector<Weight>& weights) {
-    const int bits = options_.quantize.type == Quantization::Q4 ? 4 : 8;
-    for (const Weight& weight : weights) {
-      const auto form = formOf(weight, bits, options_.quantize.blockSize, profileOf(options_.target));
-      if (const auto* reason = std::get_if<std::string>(&form)) {
-        keepFloat(weight, *reason);
-      } else {
-        choices_.push_back({weight, std::get<Form>(form)});
-      }
+QuantizeReport reportOn(const Listing& listing, const Plan& plan, const Planner& planner) {
+  QuantizeReport report{{}, listing.keptFloat, listing.tensorBytes};
+  for (size_t i = 0; i < plan.size(); ++i) {
+    const Weight& weight = listing.weights[i];
+    if (const std::optional<Choice>& choice = plan[i]) {
+      report.quantized.push_back({weight.constant->name, choice->form.bits, choice->form.blockSize,
+                                  weight.matrix.byteSize(), storedBytes(weight, choice->form)});
+    } else {
+      report.keptFloat.push_back({weight.constant->name, weight.matrix.byteSize(), planner.reasonFor(i)});
     }
   }
+  std::ranges::stable_sort(report.keptFloat, std::greater(), &FloatWeight::bytes);
+  return report;
+}
 
-  /// The model is still as it was, and can be run.
-  void round() {
-    for (auto& [weight, form, rounded] : choices_) {
-      if (const std::optional<Tensor> scales = measureScales(weight, form)) {
-        rounded = {nearestCodes(weight, form, *scales), *scales};
-      } else {
-        keepFloat(weight, "it holds a number that is not finite, or almost too large for its type");
-      }
-    }
-    std::erase_if(choices_, [](const Choice& choice) { return !choice.rounded; });
-  }
-
-  void raiseOpsetForForms() {
-    const int from = model_.opset();
-    int to = from;
-    for (const Choice& choice : choices_) to = std::max(to, opsetFor(choice.weight, choice.form));
-    if (to == from) return;
-    const std::string need = "its quantized weights need opset " + std::to_string(to);
-    if (options_.opset) throw Error(need + ", and --opset asks for " + std::to_string(*options_.opset));
-    if (const auto obstacle = applyTransform(raiseOpset(to), model_).obstacle)
-      throw Error(need + ", which it cannot be raised to: " + *obstacle);
-    result_.notes.push_back("Raised the opset from " + std::to_string(from) + " to " + std::to_string(to) +
-                            " for the quantized weights.");
-    inference_.run();
-    if (lacksInt8Pairs(model_)) apply(addInt8Pairs());
-    findReadersAgain();
-  }
-
-  /// Raising the opset may have replaced nodes.
-  void findReadersAgain() {
-    std::unordered_map<const Value*, std::vector<Reader>> readers;
-    for (Weight& weight : listWeights(model_, kept_).weights) readers[weight.constant] = std::move(weight.readers);
-    for (Choice& choice : choices_) choice.weight.readers = std::move(readers.at(choice.weight.constant));
-  }
-
-  void carry() {
-    for (const auto& [weight, form, rounded] : choices_) {
-      const auto carrier = form.carrier == Carrier::Blocks ? carryInBlockOperators : carryInStandardOperators;
-      carrier(model_, weight, form, *rounded);
-      report_.quantized.push_back(
-          {weight.constant->name, form.bits, form.blockSize, weight.matrix.byteSize(), storedBytes(weight, form)});
-    }
-    eraseDead(model_);
-    inference_.run();
-  }
-
-  void describe() {
-    std::ranges::stable_sort(report_.keptFloat, std::greater(), &FloatWeight::bytes);
-    if (choices_.empty()) {
-      result_.warnings.emplace_back(report_.keptFloat.empty()
-                                        ? "no weight was quantized, since there is no float matrix"
-                                        : "no weight was quantized; --explain says why");
-      return;
-    }
-    const auto permille = static_cast<int>(std::floor(report_.share() * 1000));
-    std::string note = "Quantized " + countOf(choices_.size(), "weight") + ", which held " +
-                       std::to_string(permille / 10) + "." + std::to_string(permille % 10) + "% of the tensors' bytes";
-    if (!report_.keptFloat.empty())
-      note += "; " + std::to_string(report_.keptFloat.size()) + " stayed float (--explain says why)";
-    result_.notes.push_back(note + ".");
-  }
-
-  Model& model_;
-  const Options& options_;
-  KeptWeights kept_;
-  QuantizeReport& report_;
-  Inference inference_;
-  std::vector<Choice> choices_;
-  TransformResult result_;
-};
+std::string summaryOf(const QuantizeReport& report) {
+  const size_t count = report.quantized.size();
+  const auto narrow = static_cast<size_t>(std::ranges::count(report.quantized, 4, &QuantizedWeight::bits));
+  const auto permille = static_cast<int>(std::floor(report.share() * 1000));
+  std::string note = "Quantized " + countOf(count, "weight");
+  if (narrow > 0 && narrow < count)
+    note += " (" + std::to_string(narrow) + " to 4 bits and " + std::to_string(count - narrow) + " to 8)";
+  note +=
+      ", which held " + std::to_string(permille / 10) + "." + std::to_string(permille % 10) + "% of the tensors' bytes";
+  if (!report.keptFloat.empty())
+    note += "; " + std::to_string(report.keptFloat.size()) + " stayed float (--explain says why)";
+  return note + ".";
+}
 
 }  // namespace
 }  // namespace quantize
 
-Transform quantizeWeights(const Options& options, const quantize::KeptWeights& kept, QuantizeReport& report) {
-  return {"quantize", [&](Model& model) { return quantize::Quantizer(model, options, kept, report).run(); }};
-}
-
-Skeleton quantizeModel(Skeleton finished, const quantize::KeptWeights& kept, const Options& options, Report& report) {
-  if (const auto size = options.quantize.blockSize; size && std::ranges::count(kBlockSizes, *size) == 0)
-    throw Error("no operator takes blocks of " + std::to_string(*size));
+Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Options& options, const CheckPlan& check,
+                       const SizeOfModel& sizeOf, Report& report) {
+  using namespace quantize;
+  const QuantizeOptions& wanted = options.quantize;
+  if (wanted.blockSize && std::ranges::count(kBlockSizes, *wanted.blockSize) == 0)
+    throw Error("no operator takes blocks of " + std::to_string(*wanted.blockSize));
   if (const std::string why = whyOpaque(finished); !why.empty()) throw Error(why);
   const std::unique_ptr<Model> model = importModel(std::move(finished), options.mutableInitializers).model;
-  applyTransform(quantizeWeights(options, kept, report.quantization.emplace()), *model).addTo(report);
-  return exportModel(*model, options.inferShapes);
+  if (hasWeightInFunction(*model)) inlineForWeights(*model, wanted, kept, report);
+  Inference(*model).run();
+  const Listing listing = listWeights(*model, kept);
+
+  Planner planner(*model, listing.weights, options, check);
+  const SizeOfPlan sizeOfPlan = [&](const Plan& plan) {
+    return sizeOf(assemble(*model, listing.weights, plan, options).skeleton);
+  };
+  const Plan plan = wanted.fitSize ? planner.fitting(*wanted.fitSize, sizeOfPlan)
+                                   : planner.uniform(wanted.type == Quantization::Q4 ? 4 : 8);
+  Assembled result = assemble(*model, listing.weights, plan, options);
+  planner.remarks().addTo(report);
+  result.remarks.addTo(report);
+
+  QuantizeReport& outcome = report.quantization.emplace(reportOn(listing, plan, planner));
+  outcome.fitSize = wanted.fitSize;
+  if (!outcome.quantized.empty()) {
+    report.notes.push_back(summaryOf(outcome));
+  } else if (wanted.fitSize && sizeOf(result.skeleton) <= *wanted.fitSize) {
+    report.notes.emplace_back("The model fits without quantizing.");
+  } else {
+    report.warnings.emplace_back(outcome.keptFloat.empty() ? "no weight was quantized, since there is no float matrix"
+                                                           : "no weight was quantized; --explain says why");
+  }
+  return std::move(result.skeleton);
 }
 
 quantize::KeptWeights weightsOf(NamedNodes named, const Skeleton& slimmed, const Options& options, Report& report) {

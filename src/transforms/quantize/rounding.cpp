@@ -82,15 +82,6 @@ void raiseExtremes(const float* __restrict numbers, int64_t count, int64_t block
   }
 }
 
-/// At 4 bits the extreme gets the code -8 whatever its sign, since one step in eight is too much to leave unused.
-double scaleFor(float extreme, int bits, DataType type) {
-  const double scale = bits == 4 ? extreme / -8.0 : std::abs(extreme) / 127.0;
-  if (std::abs(scale) < 0x1p-126) return 1;  // all codes are then 0, and no kernel meets a subnormal float
-  if (type != DataType::Float16 || std::abs(scale) >= 0x1p-14) return scale;
-  // Subnormal halves lie far apart, and a scale that is too small would clip the block.
-  return std::copysign(std::ceil(std::abs(scale) * 0x1p24) * 0x1p-24, scale);
-}
-
 int8_t codeOf(float number, float scale, int lowest, int highest) {
   constexpr float kRounder = 0x1.8p23F;  // floats around it are the integers, so adding it rounds, with ties to even
   const int code = std::bit_cast<int>(number / scale + kRounder) - std::bit_cast<int>(kRounder);
@@ -151,6 +142,15 @@ class NearestCodes final : public ParallelSource {
 
 }  // namespace
 
+/// At 4 bits the extreme gets the code -8 whatever its sign, since one step in eight is too much to leave unused.
+double scaleFor(float extreme, int bits, DataType type) {
+  const double scale = bits == 4 ? extreme / -8.0 : std::abs(extreme) / 127.0;
+  if (std::abs(scale) < 0x1p-126) return 1;  // all codes are then 0, and no kernel meets a subnormal float
+  if (type != DataType::Float16 || std::abs(scale) >= 0x1p-14) return scale;
+  // Subnormal halves lie far apart, and a scale that is too small would clip the block.
+  return std::copysign(std::ceil(std::abs(scale) * 0x1p24) * 0x1p-24, scale);
+}
+
 std::optional<Tensor> measureScales(const Weight& weight, const Form& form) {
   const Grid grid(weight, form);
   const DataType type = weight.scaleType();
@@ -180,6 +180,23 @@ std::optional<Tensor> measureScales(const Weight& weight, const Form& form) {
 
 Tensor nearestCodes(const Weight& weight, const Form& form, const Tensor& scales) {
   return fromRecipe(DataType::Int8, weight.matrix.dims(), std::make_shared<NearestCodes>(weight, form, scales));
+}
+
+Tensor restored(const Weight& weight, const Form& form, const Rounded& rounded) {
+  const Grid grid(weight, form);
+  std::vector<float> scales(rounded.scales.count());
+  readFloats(rounded.scales, 0, scales);
+  Spill spill(static_cast<uint64_t>(weight.matrix.count()) * sizeof(float));
+  std::vector<float> numbers;
+  forEachRun(rounded.codes, grid, 0, weight.matrix.count(), [&](int64_t index, const float* codes, int64_t count) {
+    const float* firstScale = &scales[grid.blockOf(index)];
+    numbers.resize(count);
+    for (int64_t i = 0; i < count; ++i) numbers[i] = codes[i] * firstScale[i / grid.blockWidth];
+    spill.write(static_cast<uint64_t>(index) * sizeof(float), std::as_bytes(std::span(numbers)));
+  });
+  const Tensor& original = *weight.constant->constant;
+  const Tensor floats(DataType::Float, original.dims(), std::move(spill).finish());
+  return original.type() == DataType::Float ? floats : converted(floats, original.type());
 }
 
 }  // namespace onnxslim::quantize

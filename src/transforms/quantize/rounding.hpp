@@ -16,11 +16,17 @@ struct Rounded {
 constexpr int lowestCode(int bits) { return bits == 4 ? -8 : -127; }
 constexpr int highestCode(int bits) { return bits == 4 ? 7 : 127; }
 
+/// The scale of a block whose number of the largest magnitude is `extreme`.
+double scaleFor(float extreme, int bits, DataType type);
+
 /// Reads the weight once, and gives each block the scale that its largest number needs. Gives nothing if a number is
 /// not finite, or so large that its code times its scale might not be.
 std::optional<Tensor> measureScales(const Weight& weight, const Form& form);
 
 /// A recipe that rounds each number to the nearest code as it is read.
 Tensor nearestCodes(const Weight& weight, const Form& form, const Tensor& scales);
+
+/// The numbers that the codes stand for, with the type and the dims of the weight's constant.
+Tensor restored(const Weight& weight, const Form& form, const Rounded& rounded);
 
 }  // namespace onnxslim::quantize

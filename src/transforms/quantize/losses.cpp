@@ -1,0 +1,79 @@
+#include "transforms/quantize/losses.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "check/class_scores.hpp"
+#include "check/decoder_ports.hpp"
+#include "check/difference.hpp"
+#include "check/runnable_model.hpp"
+#include "proto/export.hpp"
+#include "proto/random_seeds.hpp"
+
+namespace onnxslim::quantize {
+namespace {
+
+std::string overrideName(size_t weight) { return "weight on trial " + std::to_string(weight); }
+
+/// Each weight becomes an input with a default, so that one loaded model serves all trials.
+Skeleton withOverridableWeights(Model& model, const std::vector<Weight>& weights) {
+  constexpr int64_t kFirstWithDefaults = 4;
+  const ModelClone clone = model.clone();
+  Model& copy = *clone.model;
+  copy.irVersion = std::max(copy.irVersion, kFirstWithDefaults);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    Value& constant = copy.value(clone.toClone.values[weights[i].constant->id]);
+    Value& input = copy.newValue(overrideName(i));
+    input.graph = copy.graph;
+    input.fact = constant.fact;
+    DeclaredType declared{Fact::Kind::Tensor, constant.type(), std::vector<DeclaredType::Axis>()};
+    for (const int64_t size : constant.constant->dims()) declared.axes->push_back({size});
+    copy.graph->inputs.push_back(&input);
+    copy.graph->inputPorts.push_back({input.name, declared, {}, constant.constant});
+    replaceAllUses(constant, input);
+  }
+  return exportModel(copy, false);
+}
+
+double lossOf(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual, Scores scores) {
+  Agreement agreement;
+  if (expected.size() == 1 && actual.size() == 1) agreement.add(expected[0], actual[0], scores);
+  if (agreement.rows > 0) return std::max(0.0, agreement.divergence / static_cast<double>(agreement.rows));
+  const Difference difference = differenceOf(expected, actual, {.absolute = INFINITY});
+  return std::isfinite(difference.absolute) ? difference.overall * difference.overall : 1;
+}
+
+}  // namespace
+
+std::vector<double> measureLosses(Model& model, const std::vector<Weight>& weights, const Plan& plan,
+                                  const InputSet& inputs, Watch& watch) {
+  watch.beginTask("measuring the loss from each weight");
+  const Graph& graph = *model.graph;
+  const std::optional<DecoderPorts> decoder = decoderPortsOf(graph);
+  std::vector<std::string> names;
+  std::vector<Scores> scores;
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    if (decoder && i != decoder->logits) continue;
+    names.push_back(graph.outputPorts[i].name);
+    scores.push_back(scoresIn(*graph.outputs()[i]));
+  }
+  const Skeleton overridable = withOverridableWeights(model, weights);
+  if (!RandomSeeds(overridable).empty()) throw RuntimeFailure("its results are random");
+  RunnableModel runnable(overridable, watch);
+  runnable.liftMemoryLimits();
+  IsolatedSession session = runnable.open();
+  const Outputs expected = session.run(inputs, names);
+  std::vector<double> losses(weights.size());
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (!plan[i]) continue;
+    watch.beginStep(std::to_string(i + 1) + " of " + std::to_string(weights.size()));
+    InputSet trial = inputs;
+    trial.push_back({overrideName(i), restored(weights[i], plan[i]->form, plan[i]->rounded)});
+    const Outputs actual = session.run(trial, names);
+    for (size_t output = 0; output < names.size(); ++output)
+      losses[i] += lossOf(expected[output], actual[output], scores[output]);
+  }
+  return losses;
+}
+
+}  // namespace onnxslim::quantize
