@@ -17,6 +17,8 @@ enum class Target : uint8_t {
   Onnx,
   /// In ONNX Runtime: com.microsoft operators may be added, and the opset rises as far as 18 if a fusion needs it.
   OnnxRuntime,
+  /// The same, and a language model also gets GroupQueryAttention, which narrows the inputs that it takes.
+  OnnxRuntimeGenAi,
 };
 
 /// What --target takes, the default first.

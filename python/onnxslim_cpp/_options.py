@@ -29,7 +29,7 @@ class Options(TypedDict, total=False):
     dump_to_disk: bool
     verbose: bool
     # Slimming and editing
-    target: Literal["onnx", "onnxruntime"] | None
+    target: Literal["onnx", "onnxruntime", "onnxruntime-genai"] | None
     opset: int | None
     mutable_initializer: bool
     jobs: int | None

@@ -5,7 +5,7 @@
 namespace onnxslim {
 
 std::span<const Profile> profiles() {
-  static const std::vector<Profile> kProfiles{onnxProfile(), onnxRuntimeProfile()};
+  static const std::vector<Profile> kProfiles{onnxProfile(), onnxRuntimeProfile(), onnxRuntimeGenAiProfile()};
   return kProfiles;
 }
 

@@ -39,6 +39,8 @@ struct Profile {
   /// Whether the consumer folds a Cast and a Mul of constants as it loads a model, but repeats a DequantizeLinear on
   /// every run.
   bool foldsCastWeights = false;
+  /// Whether a folder run describes a decoder in genai_config.json, so that onnxruntime-genai loads the folder.
+  bool wantsGenAiConfig = false;
   /// The target that the report suggests for the fusions that this one lacks.
   std::optional<Target> richerTarget;
 
@@ -64,5 +66,6 @@ const Profile& profileOf(Target target);
 /// Each is in a file of its own.
 Profile onnxProfile();
 Profile onnxRuntimeProfile();
+Profile onnxRuntimeGenAiProfile();
 
 }  // namespace onnxslim
