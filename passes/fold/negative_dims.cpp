@@ -27,7 +27,7 @@ Verdict concealInputs(const Graph& main, Patch& patch) {
 
 Rule concealNegativeDims(Model& original) {
   const bool mustPass =
-      std::ranges::any_of(original.graph->inputPorts, declaresNegativeDim) && passesStrictInference(original);
+      original.passedWithNegativeDim && std::ranges::any_of(original.graph->inputPorts, declaresNegativeDim);
   return required({"conceal-negative-dim", {Op::Return}, [isDue = mustPass](Node& sink, Patch& patch) mutable {
                      if (!isDue || sink.graph != patch.model().graph || passesStrictInference(patch.model()))
                        return Verdict::noMatch();

@@ -46,6 +46,8 @@ class Model {
   std::string extras;
   std::vector<Tensor> encodedTensors;
   Origins origins;
+  /// The file declared a dim of an input as -1, and ONNX's checker passed it all the same.
+  bool passedWithNegativeDim = false;
   /// The version of an operator that an opset holds, or 0. The importer sets this, because the IR knows no schemas.
   int (*schemaVersion)(const std::string& domain, const std::string& type, int opset) = nullptr;
 

@@ -2,6 +2,8 @@
 
 #include <onnx/shape_inference/implementation.h>
 
+#include <algorithm>
+
 #include "proto/export.hpp"
 
 namespace onnxslim {
@@ -33,6 +35,19 @@ void fillStubs(onnx::GraphProto& graph, const Skeleton& skeleton) {
   fillStubs(*graph.mutable_node(), skeleton);
 }
 
+bool passesStrictly(Skeleton skeleton) {
+  fillStubs(*skeleton.proto().mutable_graph(), skeleton);
+  for (onnx::FunctionProto& function : *skeleton.proto().mutable_functions())
+    fillStubs(*function.mutable_node(), skeleton);
+  try {
+    const onnx::ShapeInferenceOptions strict(true, 1);
+    onnx::shape_inference::InferShapes(skeleton.proto(), onnx::OpSchemaRegistry::Instance(), strict);
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 bool declaresNegativeDim(const Port& port) {
@@ -47,18 +62,14 @@ bool declaresNegativeDim(const Port& port) {
   return false;
 }
 
-bool passesStrictInference(Model& model) {
-  Skeleton skeleton = exportModel(model, true);
-  fillStubs(*skeleton.proto().mutable_graph(), skeleton);
-  for (onnx::FunctionProto& function : *skeleton.proto().mutable_functions())
-    fillStubs(*function.mutable_node(), skeleton);
-  try {
-    const onnx::ShapeInferenceOptions strict(true, 1);
-    onnx::shape_inference::InferShapes(skeleton.proto(), onnx::OpSchemaRegistry::Instance(), strict);
-    return true;
-  } catch (const std::exception&) {
-    return false;
-  }
+bool passesWithNegativeDim(const Skeleton& file) {
+  const auto hasNegativeDim = [](const onnx::ValueInfoProto& input) {
+    return std::ranges::any_of(input.type().tensor_type().shape().dim(),
+                               [](const auto& dim) { return dim.dim_value() < 0; });
+  };
+  return std::ranges::any_of(file.proto().graph().input(), hasNegativeDim) && passesStrictly(deepCopy(file));
 }
+
+bool passesStrictInference(Model& model) { return passesStrictly(exportModel(model, true)); }
 
 }  // namespace onnxslim

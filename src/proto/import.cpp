@@ -8,6 +8,7 @@
 
 #include "onnxslim/error.hpp"
 #include "proto/attributes.hpp"
+#include "proto/full_check.hpp"
 #include "proto/schema.hpp"
 #include "proto/stamps.hpp"
 #include "proto/types.hpp"
@@ -319,6 +320,7 @@ class Importer {
 ImportResult importModel(Skeleton skeleton, bool mutableInitializers) {
   auto model = std::make_unique<Model>();
   model->schemaVersion = schemaVersion;
+  model->passedWithNegativeDim = passesWithNegativeDim(skeleton);
   model->encodedTensors = std::move(skeleton.tensors);
   const size_t frozenInputs = Importer(*model, mutableInitializers).run(skeleton.proto());
   return {std::move(model), frozenInputs};

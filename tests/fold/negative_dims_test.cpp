@@ -17,6 +17,17 @@ TEST(ConcealNegativeDim, KeepsTheCheckerFromComparingItWithANumber) {
   EXPECT_EQ(slimmed.report.rewrites.at("conceal-negative-dim"), 1U);
 }
 
+// The checker cannot read an outer constant in a branch, but can once the branch itself stores it.
+TEST(ConcealNegativeDim, JudgesTheOriginalAsItsFileStoresIt) {
+  const Slimmed slimmed =
+      slimSoundly(atOpset(18, R"(g (float[2,2] x, float[-1] z, bool c) => (float[?] y) <int64[1] axis = {0}> {
+      sum = If(c) <then_branch = t () => (float[?] a) { a = ReduceSum<keepdims = 0>(x, axis) },
+                   else_branch = e () => (float[?] b) { b = ReduceMax<keepdims = 0>(x, axis) }>
+      y = Add(sum, z) })"),
+                  {}, kLengthTwo);
+  EXPECT_EQ(slimmed.report.rewrites.at("conceal-negative-dim"), 1U);
+}
+
 TEST(ConcealNegativeDim, LeavesAResultThatTheCheckerPasses) {
   expectRewrite(sumWithUndeclaredLength("N"), {"Add", "Tanh"}, {}, kLengthTwo);
 }
