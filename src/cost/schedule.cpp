@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cost/quantized.hpp"
 #include "infer/operands.hpp"
 
 namespace onnxslim::cost {
@@ -44,8 +45,10 @@ class Scheduler {
   size_t bufferOf(const Value& value) {
     const auto [entry, isNew] = buffers_.try_emplace(&value, schedule_.buffers.size());
     if (isNew) {
-      const auto kind = value.constant ? Buffer::Kind::Weight : Buffer::Kind::Activation;
-      schedule_.buffers.push_back({kind, sizes_.bytesOf(value), now(), now()});
+      const bool isWeight = value.constant || (value.producer != nullptr && quantizesWeight(*value.producer));
+      const Value* stored = storedFormOf(value);
+      schedule_.buffers.push_back({isWeight ? Buffer::Kind::Weight : Buffer::Kind::Activation,
+                                   sizes_.bytesOf(stored != nullptr ? *stored : value), now(), now()});
     }
     return entry->second;
   }
@@ -80,6 +83,10 @@ class Scheduler {
         addIf(*node, *branch, place);
       } else if ((node->op == Op::Loop || node->op == Op::Scan) && node->subgraph("body") != nullptr) {
         addLoop(*node, *node->subgraph("body"), place);
+      } else if (quantizesWeight(*node)) {
+        schedule_.steps.push_back({node, place.scope, place.runs, region_, Work()});
+      } else if (handsOnIntegers(*node) && feedsOnlyIntegerOperators(*node)) {
+        addStep(*node, place, Work());
       } else {
         addStep(*node, place, workOf({*node, sizes_}));
       }
@@ -127,7 +134,9 @@ class Scheduler {
 
   void addStep(const Node& node, const Place& place, std::optional<Work> work) {
     Step step{&node, place.scope, place.runs, region_, std::move(work)};
-    const bool views = isView(node);
+    const bool isWrittenAlready = isQuantize(node.op) && node.input(0) != nullptr && node.output() != nullptr &&
+                                  storedFormOf(*node.input(0)) == node.output();
+    const bool views = isView(node) || handsOnIntegers(node) || isWrittenAlready;
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       if (node.input(i) == nullptr) continue;
       const size_t buffer = bufferOf(*node.input(i));

@@ -67,14 +67,19 @@ std::string changeText(const Count& before, const Count& after) {
   return std::abs(percent) < 0.05 ? "" : fmt::format("{:+.1f}%", percent);
 }
 
+std::string adviceOnDims(const CostReport& report) {
+  constexpr size_t kMostDims = 8;
+  return report.freeDims.empty() ? ""
+                                 : "For numbers, give --dim NAME=SIZE for " + listOf(report.freeDims, kMostDims) + ".";
+}
+
 std::vector<std::string> remarksOn(const CostReport& report) {
   constexpr size_t kMost = 8;
   std::vector<std::string> remarks;
   std::vector<std::string> sizes;
   for (const DimSize& dim : report.givenDims) sizes.push_back(fmt::format("{}={}", dim.name, dim.size));
   if (!sizes.empty()) remarks.push_back("Counted with " + listOf(sizes) + ".");
-  if (!report.freeDims.empty())
-    remarks.push_back("For numbers, give --dim NAME=SIZE for " + listOf(report.freeDims, kMost) + ".");
+  if (!report.freeDims.empty()) remarks.push_back(adviceOnDims(report));
   if (!report.unmodelled.empty()) {
     remarks.push_back("No cost model, so their operations are missing: " + operatorList(report.unmodelled, SIZE_MAX) +
                       ".");

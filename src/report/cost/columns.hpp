@@ -22,6 +22,8 @@ std::string brief(const Count& count, bool isBytes);
 std::string capacityText(uint64_t bytes);
 /// As in "-12.5%". Empty unless both are complete numbers, and differ.
 std::string changeText(const Count& before, const Count& after);
+/// Which dims need a size. Empty if none does.
+std::string adviceOnDims(const CostReport& report);
 /// The sizes used, the gaps and the notes, as sentences that are safe to print.
 std::vector<std::string> remarksOn(const CostReport& report);
 /// The remarks of both reports. A remark that applies to only one of them names it.

@@ -75,8 +75,10 @@ std::string totalsTable(const CostReport* before, const CostReport& after, bool 
   return table.render(color) + (formulas.empty() ? "" : "\n" + formulas);
 }
 
-std::string linesOf(const std::vector<std::string>& remarks) {
-  std::string text = remarks.empty() ? "" : "\n";
+/// The advice on dims comes before the tables, since their formulas can fill the screen.
+std::string withRemarks(const std::string& tables, std::vector<std::string> remarks, const std::string& advice) {
+  if (!advice.empty()) std::erase_if(remarks, [&](const std::string& remark) { return remark.ends_with(advice); });
+  std::string text = (advice.empty() ? "" : advice + "\n\n") + tables + (remarks.empty() ? "" : "\n");
   for (const std::string& remark : remarks) text += remark + "\n";
   return text;
 }
@@ -84,12 +86,14 @@ std::string linesOf(const std::vector<std::string>& remarks) {
 }  // namespace
 
 std::string formatCostTable(const CostReport& cost, bool color) {
-  return operatorTable(cost, "Operator", color) + totalsTable(nullptr, cost, color) + linesOf(cost::remarksOn(cost));
+  return withRemarks(operatorTable(cost, "Operator", color) + totalsTable(nullptr, cost, color), cost::remarksOn(cost),
+                     cost::adviceOnDims(cost));
 }
 
 std::string formatCostTable(const CostReport& before, const CostReport& after, bool color) {
-  return operatorTable(before, "Before", color) + operatorTable(after, "After", color) +
-         totalsTable(&before, after, color) + linesOf(cost::remarksOn(before, after));
+  const std::string tables = operatorTable(before, "Before", color) + operatorTable(after, "After", color);
+  return withRemarks(tables + totalsTable(&before, after, color), cost::remarksOn(before, after),
+                     cost::adviceOnDims(after.freeDims.empty() ? before : after));
 }
 
 }  // namespace onnxslim
