@@ -28,6 +28,15 @@ Values with(Values inputs, size_t index, Value* value) {
   return inputs;
 }
 
+/// Runtimes recognize a spelled-out Gelu or hard-swish, and would run one that has lost its half or its sixth more
+/// slowly.
+bool endsActivation(Value* product) {
+  static const Pattern kGelu = Add((Erf | Tanh)(anything()), about(1));
+  static const Pattern kHardSwish = Clip(Add(anything(), about(3)), anyOthers());
+  static const Pattern kProduct = multiplied({anyOf({kGelu, kHardSwish}), anyOthers()});
+  return kProduct.match(product).has_value();
+}
+
 /// Computes a multiple of a value with no more nodes than the value has.
 class Absorber {
  public:
@@ -116,12 +125,6 @@ class Absorber {
   std::optional<Part> columns_;
 };
 
-/// Runtimes recognize a spelled-out Gelu, and would run one that has lost its factor of a half more slowly.
-bool endsGelu(const Node& scale) {
-  static const Pattern kGelu = multiplied({Add((Erf | Tanh)(anything()), about(1)), anyOthers()});
-  return kGelu.match(scale.output()).has_value();
-}
-
 bool isStep(const Node& node) {
   constexpr std::array kSteps{Op::Floor, Op::Ceil, Op::Round, Op::Sign, Op::Mod, Op::Range, Op::Resize, Op::Upsample};
   return std::ranges::count(kSteps, node.op) > 0 || isQuantize(node.op) ||
@@ -175,7 +178,8 @@ Verdict absorbBelow(Node& scale, const Scaled& scaled, Patch& patch) {
 Rule absorbScales() {
   return inexact({"absorb-scale", {Op::Mul, Op::Div}, [](Node& node, Patch& patch) {
                     const auto scaled = movableScale(node);
-                    if (!scaled || endsGelu(node) || feedsStep(*node.output())) return Verdict::noMatch();
+                    if (!scaled || endsActivation(node.output()) || feedsStep(*node.output()))
+                      return Verdict::noMatch();
                     const Verdict above =
                         replaceIfGains(node, Absorber(patch, scaled->factor).multiple(scaled->value, node), patch);
                     return above.rewrites ? above : absorbBelow(node, *scaled, patch);

@@ -71,6 +71,13 @@ TEST(AbsorbScale, LeavesGeluAsRuntimesKnowIt) {
       "absorb-scale");
 }
 
+TEST(AbsorbScale, LeavesHardSwishAsConvertersKnowIt) {
+  expectNoMatch(atOpset(11, R"(g (float[N,4] x, float[4,4] W) => (float[N,4] y)
+      <float zero = {0}, float three = {3}, float six = {6}> {
+      a = Add(x, three)  c = Clip(a, zero, six)  m = Mul(x, c)  h = Div(m, six)  y = MatMul(h, W) })"),
+                "absorb-scale");
+}
+
 std::string casts(const std::string& from, int via, int to, const std::string& result) {
   return atOpset(15, "g (" + from + "[N] x) => (" + result + "[N] y) { a = Cast<to=" + std::to_string(via) +
                          ">(x)  b = Cast<to=" + std::to_string(to) + ">(a)  y = Abs(b) }");
