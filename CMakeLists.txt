@@ -47,7 +47,7 @@ add_layer(src/runtime USES support platform tensor HEADERS onnxruntime_c_api.h)
 add_layer(src/infer USES tensor ir proto)
 add_layer(src/check USES support platform tensor ir proto io runtime infer HEADERS fmt/ miniz.h
   LINKS fmt::fmt miniz::miniz)
-add_layer(src/target USES ir infer)
+add_layer(src/target USES support ir infer)
 add_layer(src/rewrite USES support ir proto infer target)
 add_layer(passes/cleanup USES support tensor ir infer rewrite)
 add_layer(passes/fold USES support tensor ir proto runtime infer rewrite)

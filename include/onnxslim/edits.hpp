@@ -36,6 +36,23 @@ struct Endpoint {
   bool operator==(const Endpoint&) const = default;
 };
 
+/// An input that is to be a constant.
+struct FixedInput {
+  std::string name;
+  /// A number, "true" or "false" for every element, or the path of an .npy file.
+  std::string value;
+
+  bool operator==(const FixedInput&) const = default;
+};
+
+/// Another name for an input or an output.
+struct Rename {
+  std::string name;
+  std::string newName;
+
+  bool operator==(const Rename&) const = default;
+};
+
 /// Changes to a model that the user asks for. Unlike the passes, they may change its interface.
 struct Edits {
   /// For old inputs, or for those that `inputs` makes. The rank stays, if the input has one.
@@ -51,6 +68,10 @@ struct Edits {
   bool inlineFunctions = false;
   /// Removes all doc strings, and all metadata_props but the model's own, in which tools keep labels and settings.
   bool stripMetadata = false;
+  /// These inputs leave the interface.
+  std::vector<FixedInput> fixedInputs;
+  /// The other edits use the old names.
+  std::vector<Rename> renames;
 };
 
 // The command line's spellings. Each throws Error on a text that it cannot read.
@@ -61,5 +82,9 @@ InputShape parseInputShape(std::string_view text);
 DimSize parseDimSize(std::string_view text);
 /// As in "logits" or "logits:fp16". What follows the last colon belongs to the name unless it is a type ("input:0").
 Endpoint parseEndpoint(std::string_view text);
+/// As in "sr=16000" or "mask=mask.npy", split at the first equals sign.
+FixedInput parseFixedInput(std::string_view text);
+/// As in "input.1=images", split at the last equals sign.
+Rename parseRename(std::string_view text);
 
 }  // namespace onnxslim

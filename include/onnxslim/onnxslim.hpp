@@ -19,6 +19,13 @@ enum class Target : uint8_t {
   OnnxRuntime,
   /// The same, and a language model also gets GroupQueryAttention, which narrows the inputs that it takes.
   OnnxRuntimeGenAi,
+  /// In one of these converters: nothing is added that it lacks, and what it lacks is spelled out where that is
+  /// possible.
+  Tract,
+  Mnn,
+  Ncnn,
+  OpenCv,
+  OpenVino,
 };
 
 /// What --target takes, the default first.
@@ -28,7 +35,7 @@ Target targetNamed(std::string_view name);
 
 struct Options {
   Target target = Target::Onnx;
-  /// Raises the model to this opset. `slim` throws if that cannot be done.
+  /// Raises or lowers the model to this opset. `slim` throws if that cannot be done.
   std::optional<int> opset;
   /// Writes the weights to a data file even if the model would fit in one file.
   bool saveAsExternalData = false;
@@ -59,6 +66,9 @@ struct Options {
   StatusHandler onStatus;
   /// Each is made from the slimmed model, and written beside it. Their inputs and outputs keep their types.
   std::vector<Variant> variants;
+  /// Operator types, in any domain and letter case. No rule adds one, and those that are there are spelled out where
+  /// that is possible. `Gates::forbiddenOps` finds any that remain.
+  std::vector<std::string> forbiddenOps;
 };
 
 /// Slims the model at `input` into `output`, which may be the same path.

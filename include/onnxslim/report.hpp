@@ -85,6 +85,14 @@ struct StageTime {
   double seconds = 0;
 };
 
+/// What a result still holds that the target's converter is known not to take.
+struct Obstacles {
+  /// The release that this is known of, as in "tract 0.23".
+  std::string consumer;
+  /// How many nodes there are of each kind, as in "Loop" or "Transpose with more than 5 axes". Safe to print.
+  std::map<std::string, uint64_t> nodes;
+};
+
 /// What one run did. Names from the model stand in the summaries as they are; all other text is safe to print.
 struct Report {
   ModelSummary before;
@@ -108,6 +116,8 @@ struct Report {
   std::optional<CheckReport> loss;
   /// What was done to the slimmed model for each variant. Their warnings are among this report's too.
   std::vector<Report> variants;
+  /// Present if the target is a converter.
+  std::optional<Obstacles> obstacles;
 };
 
 /// The verdict of one gate on one model.

@@ -79,20 +79,24 @@ double freedBytes(const Node& node) {
   return freed;
 }
 
-/// What all folds together may add to the file: 1 MiB, and a hundredth of the weights.
+/// One fold may add a hundredth of the weights to the file, or 16 KiB if that is more. All together may add that
+/// hundredth and 1 MiB. The target's allowance comes on top of both.
 class GrowthAccount {
  public:
   /// What the next fold may add.
-  double allowance(Model& model) {
+  double allowance(const Patch& patch) {
     constexpr double kBase = 1 << 20;
     if (!left_) {
-      left_ = kBase;
-      for (const Value* weight : model.usedConstants())
-        *left_ += static_cast<double>(weight->constant->byteSize()) / 100;
+      double hundredth = 0;
+      for (const Value* weight : patch.model().usedConstants())
+        hundredth += static_cast<double>(weight->constant->byteSize()) / 100;
+      const auto extra = static_cast<double>(patch.target().foldAllowance);
+      left_ = kBase + hundredth + extra;
+      mostAtOnce_ = std::max<double>(hundredth, kGrowthAllowance) + extra;
     }
     if (proposed_ != nullptr && !proposed_->isAttached()) *left_ -= growth_;
     proposed_ = nullptr;
-    return std::clamp<double>(*left_, 0, kGrowthAllowance);
+    return std::clamp<double>(*left_, 0, mostAtOnce_);
   }
 
   /// It counts only once the node is gone, since the Rewriter may drop the patch.
@@ -103,6 +107,7 @@ class GrowthAccount {
 
  private:
   std::optional<double> left_;
+  double mostAtOnce_ = 0;
   const Node* proposed_ = nullptr;
   double growth_ = 0;
 };
@@ -121,8 +126,7 @@ class ConstantEvaluator {
   Verdict apply(Node& node, Patch& patch) {
     if (!isFoldable(node)) return Verdict::noMatch();
     const auto threshold = patch.settings().sizeThreshold;
-    const double budget =
-        threshold ? static_cast<double>(*threshold) : freedBytes(node) + account_.allowance(patch.model());
+    const double budget = threshold ? static_cast<double>(*threshold) : freedBytes(node) + account_.allowance(patch);
     if (const double bytes = predictedBytes(node); bytes > budget)
       return tooLargeToFold(bytes, bytes - freedBytes(node));
     if (const auto failure = failures_.find(&node); failure != failures_.end()) return failure->second;

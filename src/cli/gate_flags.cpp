@@ -43,8 +43,11 @@ void addGateFlags(Flags& flags, Arguments& arguments) {
                  gates.maxMacs = parseMacs(asTyped(text));
                  arguments.cost();
                });
-  flags.names("--forbid-op", "OP ...", "Exit 4 if it has one of these operators",
-              splittingAtCommas([&](const std::string& name) { gates.forbiddenOps.push_back(name); }));
+  flags.names("--forbid-op", "OP ...", "Add none of these operators, and spell them out; exit 4 if one remains",
+              splittingAtCommas([&](const std::string& name) {
+                gates.forbiddenOps.push_back(name);
+                arguments.options.forbiddenOps.push_back(name);
+              }));
   flags.value("--baseline", "FILE", "Exit 4 if it outgrew this JSON report or model, or has other inputs or outputs",
               [&](const std::string& path) {
                 if (path.empty()) throw UsageError("the path is empty");

@@ -31,6 +31,7 @@ std::string describeMissed(const MissedFusions& missed, const Profile& target) {
   uint64_t byOpset = 0;
   int opset = 0;
   for (const auto& [op, count] : missed) {
+    if (target.rejects(domainOf(op), typeOf(op))) continue;
     const int first = firstOpsetWith(op, target);
     byTarget += target.richerTarget && op != Op::GroupNormalization ? count : 0;  // that one only an opset brings
     byOpset += first > 0 ? count : 0;

@@ -22,10 +22,30 @@ bool raiseForFusions(const Model& model, const Profile& target, PassManager& man
   return !obstacle;
 }
 
+Profile withoutDemands(Profile target) {
+  target.takenOps.clear();
+  target.forbiddenOps.clear();
+  target.limits.clear();
+  return target;
+}
+
+/// With its shapes fixed, a model is meant for a tool that expects all constants to be computed.
+void allowFoldsForFixedShapes(const Model& model, const Edits& edits, Profile& target) {
+  constexpr uint64_t kAllowance = uint64_t{1} << 20U;
+  const auto isStatic = [](const Port& port) {
+    const auto isSize = [](const DeclaredType::Axis& axis) { return axis.size >= 0; };
+    return port.declared.axes && std::ranges::all_of(*port.declared.axes, isSize);
+  };
+  const bool fixesShapes = !edits.inputShapes.empty() || !edits.dims.empty();
+  if (fixesShapes && std::ranges::all_of(model.graph->inputPorts, isStatic))
+    target.foldAllowance = std::max(target.foldAllowance, kAllowance);
+}
+
 }  // namespace
 
 void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch, Rewriter::Filter filter) {
-  const Profile& target = profileOf(options.target);
+  Profile target = profileFor(options);
+  allowFoldsForFixedShapes(model, options.edits, target);
   const Settings settings{&target, options.sizeThreshold, options.stopAfter, options.onTrace};
   const Pass safeguard = finalPass(model);
   PassManager manager(model, settings, stopwatch, std::move(filter));
@@ -47,7 +67,9 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   manager.run(phases.at(1));
   if (!options.opset && raiseForFusions(model, target, manager, report)) manager.run(phases.at(1));
   manager.run(phases.at(2));
+  const Profile asked = std::exchange(target, withoutDemands(target));  // a file that does not load suits nobody
   manager.run({safeguard});
+  target = asked;
   manager.fillIn(report);
   if (options.onTrace) options.onTrace(printGraph(*model.graph));
   // Raising the opset can make these pairs necessary, and so can a rewrite that brings in a Reshape.

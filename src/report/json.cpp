@@ -104,6 +104,8 @@ Json resultOf(const Report& run, const char* role) {
   entry["check"] = run.check ? checkOf(*run.check) : Json();
   entry["seconds"] = run.seconds;
   entry["missed_fusions"] = run.missedFusions;
+  entry["obstacles"] =
+      run.obstacles ? Json{{"consumer", run.obstacles->consumer}, {"nodes", run.obstacles->nodes}} : Json();
   entry["near_misses"] = arrayOf(run.nearMisses, [](const NearMiss& miss) {
     return Json{{"rule", miss.rule}, {"node", miss.node}, {"reason", miss.reason}};
   });

@@ -42,8 +42,19 @@ std::optional<Verdict> objectionToSwallowing(const Patch& patch) {
   return std::nullopt;
 }
 
-std::optional<Verdict> objectionToAdding(const Node& node, const Profile& target) {
+/// A patch that removes a node which breaks the limit leaves the model no worse off.
+bool removesBreach(const Patch& patch, const Limit& limit) {
+  return std::ranges::any_of(patch.unreadNodes(),
+                             [&](const Node* node) { return node->isAttached() && limit.isBrokenBy(*node); });
+}
+
+std::optional<Verdict> objectionToAdding(const Node& node, const Patch& patch) {
+  const Profile& target = patch.target();
   if (node.version == 0) return Verdict::lacks(node.op);
+  for (const Limit& limit : target.limits) {
+    if (limit.isBrokenBy(node) && !removesBreach(patch, limit))
+      return Verdict::decline("the target has no " + node.type + " " + std::string(limit.form));
+  }
   for (const Veto& veto : target.vetoes) {
     if (veto.forbidsAdding != nullptr && veto.forbidsAdding(node)) return Verdict::decline(std::string(veto.reason));
   }
@@ -58,7 +69,7 @@ std::optional<Verdict> objectionTo(const Patch& patch) {
   }
   if (auto objection = objectionToSwallowing(patch)) return objection;
   for (const Node* node : patch.nodes()) {
-    if (auto objection = objectionToAdding(*node, patch.target())) return objection;
+    if (auto objection = objectionToAdding(*node, patch)) return objection;
   }
   return std::nullopt;
 }

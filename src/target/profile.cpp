@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/text.hpp"
+
 namespace onnxslim {
 
 std::span<const Profile> profiles() {
@@ -16,7 +18,25 @@ const Profile& profileOf(Target target) {
   return *found;
 }
 
+Profile profileFor(const Options& options) {
+  Profile profile = profileOf(options.target);
+  for (const std::string& type : options.forbiddenOps) profile.forbiddenOps.insert(lowerCase(type));
+  return profile;
+}
+
+bool Profile::rejects(std::string_view domain, std::string_view type) const {
+  if (!forbiddenOps.empty() && forbiddenOps.contains(lowerCase(std::string(type)))) return true;
+  if (takenOps.empty()) return false;
+  return domain == kOnnx ? !takenOps.contains(type) : !takenOps.contains(std::string(domain) + "." + std::string(type));
+}
+
+const Limit* Profile::limitBrokenBy(const Node& node) const {
+  const auto broken = std::ranges::find_if(limits, [&](const Limit& limit) { return limit.isBrokenBy(node); });
+  return broken != limits.end() ? &*broken : nullptr;
+}
+
 bool Profile::takes(Op op) const {
+  if (rejects(domainOf(op), typeOf(op))) return false;
   return domainOf(op) == kOnnx ? std::ranges::count(lackedOps, op) == 0 : std::ranges::count(extraOps, op) > 0;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,16 @@ struct Veto {
 
 using NodeTest = bool (*)(const Node& node);
 
+/// A form that the consumer cannot run, though it has the operator. The driver drops a rewrite that would bring it in.
+/// Such a node that is already there is spelled out or reported.
+struct Limit {
+  /// Follows the operator's name, as in "with more than 5 axes".
+  std::string_view form;
+  NodeTest isBrokenBy = nullptr;
+};
+
+using OpNames = std::set<std::string, std::less<>>;
+
 /// What a consumer of the result takes, and what it gets wrong. Rules ask this, and never test for a target by name.
 struct Profile {
   Target id = Target::Onnx;
@@ -28,8 +39,15 @@ struct Profile {
 
   /// Operators outside the standard that rules may add.
   std::vector<Op> extraOps;
-  /// Standard operators that rules must not add.
+  /// Standard operators that rules must not add. Those that a model has may stay.
   std::vector<Op> lackedOps;
+  /// For a converter: the release that was measured, and every operator that it takes. Both are empty for a consumer
+  /// that takes whatever the model came with.
+  std::string_view consumer;
+  OpNames takenOps;
+  /// The types that the user forbids, in lower case.
+  OpNames forbiddenOps;
+  std::vector<Limit> limits;
   /// The element types for which fused operators have kernels.
   std::vector<DataType> fusedTypes;
   /// By the names that --skip-optimizations takes.
@@ -41,6 +59,10 @@ struct Profile {
   bool foldsCastWeights = false;
   /// Whether a folder run describes a decoder in genai_config.json, so that onnxruntime-genai loads the folder.
   bool wantsGenAiConfig = false;
+  /// How many bytes folds may add to the file beyond the usual budget, singly or together.
+  uint64_t foldAllowance = 0;
+  /// Whether the consumer copes with value_info that holds dynamic dims.
+  bool readsDynamicValueInfo = true;
   /// The target that the report suggests for the fusions that this one lacks.
   std::optional<Target> richerTarget;
 
@@ -57,11 +79,18 @@ struct Profile {
   /// Whether a rule may add the operator, given an opset that has it.
   bool takes(Op op) const;
   bool fuses(DataType type) const;
+  /// Whether the user forbids the operator, or the converter lacks it.
+  bool rejects(std::string_view domain, std::string_view type) const;
+  /// The first limit that the node breaks, or null.
+  const Limit* limitBrokenBy(const Node& node) const;
+  bool rejects(const Node& node) const { return rejects(node.domain, node.type) || limitBrokenBy(node) != nullptr; }
 };
 
 /// Every profile, the default one first.
 std::span<const Profile> profiles();
 const Profile& profileOf(Target target);
+/// The target's profile, with the operators that the options forbid.
+Profile profileFor(const Options& options);
 
 /// Each is in a file of its own.
 Profile onnxProfile();
