@@ -59,7 +59,8 @@ add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS fmt::fmt)
 add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ rapidjson/
   LINKS fmt::fmt nlohmann_json::nlohmann_json RapidJSON)
 add_layer(src/pipeline
-  USES support platform tensor ir proto io infer check target rewrite cleanup fold shape fusion transforms cost report)
+  USES support platform tensor ir proto io infer check target rewrite cleanup fold shape fusion transforms cost report
+  HEADERS nlohmann/ LINKS nlohmann_json::nlohmann_json)
 add_library(onnxslim ALIAS slim_pipeline)
 
 target_include_directories(slim_runtime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})

@@ -23,12 +23,15 @@ Rule fuseBiasGelu();
 /// LayerNormalization, and RMSNormalization or what the target has in its place.
 Rule fuseNorm();
 Rule fuseGroupNorm();
+Rule fuseInstanceNormAffine();
 Rule fuseSkipNorm();
 Rule fuseEmbedNorm();
 
 Rule fuseRotary();
 Rule fuseAttention();
-/// These two take what surrounds a MultiHeadAttention into it.
+/// These take what surrounds a fused attention into it.
+Rule fuseAttentionCache();
+Rule fuseAttentionRotary();
 Rule fuseAttentionWeights();
 Rule fuseAttentionBias();
 

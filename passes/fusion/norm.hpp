@@ -22,4 +22,7 @@ struct Norm {
 /// Emits ONNX Runtime's norm of a sum, if the norm is over the last axis of one. `scale` and `shift` are constants.
 Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch);
 
+/// The RMS norm of a float32 `x` of two or three axes, for a target that has one only for a sum.
+Value* addDoubledRmsNorm(Value* x, const Norm& norm, Patch& patch);
+
 }  // namespace onnxslim

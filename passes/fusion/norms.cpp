@@ -5,8 +5,10 @@
 #include "fusion/norm.hpp"
 #include "fusion/operands.hpp"
 #include "infer/operands.hpp"
+#include "rewrite/builders.hpp"
 #include "rewrite/factors.hpp"
 #include "rewrite/pattern.hpp"
+#include "rewrite/relayout.hpp"
 
 namespace onnxslim {
 namespace {
@@ -56,6 +58,84 @@ Value* withDims(Value* parameter, const Ints& dims, Patch& patch) {
   return hasMoreAxes ? patch.constant(parameter->constant->reshaped(dims), parameter->name) : parameter;
 }
 
+/// Whether a value is a constant with one number for each channel of a tensor of this shape.
+bool isPerChannel(const Value& operand, const Shape& shape) {
+  if (!operand.constant) return false;
+  const Tensor& numbers = *operand.constant;
+  return (numbers.rank() == shape.size() || numbers.rank() + 1 == shape.size()) && shape[1] == numbers.count() &&
+         numbers.dims()[numbers.rank() + 1 - shape.size()] == numbers.count();
+}
+
+/// Takes a factor and an offset for each channel that follow `result`. Ones and zeros stand for those that do not.
+std::pair<Value*, Value*> takeChannelAffine(Value*& result, int64_t channels, Patch& patch) {
+  const Shape shape = *result->shape();
+  const auto fits = [&](const Value& operand) { return isPerChannel(operand, shape); };
+  Value* scale = withDims(takeFollowing(Op::Mul, result, fits), {channels}, patch);
+  Value* shift = withDims(takeFollowing(Op::Add, result, fits), {channels}, patch);
+  return {scale != nullptr ? scale : patch.constant(filled(result->type(), {channels}, 1), "ones"),
+          shift != nullptr ? shift : patch.constant(filled(result->type(), {channels}, 0), "zeros")};
+}
+
+/// A bare norm of each channel of each sample. It is preferred to a layer norm if it takes more, or if sizes vary.
+Verdict replaceWithInstanceNorm(const Norm& norm, Patch& patch) {
+  const Shape& shape = *norm.x->shape();
+  const int64_t channels = shape.size() >= 3 ? shape[1].constant().value_or(0) : 0;
+  if (!norm.subtractsMean || norm.scale != nullptr || norm.shift != nullptr || channels < 1 || channels > 16384 ||
+      norm.axes.front() != 2 || norm.axes.size() + 2 != shape.size() || !patch.target().fuses(norm.x->type())) {
+    return Verdict::noMatch();
+  }
+  Value* result = norm.result;
+  const auto [scale, shift] = takeChannelAffine(result, channels, patch);
+  if (result == norm.result && constants(std::span(shape).subspan(2))) return Verdict::noMatch();
+  patch.replace(result, patch.add(Op::InstanceNormalization, {norm.x, scale, shift},
+                                  {{"epsilon", static_cast<float>(norm.epsilon)}}));
+  return Verdict::rewrite();
+}
+
+/// Exports in fp16 cast to fp32 around a norm. The fused operators compute their statistics in fp32 anyway.
+void takeCasts(Norm& norm, const Patch& patch) {
+  Node* widening = norm.x->producedBy(Op::Cast);
+  const Node* narrowing = norm.result->onlyUser();
+  if (widening == nullptr || widening->input(0)->type() != DataType::Float16 || norm.x->type() != DataType::Float ||
+      narrowing == nullptr || narrowing->op != Op::Cast || narrowing->output()->type() != DataType::Float16 ||
+      narrowing->graph != norm.result->graph || norm.scale != nullptr || norm.shift != nullptr) {
+    return;
+  }
+  // Without the standard operator, an RMS norm in fp16 has a fused form only together with a sum.
+  const Value& half = *widening->input(0);
+  const bool followsSum = half.producedBy(Op::Add) != nullptr && !asBiased(half) && half.fact.hasRank(3);
+  if (!patch.allows(norm.subtractsMean ? Op::LayerNormalization : Op::RMSNormalization) &&
+      (norm.subtractsMean || !followsSum))
+    return;
+  const auto isInNorm = [&](const Use& use) { return std::ranges::count(norm.nodes, use.node) > 0; };
+  if (std::ranges::all_of(norm.x->uses(), isInNorm)) norm.nodes.push_back(widening);
+  norm.x = widening->input(0);
+  norm.result = narrowing->output();
+}
+
+/// The RMS norm of each head, as Q and K get it. It is taken before the heads are moved, so that a later fusion can
+/// drop that move, and in three axes if the operator needs that.
+Verdict replaceWithNormOfHeads(const Norm& norm, const Attributes& attributes, Patch& patch) {
+  const Node* transpose = norm.x->producedBy(Op::Transpose);
+  const auto order =
+      transpose != nullptr && norm.x->graph == norm.result->graph ? permutationOf(*transpose) : std::nullopt;
+  const bool isMoved = order == Ints{0, 2, 1, 3};
+  Value* x = isMoved ? transpose->input(0) : norm.x;
+  Value* result = nullptr;
+  if (patch.allows(Op::RMSNormalization) || !patch.allows(Op::MsSkipSimplifiedLayerNormalization) ||
+      x->type() != DataType::Float) {
+    result = patch.add(Op::RMSNormalization, {x, norm.scale}, attributes);
+  } else {
+    const Shape shape = patch.prover().resolve(*x->shape());
+    const Relayout relayout(patch, patch.prover());
+    Value* rows = relayout.reshape(x, {shape[0], shape[1] * shape[2], shape[3]});
+    result = relayout.reshape(rows != nullptr ? addDoubledRmsNorm(rows, norm, patch) : nullptr, shape);
+    if (result == nullptr) return Verdict::lacks(Op::RMSNormalization);
+  }
+  patch.replace(norm.result, isMoved ? build::transpose(patch, result, *order) : result);
+  return Verdict::rewrite();
+}
+
 Verdict replaceWithNorm(Norm norm, Patch& patch) {
   const Shape& shape = *norm.x->shape();
   const DataType type = norm.x->type();
@@ -74,17 +154,11 @@ Verdict replaceWithNorm(Norm norm, Patch& patch) {
     if (verdict.rewrites) return verdict;
   }
   const Attributes attributes{{"axis", -std::ssize(*dims)}, {"epsilon", static_cast<float>(norm.epsilon)}};
+  if (!norm.subtractsMean && shape.size() == 4 && dims->size() == 1 && norm.scale->constant)
+    return replaceWithNormOfHeads(norm, attributes, patch);
   const Op op = norm.subtractsMean ? Op::LayerNormalization : Op::RMSNormalization;
   patch.replace(norm.result, patch.add(op, {norm.x, norm.scale, norm.shift}, attributes));
   return Verdict::rewrite();
-}
-
-/// Whether a value is a constant with one number for each channel of a tensor of this shape.
-bool isPerChannel(const Value& operand, const Shape& shape) {
-  if (!operand.constant) return false;
-  const Tensor& numbers = *operand.constant;
-  return (numbers.rank() == shape.size() || numbers.rank() + 1 == shape.size()) && shape[1] == numbers.count() &&
-         numbers.dims()[numbers.rank() + 1 - shape.size()] == numbers.count();
 }
 
 }  // namespace
@@ -116,9 +190,27 @@ Rule fuseNorm() {
     if (norm.subtractsMean && axesOfMean(match.node(mean)) != norm.axes) return Verdict::noMatch();
     if (norm.scale != nullptr && !fits(*norm.scale)) return Verdict::noMatch();
     if (norm.shift != nullptr && (!norm.subtractsMean || !fits(*norm.shift))) return Verdict::noMatch();
+    if (const Verdict verdict = replaceWithInstanceNorm(norm, patch); verdict.rewrites) return verdict;
+    takeCasts(norm, patch);
     if (norm.shift == nullptr && norm.scale == nullptr) norm.scale = takeFollowing(Op::Mul, norm.result, fits);
     if (norm.shift == nullptr && norm.subtractsMean) norm.shift = takeFollowing(Op::Add, norm.result, fits);
     return replaceWithNorm(std::move(norm), patch);
+  }));
+}
+
+/// PyTorch writes a group norm with one channel in each group in this way.
+Rule fuseInstanceNormAffine() {
+  const Capture x, ones, zeros;
+  const Pattern formula = InstanceNormalization(x, constant(ones), constant(zeros));
+  return inexact(rule("fuse-instance-norm-affine", formula, [=](const Match& match, Patch& patch) {
+    Value* result = match.root().output();
+    if (result->shape() == nullptr || result->shape()->size() < 3 || uniformOf(match[ones]) != 1 ||
+        uniformOf(match[zeros]) != 0)
+      return Verdict::noMatch();
+    const auto [scale, shift] = takeChannelAffine(result, match[ones]->constant->count(), patch);
+    if (result == match.root().output()) return Verdict::noMatch();
+    patch.replace(result, patch.addLike(match.root(), {match[x], scale, shift}).output());
+    return Verdict::rewrite();
   }));
 }
 
@@ -142,11 +234,7 @@ Rule fuseGroupNorm() {
       return Verdict::decline("it scales or shifts whole groups");
     if (!std::ranges::all_of(shape, [&](const Dim& dim) { return prover.atLeast(dim, 1); }))
       return Verdict::decline("its input may be empty, on which the fused operator fails");
-    const auto fits = [&](const Value& operand) { return isPerChannel(operand, shape); };
-    Value* scale = withDims(takeFollowing(Op::Mul, result, fits), {channels}, patch);
-    Value* shift = withDims(takeFollowing(Op::Add, result, fits), {channels}, patch);
-    if (scale == nullptr) scale = patch.constant(filled(type, {channels}, 1), "ones");
-    if (shift == nullptr) shift = patch.constant(filled(type, {channels}, 0), "zeros");
+    const auto [scale, shift] = takeChannelAffine(result, channels, patch);
     const Attributes attributes{{"num_groups", groups}, {"epsilon", match.node(norm).floatAttribute("epsilon", 1e-5F)}};
     patch.replace(result, patch.add(Op::GroupNormalization, {match[x], scale, shift}, attributes));
     return Verdict::rewrite();

@@ -27,11 +27,19 @@ Value* takeBias(Value*& operand, const Node& add, Patch& patch) {
   return patch.constant(biased->bias, biased->name);
 }
 
-Verdict emit(const Norm& norm, Value* input, Value* skip, Value* bias, double epsilon, bool givesSum, Patch& patch) {
+bool isSumNeeded(const Norm& norm) {
+  return std::ranges::any_of(norm.x->uses(), [&](const Use& use) {
+    return use.node != norm.result->producer && std::ranges::count(norm.nodes, use.node) == 0;
+  });
+}
+
+Verdict emit(const Norm& norm, Value* input, Value* skip, Value* bias, Patch& patch) {
+  const bool givesSum = isSumNeeded(norm);
   const Op op = norm.subtractsMean ? Op::MsSkipLayerNormalization : Op::MsSkipSimplifiedLayerNormalization;
   const Values inputs =
       norm.subtractsMean ? Values{input, skip, norm.scale, norm.shift, bias} : Values{input, skip, norm.scale};
-  Node& fused = patch.addNode(op, inputs, {{"epsilon", static_cast<float>(epsilon)}}, givesSum ? kSumOutput + 1 : 1);
+  Node& fused =
+      patch.addNode(op, inputs, {{"epsilon", static_cast<float>(norm.epsilon)}}, givesSum ? kSumOutput + 1 : 1);
   patch.replace(norm.result, fused.output());
   if (givesSum) {
     fused.outputs[1] = fused.outputs[2] = nullptr;
@@ -40,13 +48,13 @@ Verdict emit(const Norm& norm, Value* input, Value* skip, Value* bias, double ep
   return Verdict::rewrite();
 }
 
-bool isSumNeeded(const Norm& norm) {
-  return std::ranges::any_of(norm.x->uses(), [&](const Use& use) {
-    return use.node != norm.result->producer && std::ranges::count(norm.nodes, use.node) == 0;
-  });
-}
-
 }  // namespace
+
+// The norm of x + x is that of x, if epsilon is four times as large.
+Value* addDoubledRmsNorm(Value* x, const Norm& norm, Patch& patch) {
+  return patch.add(Op::MsSkipSimplifiedLayerNormalization, {x, x, norm.scale},
+                   {{"epsilon", static_cast<float>(4 * norm.epsilon)}});
+}
 
 Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
   const Prover& prover = patch.prover();
@@ -61,11 +69,11 @@ Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
     // The RMS kernel misreads a bias in ONNX Runtime 1.19 and older, and on WebGPU.
     Value* bias = norm.subtractsMean ? takeBias(input, *add, patch) : nullptr;
     if (norm.subtractsMean && bias == nullptr) bias = takeBias(skip, *add, patch);
-    return emit(norm, input, skip, bias, norm.epsilon, isSumNeeded(norm), patch);
+    return emit(norm, input, skip, bias, patch);
   }
-  // The target has no RMSNormalization. The norm of x + x is that of x, if epsilon is four times as large.
   if (fits && !norm.subtractsMean && !patch.allows(Op::RMSNormalization) && sum.type() == DataType::Float) {
-    return emit(norm, norm.x, norm.x, nullptr, 4 * norm.epsilon, false, patch);
+    patch.replace(norm.result, addDoubledRmsNorm(norm.x, norm, patch));
+    return Verdict::rewrite();
   }
   return add != nullptr ? Verdict::decline("one addend may broadcast in a way that the kernel gets wrong")
                         : Verdict::noMatch();

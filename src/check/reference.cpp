@@ -17,6 +17,10 @@ namespace {
 
 constexpr double kAnyCosine = -1;
 
+bool hasGroupQueryAttention(const Skeleton& model) {
+  return summarize(model).ops.contains(std::string(typeOf(Op::MsGroupQueryAttention)));
+}
+
 /// Whether each dim of the value is fixed, or is a dim of an input.
 bool followsFromInputSizes(const Value& value, const Graph& graph) {
   return value.shape() != nullptr && std::ranges::all_of(*value.shape(), [&](const Dim& dim) {
@@ -49,7 +53,7 @@ void freezeDefaults(Model& model) {
 }  // namespace
 
 Reference::Reference(const Skeleton& original, const std::filesystem::path& file, CheckOptions options, Watch& watch,
-                     Comparison comparison)
+                     Comparison comparison, const Skeleton* candidate)
     : options_(std::move(options)),
       watch_(watch),
       comparison_(comparison),
@@ -63,6 +67,9 @@ Reference::Reference(const Skeleton& original, const std::filesystem::path& file
   Inference(*model_).run();
   lineages_ = traceLineage(*model_);
   if (model_->graph->outputs().empty()) throw CheckFailure("it has no outputs");
+  if (hasGroupQueryAttention(original) || (candidate != nullptr && hasGroupQueryAttention(*candidate))) {
+    if (const auto ports = decoderPortsOf(*model_->graph)) standIn_.limits.emplace(*model_->graph, *ports);
+  }
   findInputs(file, given);
   requireComparable();
   unreachedBranches_ = findUnreachedBranches(*model_, samples_.kept, watch_);
@@ -92,10 +99,13 @@ void Reference::findInputs(const std::filesystem::path& file, const GivenInputs&
   std::optional<IsolatedSession> session = openOriginal(file);
   const Runner run = [&](const InputSet& inputs) {
     watch_.beginStep("running the original on " + describe(inputs));
-    return session->run(inputs, standIn_.outputNames());
+    Outputs outputs = session->run(inputs, standIn_.outputNames());
+    if (standIn_.limits) standIn_.limits->blank(inputs, outputs);
+    return outputs;
   };
+  const Fitter fit = [&](InputSet& inputs) { return !standIn_.limits || standIn_.limits->fit(inputs, given); };
   const bool isExact = comparison_ == Comparison::SamePrecision;
-  samples_ = findSamples(*model_, given, run, isExact ? MaskedRows::Included : MaskedRows::Avoided);
+  samples_ = findSamples(*model_, given, run, isExact ? MaskedRows::Included : MaskedRows::Avoided, fit);
   if (seeds_.empty()) {
     // An fp16 model rounds hundreds of values, so its inputs get a small share of the tolerance.
     const Tolerance forInputs{kAcrossPrecisions.relative / (isExact ? 2 : 8), kAcrossPrecisions.absolute};

@@ -27,9 +27,10 @@ struct Candidate {
 class Reference {
  public:
   /// `file` is where the skeleton lies exactly as it is, or empty for one that was edited. The watch must outlive this.
+  /// If `candidate` or the original has GroupQueryAttention, only what that operator promises is compared.
   /// Throws CheckFailure if nothing can be compared, and Error if the options' inputs do not fit.
   Reference(const Skeleton& original, const std::filesystem::path& file, CheckOptions options, Watch& watch,
-            Comparison comparison = Comparison::SamePrecision);
+            Comparison comparison = Comparison::SamePrecision, const Skeleton* candidate = nullptr);
 
   const std::vector<Sample>& samples() const { return samples_.kept; }
 

@@ -38,10 +38,11 @@ bool holdsEmptyTensor(const Outputs& outputs) {
 
 class Search {
  public:
-  Search(Graph& graph, const GivenInputs& given, const Runner& run)
+  Search(Graph& graph, const GivenInputs& given, const Runner& run, Fitter fit = {})
       : graph_(graph),
         given_(given),
         run_(run),
+        fit_(std::move(fit)),
         roles_(rolesOf(graph)),
         wanted_(wantedSets(roles_)),
         chooser_(graph, roles_, given),
@@ -130,6 +131,10 @@ class Search {
     if (!shapes && refusal_.empty()) refusal_ = "the inputs are too large to generate";
     if (!shapes || !tried.insert(*shapes).second) return std::nullopt;
     InputSet inputs = makeInputs(*shapes, plan);
+    if (fit_ && !fit_(inputs)) {
+      if (refusal_.empty()) refusal_ = "on " + describe(inputs) + ": GroupQueryAttention does not take these sizes";
+      return std::nullopt;
+    }
     try {
       Outputs outputs = run_(inputs);
       return Found{plan, *shapes, {std::move(inputs), std::move(outputs)}};
@@ -221,6 +226,7 @@ class Search {
   Graph& graph_;
   const GivenInputs& given_;
   const Runner& run_;
+  Fitter fit_;
   std::vector<InputRole> roles_;
   std::vector<SetPlan> wanted_;
   ShapeChooser chooser_;
@@ -236,8 +242,8 @@ class Search {
 
 }  // namespace
 
-Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows) {
-  return Search(*model.graph, given, run).findAll(rows);
+Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows, const Fitter& fit) {
+  return Search(*model.graph, given, run, fit).findAll(rows);
 }
 
 InputSet runOnFreshSets(Model& model, const GivenInputs& given, const Runner& run, int mostSets,

@@ -34,9 +34,13 @@ using Runner = std::function<Outputs(const InputSet&)>;
 /// Padding on the left hides every key from a causal model's first queries. What they give depends on the precision.
 enum class MaskedRows : uint8_t { Included, Avoided };
 
+/// Adapts a set to what another model takes. False if it cannot.
+using Fitter = std::function<bool(InputSet&)>;
+
 /// Searches for several seeded input sets of different sizes that `run` takes. The model must have been inferred.
 /// No batch and no sequence is empty, but a cache may be. Each dynamic dim gets two sizes if the model allows it.
-Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows = MaskedRows::Included);
+Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows = MaskedRows::Included,
+                    const Fitter& fit = {});
 
 /// Has `run` run on one large input set after another, each with new numbers, until `isEnough` or for `mostSets`. Gives
 /// the first set that it took. Throws RuntimeFailure if it takes none.

@@ -57,6 +57,7 @@ TrialRuns StandIn::runAll(const RunnableModel& model, RuntimeLevel level, const 
     try {
       result.outputs = run(*session, sample.inputs, outputNames());
       if (adaptsFloats_) adapt(result.outputs, sample.outputs);
+      if (limits) limits->blank(sample.inputs, result.outputs);
     } catch (const RunTooLong& failure) {
       result.failure = failure.what();
       trial.runs.resize(samples.size(), {.failure = failure.what()});  // one such wait is enough

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "check/decoder_limits.hpp"
 #include "check/runnable_model.hpp"
 #include "check/samples.hpp"
 
@@ -32,6 +33,9 @@ class StandIn {
   Outputs run(IsolatedSession& session, InputSet inputs, const std::vector<std::string>& outputs) const;
 
   std::vector<std::string> outputNames() const;
+
+  /// If there are any, `runAll` applies them to each run's outputs.
+  std::optional<DecoderLimits> limits;
 
  private:
   const Graph& original_;

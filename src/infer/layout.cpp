@@ -25,6 +25,7 @@ void pickElements(InferContext& context, const std::function<View(const View&)>&
 Dim reshapedDim(InferContext& context, const Dim& target, size_t axis) {
   Learner& prover = context.prover;
   if (!prover.atLeast(target, 0)) return Dim::unknown();
+  if (axis == 0) prover.meet(target, context.dim(0, 0));  // one input is given the batch of another
   if (context.node.intAttribute("allowzero", 0) != 0 || prover.atLeast(target, 1)) return target;
   const Shape* input = context.shape();
   if (input == nullptr) return Dim::unknown();
@@ -55,7 +56,9 @@ void inferReshape(InferContext& context) {
     for (const Dim& dim : shape) prover.assumeAtLeast(dim, 1);  // or the runtime could not solve for -1
   }
   others = prover.resolve(others);
-  if (open == 1 && prover.atLeast(others, 1))
+  // The product of positive dims may be a polynomial of which that cannot be proven.
+  const auto isPositive = [&](const Dim& dim) { return isOpen(dim) || prover.atLeast(dim, 1); };
+  if (open == 1 && (std::ranges::all_of(shape, isPositive) || prover.atLeast(others, 1)))
     *std::ranges::find_if(shape, isOpen) = floorDiv(prover.resolve(total), others);
   giveReshaped(context, std::move(shape));
 }

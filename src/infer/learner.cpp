@@ -82,6 +82,8 @@ void Learner::ruleOutZeros(const Dim& a, const Dim& b, const std::function<bool(
 
 void Learner::assumeEqual(const Dim& a, const Dim& b) {
   if (assumptionCount_ == nullptr || a == b || (resolve(a) - resolve(b)).terms().empty()) return;
+  if (operandsOf(resolve(a), Kind::Broadcast).size() > 1 || operandsOf(resolve(b), Kind::Broadcast).size() > 1)
+    meet(a, b);
   ruleOutZeros(resolve(a), resolve(b), [this](const Dim& x, const Dim& y) { return differs(x, y); });
   Dim difference = resolve(a) - resolve(b);
   if (difference.terms().empty()) return;
@@ -122,6 +124,7 @@ void Learner::record(const Dim& atom, const Dim& value) {
   for (const Dim& operand : choice.operands) {
     if (choice.kind == Kind::Min) assumeAtLeast(operand - value, 0);
     if (choice.kind == Kind::Max) assumeAtLeast(value - operand, 0);
+    if (choice.kind == Kind::Broadcast && choice.operands.size() > 2) assumeEqual(broadcast(value, operand), value);
   }
 }
 

@@ -39,14 +39,16 @@ void inferMultiHeadAttention(InferContext& context) {
   for (const size_t i : {1UL, 2UL}) context.give(Shape{context.dim(0, 0), heads, total, headSize(i)}, i);
 }
 
+/// Its cache may be a buffer with room to spare, so the length of that says nothing about the tokens.
 void inferGroupQueryAttention(InferContext& context) {
+  requireQueries(context);
   const Dim heads = context.node.intAttribute("num_heads", 0);
   const Dim keyHeads = context.node.intAttribute("kv_num_heads", 0);
   const Dim headSize = floorDiv(context.dim(0, 2), context.node.input(1) != nullptr ? heads : heads + keyHeads * 2);
   context.give(withLast(context.shape(), heads * headSize));
   for (const auto& [output, past] : {std::pair(1UL, Role::PastKey), std::pair(2UL, Role::PastValue)}) {
     context.giveAs(context.type(*inputWith(context.node.op, past)),
-                   Shape{context.dim(0, 0), keyHeads, Dim::unknown(), Dim::unknown()}, output);
+                   Shape{context.dim(0, 0), keyHeads, Dim::unknown(), headSize}, output);
   }
 }
 

@@ -31,8 +31,9 @@ Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& 
   std::optional<Reference> reference;  // made after the first attempt, which finds bad input sooner
   const Judge judge = [&](const Skeleton& candidate) {
     if (!reference)
-      withContext(cannot("check", start.before.path),
-                  [&] { reference.emplace(original, file, plan.options, plan.watch); });
+      withContext(cannot("check", start.before.path), [&] {
+        reference.emplace(original, file, plan.options, plan.watch, Comparison::SamePrecision, &candidate);
+      });
     CheckReport verdict = reference->judge({candidate, plan.storage});
     stopwatch.lap("check");
     return verdict;
@@ -63,7 +64,8 @@ CheckReport compare(const std::filesystem::path& original, const std::filesystem
   Watch watch(other, options.timeoutSeconds, onStatus);
   const Comparison usual = options.emulatesFp16 ? Comparison::AcrossPrecisions : Comparison::SamePrecision;
   Reference reference = withContext(cannot("check", original), [&] {
-    return Reference(first.skeleton, original, options, watch, options.minCosine ? Comparison::Lossy : usual);
+    return Reference(first.skeleton, original, options, watch, options.minCosine ? Comparison::Lossy : usual,
+                     &second.skeleton);
   });
   return withContext(cannot("check", other), [&] {
     if (options.emulatesFp16) return judgeInHalf(reference, {second.skeleton, other});

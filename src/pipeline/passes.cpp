@@ -20,8 +20,8 @@ std::vector<Phase> makePhases() {
       "fuse",
       {fusePadConv(), fuseConvBatchNorm(), fuseConvAffine(), fuseBatchNormAffine(), fuseMatMulAdd(), fuseGemmAffine(),
        fuseGemmTranspose(), fuseMish(), fuseGelu(), fuseQuickGelu(), fuseHardSwish(), fuseBiasGelu(), fuseNorm(),
-       fuseGroupNorm(), fuseSkipNorm(), fuseEmbedNorm(), fuseRotary(), fuseAttention()}};
-  const Pass pack{"pack", {fuseAttentionWeights(), fuseAttentionBias()}};
+       fuseGroupNorm(), fuseInstanceNormAffine(), fuseSkipNorm(), fuseEmbedNorm(), fuseRotary(), fuseAttention()}};
+  const Pass pack{"pack", {fuseAttentionCache(), fuseAttentionRotary(), fuseAttentionWeights(), fuseAttentionBias()}};
   const Pass tie{"tie", {tieWeights(), tieTransposedWeights()}};
   // These hide patterns, or rewrite weights that a fusion would leave alone.
   const Pass compact{"compact", {absorbScales(), mergeIntoSplit()}};

@@ -36,6 +36,7 @@ Value* aligned(Value* term, const Shape& frame, Workbench& bench) {
 /// The sum so far, which may be null, after one more step. Nothing if that cannot be computed.
 std::optional<Value*> after(Value* sum, const Step& step, Workbench& bench) {
   Patch& patch = bench.patch;
+  if (step.kind == Kind::Tanh) return sum;  // nothing is added before it
   if (step.kind == Kind::Scale)
     return sum != nullptr ? patch.add(Op::Mul, {sum, patch.scalar(bench.type, step.factor)}) : nullptr;
   Value* term = aligned(step.condition != nullptr ? step.condition : step.term, step.frame, bench);
@@ -88,6 +89,14 @@ void guardRows(Bias& bias, Workbench& bench) {
   bias.addend = choose(*choice, bench);
 }
 
+/// The addend without -inf, and with room to add a score.
+Value* finite(Value* addend, Workbench& bench) {
+  const double floor = -largestFinite(bench.type) / 2;
+  if (const auto choice = asChoice(*addend))
+    return choose({choice->condition, std::max(choice->ifTrue, floor), std::max(choice->ifFalse, floor)}, bench);
+  return bench.patch.add(Op::Max, {addend, bench.patch.scalar(bench.type, floor)});
+}
+
 /// The addend with the next number up in place of the lowest finite one.
 Value* withoutLowest(Value* addend, Workbench& bench) {
   const double lowest = -largestFinite(bench.type);
@@ -114,7 +123,7 @@ Value* atFullSize(Value* addend, Workbench& bench) {
 
 }  // namespace
 
-std::optional<Bias> biasOf(Workbench& bench, LowestNumber lowest) {
+std::optional<Bias> biasOf(Workbench& bench, DeadRows rows) {
   Bias bias;
   for (const Step& step : bench.block.spelling.steps) {
     const auto sum = after(bias.addend, step, bench);
@@ -122,8 +131,12 @@ std::optional<Bias> biasOf(Workbench& bench, LowestNumber lowest) {
     bias.addend = *sum;
   }
   if (bias.addend == nullptr) return bias;
-  if (bench.block.spelling.zeroesNan) guardRows(bias, bench);
-  bias.addend = atFullSize(lowest == LowestNumber::Avoided ? withoutLowest(bias.addend, bench) : bias.addend, bench);
+  if (bench.block.spelling.zeroesNan && rows == DeadRows::Meaningless) {
+    bias.addend = finite(bias.addend, bench);
+  } else if (bench.block.spelling.zeroesNan) {
+    guardRows(bias, bench);
+  }
+  bias.addend = atFullSize(rows == DeadRows::AvoidLowest ? withoutLowest(bias.addend, bench) : bias.addend, bench);
   return bias.addend != nullptr ? std::optional(bias) : std::nullopt;
 }
 

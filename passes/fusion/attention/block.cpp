@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/attention/mask_levels.hpp"
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
 #include "infer/supposition.hpp"
@@ -133,8 +134,7 @@ Shape resultShape(const Spelling& spelling, const Prover& prover) {
 std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover, const Profile& target) {
   constexpr int64_t kMostHeads = 4096;
   const DataType type = spelling.query.value->type();
-  if (!target.fuses(type) || spelling.context->type() != type)
-    return Verdict::decline("the fused operator is only for float32 and float16");
+  if (!target.fuses(type)) return Verdict::decline("the fused operator is only for float32 and float16");
   if (!prover.atLeast(shapeOf(spelling.query, prover).back(), 1) ||
       !prover.atLeast(shapeOf(spelling.value, prover).back(), 1)) {
     return Verdict::decline("its heads may be empty");
@@ -169,16 +169,57 @@ std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover, const P
 
 namespace {
 
-Verdict fuseBlock(Node& softmax, Patch& patch) {
-  auto spelling = spellingAt(softmax);
-  if (const auto* verdict = std::get_if<Verdict>(&spelling)) return *verdict;
-  Supposition supposed(softmax);
-  const auto found = blockOf(std::move(std::get<Spelling>(spelling)), supposed.prover(), patch.target());
+/// That operator reads the number of tokens off the mask, so the mask is taken to be as long as the keys.
+Verdict fuseAsGroupQuery(Spelling spelling, Node& root, Patch& patch) {
+  unifyTypes(spelling, patch);
+  Supposition supposed(root);
+  auto found = blockOf(spelling, supposed.prover(), patch.target());
+  if (const auto* block = std::get_if<Block>(&found)) {
+    Values terms;
+    for (const Step& step : spelling.steps) terms.insert(terms.end(), {step.term, step.condition});
+    if (const Value* mask = maskInputBehind(terms)) {
+      supposed.prover().assumeEqual(mask->shape()->back(), block->keys);
+      found = blockOf(std::move(spelling), supposed.prover(), patch.target());
+    }
+  }
+  if (const auto* verdict = std::get_if<Verdict>(&found)) return *verdict;
+  return lowerToGroupQueryAttention(std::get<Block>(found), supposed.prover(), patch);
+}
+
+Verdict fuseExactly(Spelling spelling, Node& root, Patch& patch) {
+  if (spelling.sinks) return Verdict::decline("only GroupQueryAttention has a place for its sinks");
+  unifyTypes(spelling, patch);
+  Supposition supposed(root);
+  const auto found = blockOf(std::move(spelling), supposed.prover(), patch.target());
   if (const auto* verdict = std::get_if<Verdict>(&found)) return *verdict;
   const auto& block = std::get<Block>(found);
-  if (patch.allows(Op::MsMultiHeadAttention)) return lowerToMultiHeadAttention(block, supposed.prover(), patch);
+  // MultiHeadAttention has no cap, and needs each shared head repeated, in the whole cache too.
+  const bool isCapped = std::ranges::count(block.spelling.steps, Step::Kind::Tanh, &Step::kind) > 0;
+  const bool prefersStandard = isCapped || (block.keyHeads != block.heads && patch.allows(Op::Attention));
+  if (patch.allows(Op::MsMultiHeadAttention) && !prefersStandard)
+    return lowerToMultiHeadAttention(block, supposed.prover(), patch);
+  const bool isMasked =
+      std::ranges::any_of(block.spelling.steps, [](const Step& step) { return step.term != nullptr; });
+  if (isCapped && isMasked && !patch.allows(Op::MsMultiHeadAttention))
+    return Verdict::decline("runtimes disagree on whether the standard operator caps the scores before it masks them");
   if (patch.allows(Op::Attention)) return lowerToStandardAttention(block, supposed.prover(), patch);
   return Verdict::lacks(Op::Attention);
+}
+
+Verdict fuseBlock(Node& root, Patch& patch) {
+  if (root.op == Op::Attention) {
+    const auto spelling = patch.allows(Op::MsGroupQueryAttention) ? spellingOf(root, patch) : std::nullopt;
+    return spelling ? fuseAsGroupQuery(*spelling, root, patch) : Verdict::noMatch();
+  }
+  const auto found = spellingAt(root);
+  if (const auto* verdict = std::get_if<Verdict>(&found)) return *verdict;
+  const auto& spelling = std::get<Spelling>(found);
+  if (patch.allows(Op::MsGroupQueryAttention)) {
+    const Verdict verdict = fuseAsGroupQuery(spelling, root, patch);
+    if (verdict.rewrites || spelling.sinks) return verdict;
+    patch.clear();
+  }
+  return fuseExactly(spelling, root, patch);
 }
 
 }  // namespace
@@ -186,6 +227,6 @@ Verdict fuseBlock(Node& softmax, Patch& patch) {
 
 namespace onnxslim {
 
-Rule fuseAttention() { return inexact({"fuse-attention", {Op::Softmax}, attention::fuseBlock}); }
+Rule fuseAttention() { return inexact({"fuse-attention", {Op::Softmax, Op::Attention}, attention::fuseBlock}); }
 
 }  // namespace onnxslim

@@ -10,7 +10,7 @@ namespace onnxslim::attention {
 
 /// Something that is done to the scores between their product and the Softmax.
 struct Step {
-  enum class Kind : uint8_t { Scale, Add, Subtract, FillWhereTrue, FillWhereFalse };
+  enum class Kind : uint8_t { Scale, Add, Subtract, FillWhereTrue, FillWhereFalse, Tanh };
 
   Kind kind = Kind::Scale;
   double factor = 1;
@@ -38,11 +38,16 @@ struct Spelling {
   std::vector<Shape> frames;
   /// `Where(IsNaN(p), 0, p)`: a row that is masked whole gives zeros.
   bool zeroesNan = false;
+  /// One more score for each head, which takes part in the Softmax but has no value. Usually absent.
+  std::optional<Tensor> sinks;
   Value* context = nullptr;
   /// Turns [..., queries, size] into the context.
   Ints contextPermutation;
   std::vector<Node*> nodes;
 };
+
+/// The operands through which a node may pass scores on, each with what the node does to them.
+std::vector<std::pair<Value*, std::optional<Step>>> waysThrough(const Node& node);
 
 /// Q, K or V as [batch, heads, length, size], from each value that it can be made of.
 using Operand = std::vector<Layout>;
@@ -64,6 +69,12 @@ struct Block {
 
 /// Each gives a verdict where there is no block, or none that can be fused.
 std::variant<Spelling, Verdict> spellingAt(Node& softmax);
+/// What a standard Attention of 4-D operands and no cache stands for. Nothing for any other.
+std::optional<Spelling> spellingOf(Node& attention, Patch& patch);
+/// Why a Softmax that `spellingAt` does not recognize stays, if it lies between two products at all.
+Verdict obstacleAround(const Node& softmax);
+/// Gives Q, K, V and all terms the one float type that the fused operator will have.
+void unifyTypes(Spelling& spelling, Patch& patch);
 /// Adds the fusion's assumptions to `prover`.
 std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover, const Profile& target);
 
@@ -73,5 +84,6 @@ Shape resultShape(const Spelling& spelling, const Prover& prover);
 /// One for each fused operator, in a file of its own.
 Verdict lowerToStandardAttention(const Block& block, const Prover& prover, Patch& patch);
 Verdict lowerToMultiHeadAttention(const Block& block, const Prover& prover, Patch& patch);
+Verdict lowerToGroupQueryAttention(const Block& block, const Prover& prover, Patch& patch);
 
 }  // namespace onnxslim::attention

@@ -15,17 +15,22 @@ Verdict noDims() { return Verdict::decline("a dim that the fused operator needs 
 }  // namespace
 
 Verdict Lowering::run() {
-  const auto bias = biasOf(bench_, lowestNumber());
+  const auto bias = biasOf(bench_, deadRows());
   if (!bias) return noDims();
   chooseInputs(bias->addend);
   if (inputs_.query.value == nullptr || inputs_.key.value == nullptr || inputs_.value.value == nullptr) return noDims();
-  double scale = inputs_.query.factor * inputs_.key.factor;
-  for (const Step& step : block_.spelling.steps) scale *= step.factor;
-  if (!std::isnormal(static_cast<float>(scale)) || scale < 0)
-    return Verdict::decline("its scale is not a positive float");
+  std::optional<Attributes> attributes = scaleAttributes();
+  if (!attributes) return Verdict::decline("its scale is not a positive float");
+  std::ranges::move(headAttributes(givesMerged() ? Form::Merged : Form::Split), std::back_inserter(*attributes));
+  Values inputs = operands(bias->addend);
+  if (const auto objection = complete(inputs, *attributes)) return *objection;
 
-  const Node& fused = addOperator(bias->addend, static_cast<float>(scale));
-  Value* context = asContext(guarded(fused.output(), *bias));
+  const Node& fused = patch_.addNode(op_, inputs, *attributes, takesCache() ? 3 : 1);
+  fused.output()->fact.shape = givesMerged() ? Shape{block_.batch, block_.queries, valueSize() * block_.heads}
+                                             : Shape{block_.batch, block_.heads, block_.queries, valueSize()};
+  Value* result = guarded(fused.output(), *bias);
+  const DataType type = block_.spelling.context->type();
+  Value* context = asContext(type == bench_.type ? result : build::cast(patch_, result, type));
   if (context == nullptr) return noDims();
   patch_.replace(block_.spelling.context, context);
   if (takesCache()) {
@@ -112,19 +117,28 @@ void Lowering::chooseInputs(const Value* addend) {
   inputs_ = chooseForms(key, value);
 }
 
-Node& Lowering::addOperator(Value* addend, float scale) {
-  const Values inputs = inputsByRole(op_, {{Role::Query, inputs_.query.value},
-                                           {Role::Key, inputs_.key.value},
-                                           {Role::Value, inputs_.value.value},
-                                           {Role::Addend, addend},
-                                           {Role::PastKey, takesCache() ? keyCache_->past : nullptr},
-                                           {Role::PastValue, takesCache() ? valueCache_->past : nullptr}});
-  Attributes attributes = headAttributes(givesMerged() ? Form::Merged : Form::Split);
-  attributes.insert(attributes.begin(), {"scale", scale});
-  Node& fused = patch_.addNode(op_, inputs, attributes, takesCache() ? 3 : 1);
-  fused.output()->fact.shape = givesMerged() ? Shape{block_.batch, block_.queries, valueSize() * block_.heads}
-                                             : Shape{block_.batch, block_.heads, block_.queries, valueSize()};
-  return fused;
+/// `cap * tanh(scale * x / cap)` has one factor before the Tanh and one after it.
+std::optional<Attributes> Lowering::scaleAttributes() const {
+  double scale = inputs_.query.factor * inputs_.key.factor;
+  std::optional<double> cap;
+  for (const Step& step : block_.spelling.steps) {
+    scale *= step.factor;
+    if (cap || step.kind == Step::Kind::Tanh) cap = cap.value_or(1) * step.factor;
+  }
+  const auto isPositive = [](double number) { return std::isnormal(static_cast<float>(number)) && number > 0; };
+  if (!isPositive(scale) || !isPositive(cap.value_or(1))) return std::nullopt;
+  Attributes attributes{{"scale", static_cast<float>(scale)}};
+  if (cap) attributes.push_back({"softcap", static_cast<float>(*cap)});
+  return attributes;
+}
+
+Values Lowering::operands(Value* addend) const {
+  return inputsByRole(op_, {{Role::Query, inputs_.query.value},
+                            {Role::Key, inputs_.key.value},
+                            {Role::Value, inputs_.value.value},
+                            {Role::Addend, addend},
+                            {Role::PastKey, takesCache() ? keyCache_->past : nullptr},
+                            {Role::PastValue, takesCache() ? valueCache_->past : nullptr}});
 }
 
 Value* Lowering::guarded(Value* result, const Bias& bias) {

@@ -43,13 +43,14 @@ class Lowering {
   Verdict run();
 
  protected:
-  /// Whether the addend may hold the lowest finite number.
-  virtual LowestNumber lowestNumber() const = 0;
+  virtual DeadRows deadRows() const = 0;
   /// Whether K and V may have fewer heads than Q beside this addend, which may be null.
   virtual bool takesGroupedHeads(const Value* addend) const = 0;
   /// Brings Q, K and V into the cheapest forms that the operator takes. Its result has the form of Q.
   virtual Inputs chooseForms(const Operand& key, const Operand& value) = 0;
   virtual Attributes headAttributes(Form result) const = 0;
+  /// Adds what only this operator takes. Gives the reason if it cannot stand for the block after all.
+  virtual std::optional<Verdict> complete(Values& /*inputs*/, Attributes& /*attributes*/) { return std::nullopt; }
 
   /// Its value is null if the operand cannot be brought into the form.
   Input make(const Operand& operand, Form form);
@@ -67,7 +68,8 @@ class Lowering {
   Operand plainOperand(Value* split, double factor) const;
   Operand withAllHeads(const Operand& operand);
   void chooseInputs(const Value* addend);
-  Node& addOperator(Value* addend, float scale);
+  std::optional<Attributes> scaleAttributes() const;
+  Values operands(Value* addend) const;
   Value* guarded(Value* result, const Bias& bias);
   Value* asContext(Value* result);
   bool givesMerged() const { return inputs_.query.value->fact.hasRank(3); }

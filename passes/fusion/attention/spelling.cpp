@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <ranges>
 
@@ -112,17 +113,11 @@ bool readContextProduct(const Node& node, size_t side, Spelling& spelling) {
   return true;
 }
 
-/// The ways in which a node may pass scores on: the input that holds them, and what it does to them.
-std::vector<std::pair<Value*, std::optional<Step>>> waysThrough(const Node& node) {
-  if (const auto scaled = asScaled(node)) return {{scaled->value, Step{Kind::Scale, scaled->factor}}};
-  Value* first = node.input(0);
-  Value* second = node.input(1);
-  if (onlyReshapes(node.op)) return {{first, std::nullopt}};
-  if (node.op == Op::Add) return {{first, Step{Kind::Add, 1, second}}, {second, Step{Kind::Add, 1, first}}};
-  if (node.op == Op::Sub) return {{first, Step{Kind::Subtract, 1, second}}};
-  if (node.op != Op::Where) return {};
-  return {{second, Step{Kind::FillWhereFalse, 1, node.input(2), first}},
-          {node.input(2), Step{Kind::FillWhereTrue, 1, second, first}}};
+bool changesFloatWidth(const Node& node) {
+  const auto isHalfOrSingle = [](const Value* value) {
+    return value->type() == DataType::Float || value->type() == DataType::Float16;
+  };
+  return node.op == Op::Cast && isHalfOrSingle(node.input(0)) && isHalfOrSingle(node.output());
 }
 
 bool traceScores(Value* scores, Spelling& spelling, int& fuel) {
@@ -166,8 +161,7 @@ bool traceWeights(Value* weights, Spelling& spelling) {
     spelling.zeroesNan |= next != nullptr;
     for (const auto& [reader, index] : next == nullptr ? weights->uses() : std::vector<Use>()) {
       if (reader->graph == weights->graph && readContextProduct(*reader, index, spelling)) return true;
-      const bool narrows = reader->op == Op::Cast && reader->output()->type() == spelling.query.value->type();
-      if (index == 0 && (narrows || onlyReshapes(reader->op))) next = reader;
+      if (index == 0 && (changesFloatWidth(*reader) || onlyReshapes(reader->op))) next = reader;
     }
     if (next == nullptr) return false;
     spelling.nodes.push_back(next);
@@ -189,22 +183,106 @@ bool fillsAbsorb(const std::vector<Step>& steps) {
   return true;
 }
 
+/// A Softmax gives the same after each row's largest number is subtracted.
+Value* withoutShiftByMaximum(Value* scores, Spelling& spelling) {
+  Node* difference = scores->producedBy(Op::Sub);
+  Node* maximum = difference != nullptr ? difference->input(1)->producedBy(Op::ReduceMax) : nullptr;
+  if (maximum == nullptr || maximum->input(0) != difference->input(0) || maximum->intAttribute("keepdims", 1) == 0 ||
+      reducedAxes(*maximum) != std::vector{rankOf(scores) - 1}) {
+    return scores;
+  }
+  spelling.nodes.insert(spelling.nodes.end(), {difference, maximum});
+  return difference->input(0);
+}
+
+/// Reads a last column of one constant for each head, which is cut off again after the Softmax.
+void readSinks(Value*& scores, Value*& weights, Spelling& spelling) {
+  Node* join = scores->producedBy(Op::Concat);
+  Node* cut = weights->onlyUser();
+  if (join == nullptr || join->inputs().size() != 2 || !scores->fact.hasRank(4) || axisOf(*join, 0) != 3) return;
+  const auto slices =
+      cut != nullptr && cut->op == Op::Slice && cut->input(0) == weights ? slicedAxes(*cut) : std::nullopt;
+  if (!slices || slices->size() != 1) return;
+  const auto& [axis, start, end, step] = slices->front();
+  const Value* column = join->input(1);
+  if (axis != 3 || start != 0 || end != -1 || step != 1 || !column->fact.hasRank(4) || column->shape()->back() != 1)
+    return;
+  if (const Node* expand = column->producedBy(Op::Expand)) column = expand->input(0);
+  if (!column->constant || column->constant->rank() < 3) return;
+  const Tensor& sinks = *column->constant;
+  if ((*scores->shape())[1] != sinks.count() || sinks.dims()[sinks.rank() - 3] != sinks.count()) return;
+  spelling.sinks = sinks.reshaped({sinks.count()});
+  spelling.nodes.insert(spelling.nodes.end(), {join, cut});
+  scores = join->input(0);
+  weights = cut->output();
+}
+
+/// The fused operators cap the bare scores, and only once.
+bool capsFirst(const std::vector<Step>& steps) {
+  const auto firstOther = std::ranges::find_if(steps, [](const Step& step) { return step.kind != Kind::Scale; });
+  return firstOther == steps.end() || std::ranges::count(firstOther + 1, steps.end(), Kind::Tanh, &Step::kind) == 0;
+}
+
 }  // namespace
+
+std::vector<std::pair<Value*, std::optional<Step>>> waysThrough(const Node& node) {
+  if (const auto scaled = asScaled(node)) return {{scaled->value, Step{Kind::Scale, scaled->factor}}};
+  Value* first = node.input(0);
+  Value* second = node.input(1);
+  if (onlyReshapes(node.op) || changesFloatWidth(node)) return {{first, std::nullopt}};
+  if (node.op == Op::Tanh) return {{first, Step{Kind::Tanh}}};
+  if (node.op == Op::Add) return {{first, Step{Kind::Add, 1, second}}, {second, Step{Kind::Add, 1, first}}};
+  if (node.op == Op::Sub) return {{first, Step{Kind::Subtract, 1, second}}};
+  if (node.op != Op::Where) return {};
+  return {{second, Step{Kind::FillWhereFalse, 1, node.input(2), first}},
+          {node.input(2), Step{Kind::FillWhereTrue, 1, second, first}}};
+}
 
 std::variant<Spelling, Verdict> spellingAt(Node& softmax) {
   Spelling spelling;
-  Value* scores = softmax.input(0);
-  const Node* widening = scores->producedBy(Op::Cast);
-  if (widening != nullptr && scores->type() == DataType::Float && widening->input(0)->type() == DataType::Float16)
-    scores = widening->input(0);
+  Value* scores = withoutShiftByMaximum(softmax.input(0), spelling);
+  Value* weights = softmax.output();
+  readSinks(scores, weights, spelling);
   int fuel = 24;
-  if (!traceScores(scores, spelling, fuel) || !traceWeights(softmax.output(), spelling)) return Verdict::noMatch();
-  if (spelling.key.value->constant || spelling.value.value->constant) return Verdict::noMatch();
+  if (!traceScores(scores, spelling, fuel) || !traceWeights(weights, spelling)) return obstacleAround(softmax);
+  if (spelling.key.value->constant || spelling.value.value->constant) return obstacleAround(softmax);
+  if (!capsFirst(spelling.steps)) return Verdict::decline("a Tanh caps the scores after something is added to them");
   if (axisOf(softmax, softmax.version >= 13 ? -1 : 1) != rankOf(scores) - 1)
     return Verdict::decline("the Softmax is not over the keys");
   if (!fillsAbsorb(spelling.steps))
     return Verdict::decline("a Where fills the scores with a number that does not absorb every score");
   spelling.nodes.push_back(&softmax);
+  return spelling;
+}
+
+std::optional<Spelling> spellingOf(Node& attention, Patch& patch) {
+  const auto isSplit = [](const Value* operand) { return operand != nullptr && operand->fact.hasRank(4); };
+  if (attention.inputs().size() > 4 || attention.usesExtraOutputs() || attention.intAttribute("is_causal", 0) != 0 ||
+      !std::ranges::all_of(std::span(attention.inputs()).first(3), isSplit) || !isSplit(attention.output())) {
+    return std::nullopt;
+  }
+  Shape frame = *attention.output()->shape();
+  frame.back() = (*attention.input(1)->shape())[2];
+  const auto size = attention.input(0)->shape()->back().constant();
+  Value* mask = attention.input(3);
+  if (!size || (mask != nullptr && (rankOf(mask) == 0 || !patch.prover().equal(mask->shape()->back(), frame.back()))))
+    return std::nullopt;
+  Spelling spelling{
+      {attention.input(0), inOrder(4)}, {attention.input(1), inOrder(4)}, {attention.input(2), inOrder(4)}};
+  spelling.steps.push_back({Kind::Scale, attention.floatAttribute("scale", 1 / std::sqrt(static_cast<float>(*size)))});
+  if (const double cap = attention.floatAttribute("softcap", 0); cap != 0)
+    spelling.steps.insert(spelling.steps.end(), {{Kind::Scale, 1 / cap}, {Kind::Tanh}, {Kind::Scale, cap}});
+  if (mask != nullptr && mask->type() == DataType::Bool) {
+    Value* fill = patch.scalar(attention.output()->type(), -std::numeric_limits<double>::infinity());
+    spelling.steps.push_back({Kind::FillWhereFalse, 1, fill, mask, frame});
+  } else if (mask != nullptr) {
+    spelling.steps.push_back({Kind::Add, 1, mask, nullptr, frame});
+  }
+  spelling.frames = {frame};
+  spelling.zeroesNan = true;
+  spelling.context = attention.output();
+  spelling.contextPermutation = inOrder(4);
+  spelling.nodes = {&attention};
   return spelling;
 }
 

@@ -8,7 +8,7 @@ class MultiHeadLowering final : public Lowering {
   using Lowering::Lowering;
 
  protected:
-  LowestNumber lowestNumber() const override { return LowestNumber::Allowed; }
+  DeadRows deadRows() const override { return DeadRows::AsTheyAre; }
   bool takesGroupedHeads(const Value* /*addend*/) const override { return false; }
 
   /// Q is always merged. K and V may be split if they have one head size and no cache.

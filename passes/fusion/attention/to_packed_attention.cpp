@@ -1,15 +1,15 @@
 #include <algorithm>
 
 #include "fusion/attention/padding_mask.hpp"
+#include "fusion/attention/projections.hpp"
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
+#include "infer/parts.hpp"
 #include "ir/roles.hpp"
 #include "rewrite/builders.hpp"
-#include "rewrite/layouts.hpp"
 #include "tensor/recipes.hpp"
-#include "tensor/view.hpp"
 
-// Rules that take the nodes around a com.microsoft MultiHeadAttention into it.
+// Rules that take the nodes around one of com.microsoft's attention operators into it.
 namespace onnxslim {
 namespace {
 
@@ -36,65 +36,6 @@ bool hasPackableMask(const Node& node, const Prover& prover) {
   return inputOf(node, Role::Addend) == nullptr || attention::asPaddingMask(inputOf(node, Role::Addend), prover);
 }
 
-/// Some columns of `x * weight + bias`.
-struct Projection {
-  Node* product;
-  std::optional<Tensor> bias;
-  Ints columns;
-  /// `x` is [length, batch, width].
-  bool isLengthFirst;
-};
-
-/// The columns that the last axis of a map takes once its heads are merged, if the other two only count rows.
-std::optional<Ints> columnsOf(const Layout& layout, bool isLengthFirst, const Prover& prover) {
-  const AxisMap whole(prover.resolve(*layout.source->shape()));
-  const size_t batchAxis = isLengthFirst ? 1 : 0;
-  std::optional<AxisMap> map = layout.map;
-  if (const Shape split = map->shape(); split.size() == 4) {
-    map = map->transposed({0, 2, 1, 3}).reshaped({split[0], split[2], split[1] * split[3]});
-  }
-  if (!map || map->axes().size() != 3) return std::nullopt;
-  const auto& axes = map->axes();
-  if (whole.axes().size() != 3 || axes[0] != whole.axes()[batchAxis] || axes[1] != whole.axes()[1 - batchAxis] ||
-      !layout.map.offset().isConstant())
-    return std::nullopt;
-  View view{layout.map.offset().offset()};
-  for (const AxisMap::Factor& factor : axes[2]) {
-    if (!factor.size.isConstant() || !factor.stride.isConstant()) return std::nullopt;
-    view.dims.push_back(factor.size.offset());
-    view.strides.push_back(factor.stride.offset());
-  }
-  Ints columns = view.indices();
-  return prover.atLeast(layout.source->shape()->back(), std::ranges::max(columns) + 1) ? std::optional(columns)
-                                                                                       : std::nullopt;
-}
-
-std::optional<Projection> projectionOf(Value* input, const Prover& prover) {
-  const std::vector<Layout> layouts = layoutsOf(input, prover, Through::Parts);
-  if (layouts.empty()) return std::nullopt;
-  const auto biased = asBiased(*layouts.back().source);
-  Node* product = (biased ? biased->value : layouts.back().source)->producedBy(Op::MatMul);
-  if (product == nullptr || !product->input(1)->constant || !product->input(1)->fact.hasRank(2)) return std::nullopt;
-  for (const bool isLengthFirst : {false, true}) {
-    auto columns = columnsOf(layouts.back(), isLengthFirst, prover);
-    if (columns)
-      return Projection{product, biased ? std::optional(biased->bias) : std::nullopt, std::move(*columns),
-                        isLengthFirst};
-  }
-  return std::nullopt;
-}
-
-Tensor pick(const Tensor& tensor, const Ints& columns) {
-  const size_t axis = tensor.rank() - 1;
-  Ints dims = tensor.dims();
-  dims[axis] = std::ssize(columns);
-  const bool isRun =
-      std::ranges::adjacent_find(columns, [](int64_t a, int64_t b) { return b != a + 1; }) == columns.end();
-  if (isRun && dims == tensor.dims()) return tensor;
-  return isRun ? viewed(tensor, View::whole(tensor.dims()).sliced(axis, columns[0], dims[axis]))
-               : gathered(tensor, axis, columns, dims);
-}
-
 /// Layers that share a weight each pack it, and the packed copies are tied again. Any other reader would keep the old
 /// one.
 bool onlyProjects(const Value& weight, const Prover& prover) {
@@ -111,44 +52,44 @@ bool onlyProjects(const Value& weight, const Prover& prover) {
          std::ranges::all_of(weight.uses(), reachesAttention);
 }
 
+/// This operator takes the product's result, and not its weight.
+Verdict takePackedProduct(Node& node, Patch& patch) {
+  const auto packed = node.output() != nullptr ? attention::packedProjectionsOf(node, patch.prover()) : std::nullopt;
+  if (!packed || packed->isLengthFirst) return Verdict::noMatch();
+  for (const Node* product : packed->products) {
+    if (!mayCopyWeight(*product->input(1), *product))
+      return Verdict::decline("a weight is shared, and would be stored twice");
+  }
+  const std::string name = packed->products[0]->input(1)->name + "_qkv";
+  Values inputs = node.inputs();
+  inputs[0] = patch.add(Op::MatMul, {packed->x, patch.constant(packed->weight, name)});
+  if (packed->hasBias) inputs[0] = patch.add(Op::Add, {inputs[0], patch.constant(packed->bias, name + "_bias")});
+  inputs[1] = inputs[2] = nullptr;
+  patch.replace(node, patch.addLike(node, inputs));
+  patch.swallow(packed->products);
+  return Verdict::rewrite();
+}
+
 Verdict takeWeights(Node& node, Patch& patch) {
+  if (node.op == Op::MsGroupQueryAttention)
+    return patch.allows(node.op) ? takePackedProduct(node, patch) : Verdict::noMatch();
   if (!isUnderstood(node) || !hasNoCache(node) || !patch.target().fuses(node.input(0)->type()))
     return Verdict::noMatch();
-  std::vector<Projection> projections;
-  for (size_t i = 0; i < 3; ++i) {
-    auto projection = projectionOf(node.input(i), patch.prover());
-    if (!projection || (i > 0 && (projection->product->input(0) != projections[0].product->input(0) ||
-                                  projection->isLengthFirst != projections[0].isLengthFirst)))
-      return Verdict::noMatch();
-    patch.swallow(projection->product);
-    projections.push_back(std::move(*projection));
-  }
+  const auto packed = attention::packedProjectionsOf(node, patch.prover());
+  if (!packed) return Verdict::noMatch();
+  patch.swallow(packed->products);
   if (!hasPackableMask(node, patch.prover()))
     return Verdict::decline("it adds more than a provable padding mask to the scores, which a quantizer would drop");
-  for (const Projection& projection : projections) {
-    if (!onlyProjects(*projection.product->input(1), patch.prover()))
+  for (const Node* product : packed->products) {
+    if (!onlyProjects(*product->input(1), patch.prover()))
       return Verdict::decline("a weight is shared, and would be stored twice");
   }
   if (!isPlain(node)) return Verdict::noMatch();  // checked last, so that --explain still gives the reasons above
-  const Value& first = *projections[0].product->input(1);
-  std::vector<Tensor> weights;
-  std::vector<Tensor> biases;
-  Ints widths;
-  Ints allColumns;
-  for (const auto& [product, bias, columns, isLengthFirst] : projections) {
-    widths.push_back(std::ssize(columns));
-    weights.push_back(pick(*product->input(1)->constant, columns));
-    biases.push_back(bias ? pick(*bias, columns) : filled(first.type(), {widths.back()}, 0));
-    if (product->input(1) == &first) allColumns.insert(allColumns.end(), columns.begin(), columns.end());
-  }
-  const bool isOneWeight = std::ssize(allColumns) == widths[0] + widths[1] + widths[2];
   Attributes attributes = node.attributes;
-  if (widths[2] != widths[0]) attributes.push_back({"qkv_hidden_sizes", widths});
-  Value* x = projections[0].product->input(0);
-  Values inputs{
-      projections[0].isLengthFirst ? build::transpose(patch, x, {1, 0, 2}) : x,
-      patch.constant(isOneWeight ? pick(*first.constant, allColumns) : concatenated(weights, 1), first.name + "_qkv"),
-      patch.constant(concatenated(biases, 0), first.name + "_qkv_bias")};
+  if (packed->widths[2] != packed->widths[0]) attributes.push_back({"qkv_hidden_sizes", packed->widths});
+  const std::string name = packed->products[0]->input(1)->name + "_qkv";
+  Values inputs{packed->isLengthFirst ? build::transpose(patch, packed->x, {1, 0, 2}) : packed->x,
+                patch.constant(packed->weight, name), patch.constant(packed->bias, name + "_bias")};
   if (Value* addend = inputOf(node, Role::Addend)) {
     const attention::PaddingMask mask = *attention::asPaddingMask(addend, patch.prover());
     inputs.push_back(attention::maskIndexOf(mask, inputs[0], patch));
@@ -207,7 +148,9 @@ Verdict takeBias(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule fuseAttentionWeights() { return inexact({"fuse-attention-weights", {Op::MsMultiHeadAttention}, takeWeights}); }
+Rule fuseAttentionWeights() {
+  return inexact({"fuse-attention-weights", {Op::MsMultiHeadAttention, Op::MsGroupQueryAttention}, takeWeights});
+}
 Rule fuseAttentionBias() { return inexact({"fuse-attention-bias", {Op::MsMultiHeadAttention}, takeBias}); }
 
 }  // namespace onnxslim

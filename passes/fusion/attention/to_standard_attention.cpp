@@ -20,7 +20,7 @@ class StandardLowering final : public Lowering {
 
  protected:
   /// Some releases of ONNX Runtime give zeros, not even weights, for a row that holds only the lowest number.
-  LowestNumber lowestNumber() const override { return LowestNumber::Avoided; }
+  DeadRows deadRows() const override { return DeadRows::AvoidLowest; }
 
   /// ONNX Runtime's kernel rejects grouped heads beside an addend that differs between heads.
   bool takesGroupedHeads(const Value* addend) const override { return addend == nullptr || (*addend->shape())[1] == 1; }

@@ -21,7 +21,7 @@ Workbench::Workbench(const Block& block, const Prover& prover, Patch& patch)
     : block(block),
       prover(prover),
       patch(patch),
-      type(block.spelling.context->type()),
+      type(block.spelling.query.value->type()),
       builder(patch, prover),
       relayout(patch, prover, [this](const Shape& elements) { return builder.list(elements); }) {
   for (const Step& step : block.spelling.steps) {

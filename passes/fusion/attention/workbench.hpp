@@ -30,9 +30,16 @@ struct Bias {
   bool zeroesNan = false;
 };
 
-enum class LowestNumber : uint8_t { Allowed, Avoided };
+/// What the operator needs so that a query whose keys are all masked gives what it should.
+enum class DeadRows : uint8_t {
+  AsTheyAre,
+  /// The addend may not hold the lowest finite number.
+  AvoidLowest,
+  /// Such a query may give any finite numbers.
+  Meaningless,
+};
 
 /// Equal for all layers that have the same mask, so that it is merged into one. Nothing if a dim cannot be computed.
-std::optional<Bias> biasOf(Workbench& bench, LowestNumber lowest);
+std::optional<Bias> biasOf(Workbench& bench, DeadRows rows);
 
 }  // namespace onnxslim::attention

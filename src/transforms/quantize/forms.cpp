@@ -21,7 +21,12 @@ Form bestForm(const Weight& weight, int bits, std::optional<int> blockSize, cons
     return {bits, std::nullopt, target.foldsCastWeights ? Carrier::Cast : Carrier::Dequantize};
   if (bits == 4) blockSize = blockSize.value_or(kUsualBlock);
   const auto takesBlocks = [&](const Reader& reader) { return hasBlockOperator(reader, target); };
-  if (!std::ranges::all_of(weight.readers, takesBlocks)) return {bits, blockSize, Carrier::Dequantize};
+  if (!std::ranges::all_of(weight.readers, takesBlocks)) {
+    // An output head decides each token, and runtimes fuse no DequantizeLinear with one that is also a table.
+    const bool isTied = weight.hasReader(Reader::Kind::Lookup) && weight.hasReader(Reader::Kind::Product);
+    if (isTied && !blockSize && weight.depth() % kUsualBlock == 0) return {bits, kUsualBlock, Carrier::Cast};
+    return {bits, blockSize, Carrier::Dequantize};
+  }
   return blockSize ? Form{bits, blockSize, Carrier::Blocks} : smallestInBlocks(weight);
 }
 

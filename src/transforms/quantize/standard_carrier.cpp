@@ -41,6 +41,9 @@ class StandardCarrier {
  private:
   const Ints& dims() const { return weight_.constant->constant->dims(); }
 
+  /// Such a table has an axis for its blocks, over which the scales broadcast.
+  bool isCastTable() const { return isTable_ && form_.carrier == Carrier::Cast; }
+
   /// Takes the codes or the scales.
   Tensor inStoredOrder(const Tensor& matrix) const {
     if (dims().size() > 2 || weight_.depthAxis == (isTable_ ? 1 : 0)) return matrix;
@@ -50,6 +53,7 @@ class StandardCarrier {
   /// Gather takes no int4, so a table holds the same bytes as uint8.
   Tensor storedCodes(const Tensor& matrix) const {
     const Tensor codes = dims().size() > 2 ? matrix.reshaped(dims()) : inStoredOrder(matrix);
+    if (isCastTable()) return codes.reshaped({weight_.channels(), form_.blocksPerChannel(weight_), *form_.blockSize});
     if (form_.bits == 8) return codes;
     const Tensor packed = packedAsInt4(codes);
     return isTable_ ? Tensor(DataType::Uint8, {weight_.channels(), weight_.depth() / 2}, packed.source()) : packed;
@@ -61,6 +65,7 @@ class StandardCarrier {
       shape[0] = weight_.channels();
       return matrix.reshaped(shape);
     }
+    if (isCastTable()) return inStoredOrder(matrix).reshaped({weight_.channels(), form_.blocksPerChannel(weight_), 1});
     if (dims().size() == 2) return inStoredOrder(matrix);
     Ints stack = dims();
     stack[stack.size() - 2] /= *form_.blockSize;
@@ -77,18 +82,23 @@ class StandardCarrier {
     return site.add(Op::Mul, {site.cast(codes, site.reader().type), site.asReaderType(scales, weight_.scaleType())});
   }
 
-  /// Rows of a table as int8, after `rank` other axes.
-  Value* unpack(const Site& site, Value* rows, size_t rank) const {
-    if (form_.bits == 8) return rows;
+  /// Rows of a table that come after `rank` other axes, each in one piece.
+  Value* joinRows(const Site& site, Value* rows, size_t rank) const {
     Ints shape(rank, 0);
     shape.push_back(weight_.depth());
-    Value* pairs = site.add(Op::Gather, {site.constant(codesOfEachByte()), site.cast(rows, DataType::Int32)});
-    return site.add(Op::Reshape, {pairs, site.list(shape)});
+    return site.add(Op::Reshape, {rows, site.list(shape)});
+  }
+
+  /// Those rows as int8.
+  Value* unpack(const Site& site, Value* rows, size_t rank) const {
+    if (form_.bits == 8) return rows;
+    return joinRows(site, site.add(Op::Gather, {site.constant(codesOfEachByte()), site.cast(rows, DataType::Int32)}), rank);
   }
 
   /// A table is turned before it is dequantized, since runtimes then do that only once.
   Value* depthFirstWeight(const Site& site) const {
     const auto turn = [&](Value* matrix) { return site.add(Op::Transpose, {matrix}, {{"perm", Ints{1, 0}}}); };
+    if (isCastTable()) return turn(joinRows(site, castAndScale(site, codes_, scales_), 1));
     return dequantize(site, isTable_ ? turn(unpack(site, codes_, 1)) : codes_,
                       isTable_ && form_.blockSize ? turn(scales_) : scales_,
                       std::ssize(dims()) - (form_.blockSize ? 2 : 1));
@@ -101,6 +111,7 @@ class StandardCarrier {
   Value* rowsAt(const Site& site, Value* indices, size_t rank) const {
     Value* codes = unpack(site, site.add(Op::Gather, {codes_, indices}), rank);
     Value* scales = site.add(Op::Gather, {scales_, indices});
+    if (isCastTable()) return joinRows(site, castAndScale(site, codes, scales), rank);
     if (form_.blockSize) return dequantize(site, codes, scales, static_cast<int64_t>(rank));
     // Without blocks, the scales of a DequantizeLinear vary along one axis only.
     return castAndScale(site, codes, site.add(Op::Unsqueeze, {scales, site.list({-1})}));

@@ -1,0 +1,80 @@
+#include "transforms/decoder/cache_buffers.hpp"
+
+#include <algorithm>
+
+#include "ir/node_builder.hpp"
+#include "ir/walks.hpp"
+#include "rewrite/dead_code.hpp"
+
+namespace onnxslim {
+namespace {
+
+bool areReadOnlyBy(const Graph& graph, const DecoderPorts& ports, std::initializer_list<Op> ops) {
+  return std::ranges::all_of(ports.caches, [&](const DecoderPorts::Cache& cache) {
+    const Value& past = *graph.inputs[cache.input];
+    const bool hasFixedHeads =
+        past.fact.hasRank(4) && (*past.shape())[1].isConstant() && (*past.shape())[3].isConstant();
+    return hasFixedHeads &&
+           std::ranges::all_of(past.uses(), [&](const Use& use) { return std::ranges::count(ops, use.node->op) > 0; });
+  });
+}
+
+void replaceShapeOfCache(Model& model, Node& reader, Value& ids, Value& mask) {
+  const NodeBuilder builder = NodeBuilder::beside(model, reader);
+  const auto list = [&](const Ints& numbers) { return &model.sharedConstant(Tensor::list(numbers)); };
+  const auto add = [&](Op op, Values inputs, Attributes attributes = {}) {
+    return &builder.add(op, std::move(inputs), std::move(attributes), "cache_" + std::string(typeOf(op)));
+  };
+  const auto sizeOf = [&](Value& input, int64_t axis) {
+    return add(Op::Gather, {add(Op::Shape, {&input}), list({axis})});
+  };
+  const Shape& shape = *reader.input(0)->shape();
+  const Values sizes{sizeOf(ids, 0), list({shape[1].offset()}), add(Op::Sub, {sizeOf(mask, 1), sizeOf(ids, 1)}),
+                     list({shape[3].offset()})};
+  const auto bound = [&](const char* name, int64_t fallback) {
+    const int64_t index = reader.intAttribute(name, fallback);
+    return sizes.begin() + std::clamp<int64_t>(index < 0 ? index + 4 : index, 0, 4);
+  };
+  const Values wanted(bound("start", 0), std::max(bound("start", 0), bound("end", 4)));
+  replaceAllUses(*reader.output(), wanted.empty() ? *list({}) : *add(Op::Concat, wanted, {{"axis", int64_t{0}}}));
+}
+
+/// Much of what was inferred says that some size is that of a cache, which later rules would read there again.
+void forgetFacts(Model& model, const DecoderPorts& ports) {
+  forEachGraph(*model.graph, [](Graph& graph) { graph.assumptions = {}; });
+  for (const Node* node : nodesBelow(*model.graph)) {
+    for (Value* output : node->outputs) {
+      if (output != nullptr) output->fact = {output->fact.kind, output->fact.type};
+    }
+  }
+  for (const DecoderPorts::Cache& cache : ports.caches)
+    model.graph->inputs[cache.input]->fact.shape->at(cache.lengthAxis) = model.newSymbol();
+}
+
+}  // namespace
+
+bool takesCacheBuffers(const Graph& graph, const DecoderPorts& ports) {
+  return areReadOnlyBy(graph, ports, {Op::MsGroupQueryAttention});
+}
+
+Transform measureCacheByMask() {
+  return {"measure-cache", [](Model& model) {
+            const Graph& graph = *model.graph;
+            const std::optional<DecoderPorts> ports = decoderPortsOf(graph);
+            if (!ports || !ports->mask || takesCacheBuffers(graph, *ports) ||
+                !areReadOnlyBy(graph, *ports, {Op::MsGroupQueryAttention, Op::Shape})) {
+              return TransformResult();
+            }
+            for (const DecoderPorts::Cache& cache : ports->caches) {
+              for (const Use& use : graph.inputs[cache.input]->uses()) {
+                if (use.node->op == Op::Shape)
+                  replaceShapeOfCache(model, *use.node, *graph.inputs[ports->ids], *graph.inputs[*ports->mask]);
+              }
+            }
+            eraseDead(model);
+            forgetFacts(model, *ports);
+            return TransformResult();
+          }};
+}
+
+}  // namespace onnxslim

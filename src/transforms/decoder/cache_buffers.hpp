@@ -1,0 +1,15 @@
+#pragma once
+
+#include "check/decoder_ports.hpp"
+#include "transforms/transform.hpp"
+
+namespace onnxslim {
+
+/// Whether the caches may be buffers of a fixed length, which past and present share. Only GroupQueryAttention may
+/// read them then, and not even their shape may be read.
+bool takesCacheBuffers(const Graph& graph, const DecoderPorts& ports);
+
+/// Has a decoder read the length of its cache off its mask, if that is all that keeps it from taking such buffers.
+Transform measureCacheByMask();
+
+}  // namespace onnxslim
