@@ -1,4 +1,4 @@
-#include <unordered_set>
+#include <unordered_map>
 
 #include "cleanup/workarounds.hpp"
 #include "ir/walks.hpp"
@@ -6,16 +6,25 @@
 namespace onnxslim {
 namespace {
 
-/// The QuantizeLinear nodes that alone read another pair. A runtime merges those pairs in the original too, and
-/// accelerators look for exactly this form.
-std::unordered_set<uint32_t> requantizersOf(Model& model) {
-  std::unordered_set<uint32_t> ids;
+/// How many nodes read the numbers of a QuantizeLinear, once they are floats again.
+size_t readersBehind(const Node& quantize) {
+  size_t count = 0;
+  for (const Use& use : quantize.output()->uses())
+    count += isDequantize(use.node->op) ? use.node->output()->uses().size() : 1;
+  return count;
+}
+
+/// The QuantizeLinear nodes that alone read another pair, with the number of their readers. A runtime merges those
+/// pairs in the original too, and accelerators look for exactly this form. With other readers it merges them otherwise.
+std::unordered_map<uint32_t, size_t> requantizersOf(Model& model) {
+  std::unordered_map<uint32_t, size_t> readers;
   for (const Node* node : nodesBelow(*model.graph)) {
     const Node* source = isQuantize(node->op) ? node->input(0)->producer : nullptr;
     if (source == nullptr || !isDequantize(source->op)) continue;
-    if (source->output()->uses().size() == 1 && source->input(0)->uses().size() == 1) ids.insert(node->id);
+    if (source->output()->uses().size() == 1 && source->input(0)->uses().size() == 1)
+      readers[node->id] = readersBehind(*node);
   }
-  return ids;
+  return readers;
 }
 
 /// A node that changes nothing, and that optimizers leave in place. Null if there is none for the value.
@@ -43,7 +52,9 @@ Verdict separateOperands(Node& node, Patch& patch) {
 
 Rule separateMisreadNodes(Model& original) {
   return required({"separate-nodes", {}, [requantizers = requantizersOf(original)](Node& node, Patch& patch) {
-                     return requantizers.contains(node.id) ? Verdict::noMatch() : separateOperands(node, patch);
+                     const auto known = requantizers.find(node.id);
+                     const bool isAsItWas = known != requantizers.end() && known->second == readersBehind(node);
+                     return isAsItWas ? Verdict::noMatch() : separateOperands(node, patch);
                    }});
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "pipeline/folder_listing.hpp"
+#include "pipeline/genai_config.hpp"
 #include "pipeline/rule_selection.hpp"
 #include "pipeline/shared_data.hpp"
 #include "pipeline/slim.hpp"
@@ -11,6 +12,7 @@
 #include "support/model_names.hpp"
 #include "support/nearest_names.hpp"
 #include "support/text.hpp"
+#include "target/profile.hpp"
 #include "tensor/file_range.hpp"
 
 namespace onnxslim {
@@ -76,6 +78,7 @@ class FolderRun {
       if (job.failure) outcome_.failures.push_back(std::move(*job.failure));
     }
     if (copies()) copyOtherFiles();
+    if (output_ && profileOf(options_.target).wantsGenAiConfig) writeGenAiConfigs(input_, *output_, outcome_);
     for (const fs::path& link : listing_.folderLinks)
       outcome_.warnings.push_back(quote((input_ / link).native()) + " is a link to a folder, and is left out");
     warnOfSharedData();

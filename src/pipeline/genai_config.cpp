@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 
 #include "infer/inference.hpp"
 #include "io/reader.hpp"
+#include "platform/pending_file.hpp"
 #include "proto/import.hpp"
 #include "support/text.hpp"
 #include "transforms/decoder/cache_buffers.hpp"
@@ -74,7 +76,7 @@ int64_t widthOf(const Value& ids) {
   return 0;
 }
 
-Json describeDecoder(Graph& graph, const DecoderPorts& ports, const std::filesystem::path& model) {
+Json describeDecoder(Graph& graph, const DecoderPorts& ports, const std::filesystem::path& name) {
   const Shape& shape = *graph.inputs[ports.caches[0].input]->shape();
   const auto isAlike = [&](const DecoderPorts::Cache& cache) {
     const Value& past = *graph.inputs[cache.input];
@@ -90,7 +92,7 @@ Json describeDecoder(Graph& graph, const DecoderPorts& ports, const std::filesys
   inputs["past_value_names"] = cachePatterns(graph, ports, false, 1);
   const int64_t heads = queryHeadsOf(graph, shape[1].offset());
   const int64_t width = widthOf(*graph.inputs[ports.ids]);
-  return {{"filename", model.filename().string()},
+  return {{"filename", name.generic_string()},
           {"session_options", {{"provider_options", Json::array()}}},
           {"num_hidden_layers", ports.caches.size() / 2},
           {"num_attention_heads", heads},
@@ -104,9 +106,8 @@ Json describeDecoder(Graph& graph, const DecoderPorts& ports, const std::filesys
             {"present_value_names", cachePatterns(graph, ports, true, 1)}}}};
 }
 
-}  // namespace
-
-std::optional<std::string> genAiConfigOf(const std::filesystem::path& model,
+/// Nothing if the model is no decoder. `name` is its path from the folder of the settings.
+std::optional<std::string> genAiConfigOf(const std::filesystem::path& model, const std::filesystem::path& name,
                                          const std::filesystem::path& sourceFolder) {
   constexpr int kUsualContext = 2048;
   Skeleton skeleton = readModel(model).skeleton;
@@ -133,10 +134,55 @@ std::optional<std::string> genAiConfigOf(const std::filesystem::path& model,
         {"bos_token_id", settingAmong(sources, {"bos_token_id"}, oneEnd)},
         {"eos_token_id", end},
         {"pad_token_id", settingAmong(sources, {"pad_token_id"}, oneEnd)},
-        {"decoder", describeDecoder(graph, *ports, model)}}},
+        {"decoder", describeDecoder(graph, *ports, name)}}},
       {"search",
        {{"max_length", context}, {"past_present_share_buffer", ports->mask && takesCacheBuffers(graph, *ports)}}}};
   return config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+/// The nearest folder above a model that has a config.json. Both paths are relative to `input`.
+std::optional<std::filesystem::path> settingsFolderOf(const std::filesystem::path& input, std::filesystem::path name) {
+  std::error_code error;
+  while (!name.empty()) {
+    name = name.parent_path();
+    if (std::filesystem::is_regular_file(input / name / "config.json", error)) return name;
+  }
+  return std::nullopt;
+}
+
+void publishText(const std::filesystem::path& path, const std::string& text) {
+  requireReplaceable(path);
+  PendingFile file(path, text.size());
+  file.write(0, std::as_bytes(std::span(text)));
+  file.publish();
+}
+
+}  // namespace
+
+void writeGenAiConfigs(const std::filesystem::path& input, const std::filesystem::path& output, Outcome& outcome) {
+  constexpr const char* kName = "genai_config.json";
+  std::set<std::filesystem::path> described;
+  for (Report& run : outcome.runs) {
+    const std::filesystem::path name = run.after.name;
+    const std::optional<std::filesystem::path> folder = settingsFolderOf(input, name);
+    if (!folder || described.contains(*folder)) continue;
+    std::error_code error;
+    if (std::filesystem::exists(input / *folder / kName, error)) {
+      run.notes.emplace_back("The folder has a genai_config.json already, which is kept.");
+      described.insert(*folder);
+      continue;
+    }
+    std::optional<std::string> text;
+    try {
+      text = genAiConfigOf(output / name, (input / name).lexically_relative(input / *folder), input / *folder);
+    } catch (const Error& fault) {
+      run.warnings.push_back("no genai_config.json is written for " + quote(name.native()) + ": " + fault.what());
+    }
+    if (!text) continue;
+    publishText(output / *folder / kName, *text);
+    run.notes.emplace_back("Wrote genai_config.json, so that onnxruntime-genai loads the folder.");
+    described.insert(*folder);
+  }
 }
 
 }  // namespace onnxslim

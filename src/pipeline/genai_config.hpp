@@ -1,14 +1,14 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
-#include <string>
+
+#include "onnxslim/report.hpp"
 
 namespace onnxslim {
 
-/// The text of genai_config.json for a decoder. The sizes and names are read off its graph, and the special tokens and
-/// the context length come from config.json and generation_config.json in `sourceFolder`. Nothing if the model is no
-/// decoder. Throws Error if one of those files is unreadable, or if onnxruntime-genai could not feed the model.
-std::optional<std::string> genAiConfigOf(const std::filesystem::path& model, const std::filesystem::path& sourceFolder);
+/// After a run on a folder, writes genai_config.json beside each config.json that has a decoder in or below its folder.
+/// The sizes and names are read off the result's graph. The special tokens and the context length come from config.json
+/// and generation_config.json. A genai_config.json of the input is kept. Each run's report says what was done.
+void writeGenAiConfigs(const std::filesystem::path& input, const std::filesystem::path& output, Outcome& outcome);
 
 }  // namespace onnxslim

@@ -1,9 +1,11 @@
 #include "pipeline/run_passes.hpp"
 
 #include "ir/print.hpp"
+#include "ir/walks.hpp"
 #include "pipeline/pass_manager.hpp"
 #include "pipeline/rule_selection.hpp"
 #include "support/text.hpp"
+#include "transforms/decoder/cache_buffers.hpp"
 #include "transforms/opset/int8_pairs.hpp"
 #include "transforms/opset/opset.hpp"
 
@@ -20,6 +22,19 @@ bool raiseForFusions(const Model& model, const Profile& target, PassManager& man
                                   : "Raised the opset from " + std::to_string(from) + " to " + std::to_string(to) +
                                         " for the fusions.");
   return !obstacle;
+}
+
+void prepareForGenAi(Model& model, const std::vector<Phase>& phases, PassManager& manager, Report& report) {
+  if (onlyShapesKeepCacheBuffersOut(*model.graph)) {
+    manager.apply(measureCacheByMask());
+    for (const Phase& phase : phases) manager.run(phase);
+  }
+  const auto isGroupQuery = [](const Node* node) { return node->op == Op::MsGroupQueryAttention; };
+  if (std::ranges::any_of(nodesBelow(*model.graph), isGroupQuery)) {
+    report.notes.emplace_back(
+        "With GroupQueryAttention, results at padded positions differ, and a batch above 1 takes only one new token "
+        "after a cache.");
+  }
 }
 
 Profile withoutDemands(Profile target) {
@@ -67,6 +82,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   manager.run(phases.at(1));
   if (!options.opset && raiseForFusions(model, target, manager, report)) manager.run(phases.at(1));
   manager.run(phases.at(2));
+  if (target.wantsGenAiConfig) prepareForGenAi(model, phases, manager, report);
   const Profile asked = std::exchange(target, withoutDemands(target));  // a file that does not load suits nobody
   manager.run({safeguard});
   target = asked;

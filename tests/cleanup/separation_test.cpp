@@ -61,6 +61,16 @@ TEST(SeparateNodes, LeavesARequantizationThatTheOriginalHas) {
   expectNoMatch(text, "separate-nodes", kOpset23);
 }
 
+TEST(SeparateNodes, SeparatesARequantizationWhoseReadersChange) {
+  const std::string text = atOpset(17, R"(g (float[N,2] x) => (float[N,2] y, float[N,2] z)
+      <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}> {
+      q = QuantizeLinear(x, fine, zero)  d = DequantizeLinear(q, fine, zero)
+      p = QuantizeLinear(d, coarse, zero)  e = DequantizeLinear(p, coarse, zero)
+      f = Flatten(e)  y = Neg(f)  z = Abs(f) })");
+  EXPECT_EQ(slimSoundly(text).count("Sum"), 1U);
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{-0.25, 0.75}));
+}
+
 TEST(SeparateNodes, ABranchMayReadAMovedDequantizedValue) {
   const std::string text = atOpset(17, R"(g (float[N,2] x) => (float[?,?,?] y)
       <float scale = {0.0625}, uint8 zero = {128}, int64[1] axis = {1}, float nothing = {0}> {

@@ -57,14 +57,17 @@ bool takesCacheBuffers(const Graph& graph, const DecoderPorts& ports) {
   return areReadOnlyBy(graph, ports, {Op::MsGroupQueryAttention});
 }
 
+bool onlyShapesKeepCacheBuffersOut(const Graph& graph) {
+  const std::optional<DecoderPorts> ports = decoderPortsOf(graph);
+  return ports && ports->mask && !takesCacheBuffers(graph, *ports) &&
+         areReadOnlyBy(graph, *ports, {Op::MsGroupQueryAttention, Op::Shape});
+}
+
 Transform measureCacheByMask() {
   return {"measure-cache", [](Model& model) {
             const Graph& graph = *model.graph;
             const std::optional<DecoderPorts> ports = decoderPortsOf(graph);
-            if (!ports || !ports->mask || takesCacheBuffers(graph, *ports) ||
-                !areReadOnlyBy(graph, *ports, {Op::MsGroupQueryAttention, Op::Shape})) {
-              return TransformResult();
-            }
+            if (!ports || !ports->mask) return TransformResult();
             for (const DecoderPorts::Cache& cache : ports->caches) {
               for (const Use& use : graph.inputs[cache.input]->uses()) {
                 if (use.node->op == Op::Shape)

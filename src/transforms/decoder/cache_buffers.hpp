@@ -9,7 +9,10 @@ namespace onnxslim {
 /// read them then, and not even their shape may be read.
 bool takesCacheBuffers(const Graph& graph, const DecoderPorts& ports);
 
-/// Has a decoder read the length of its cache off its mask, if that is all that keeps it from taking such buffers.
+/// Whether a decoder would take such buffers if it did not read their shapes.
+bool onlyShapesKeepCacheBuffersOut(const Graph& graph);
+
+/// Has such a decoder read the length of its cache off its mask instead.
 Transform measureCacheByMask();
 
 }  // namespace onnxslim
