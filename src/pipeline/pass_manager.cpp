@@ -80,6 +80,7 @@ void PassManager::fillIn(Report& report) const {
     if (!miss.node->isAttached()) continue;
     report.nearMisses.push_back({miss.node->label(), std::string(key.second), miss.reason});
   }
+  report.nearMisses.insert(report.nearMisses.end(), ledger.compromises.begin(), ledger.compromises.end());
   for (const auto& [op, count] : missedFusions()) report.missedFusions[std::string(typeOf(op))] += count;
   if (!settled_) report.warnings.emplace_back("the passes stopped at their round limit; a second run may remove more");
 }

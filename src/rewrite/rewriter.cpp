@@ -75,11 +75,12 @@ bool Rewriter::tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklis
   } else if (verdict.rewrites) {
     verdict = objectionTo(patch).value_or(verdict);
   }
-  if (!verdict.reason.empty())
+  if (!verdict.rewrites && !verdict.reason.empty())
     ledger_.misses.insert_or_assign({node.id, rule.name},
                                     Ledger::Miss{&node, std::move(verdict.reason), verdict.lacking});
   if (!verdict.rewrites || (filter_ && !filter_(rule, node))) return false;
   if (settings_.onTrace) settings_.onTrace(describeRewrite(commits_ + 1, rule, patch));
+  if (!verdict.reason.empty()) ledger_.compromises.push_back({node.label(), std::string(rule.name), verdict.reason});
   commit(patch, worklist);
   ++commits_;
   ++ledger_.rewrites[rule.name];

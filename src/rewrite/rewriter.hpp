@@ -19,6 +19,8 @@ struct Ledger {
   /// The latest reason that each rule gave for declining each node, by the node's id. Some of these nodes are gone by
   /// now.
   std::map<std::pair<uint32_t, std::string_view>, Miss> misses;
+  /// The rewrites that fell short of what their rule tried first.
+  std::vector<NearMiss> compromises;
 };
 
 /// Tries rules and applies their patches. It applies a patch whole or not at all, and keeps facts and uses true.

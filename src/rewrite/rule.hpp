@@ -11,7 +11,7 @@ namespace onnxslim {
 /// What a rule makes of a node.
 struct Verdict {
   bool rewrites = false;
-  /// Why a rule that recognized its pattern leaves it alone.
+  /// Why a rule that recognized its pattern leaves it alone, or settles for less than it tried first.
   std::string reason;
   /// The operator that the target lacks, if that is the reason.
   std::optional<Op> lacking;

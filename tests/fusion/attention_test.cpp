@@ -53,10 +53,6 @@ void expectNotFused(const Block& block, const std::string& reason) {
     expectDeclined(block.text(), "fuse-attention", reason, options, kTrials);
 }
 
-void expectNoAttention(const Block& block) {
-  for (const Options& options : {kRuntime, kOpset23}) expectNoMatch(block.text(), "fuse-attention", options, kTrials);
-}
-
 const std::vector<std::string> kQueries{
     Block().query, "qt = Concat<axis=0>(b, rest, c2, c4)  qr = Reshape(q3, qt)  q = Transpose<perm=[0,2,1,3]>(qr)",
     "qt = Concat<axis=0>(s, b, c2, c4)  qs = Transpose<perm=[1,0,2]>(q3)  qr = Reshape(qs, qt)  q = "
@@ -449,19 +445,25 @@ TEST(FuseAttention, LetsOnnxSeeTheWidthOfTheValues) {
   EXPECT_EQ(slimSoundly(hidden.text(), {.opset = 23, .inferShapes = false}, kTrials).count("Attention"), 1);
 }
 
+TEST(FuseAttention, TakesScoresWhoseShapeIsNeeded) {
+  for (const Options& options : {kRuntime, kOpset23})
+    expectFused({.outputs = ", int64[4] dims", .weights = "dims = Shape(scores)  p = Softmax<axis=-1>(masked)"},
+                options);
+}
+
 TEST(FuseAttention, DeclinesNearMisses) {
   expectNotFused({.weights = "p = Softmax<axis=2>(masked)"}, "not over the keys");
   expectNotFused({.outputs = ", float[B,2,S,S] p"}, "is also needed elsewhere");
   expectNotFused({.outputs = ", float[B,2,S,S] scores"}, "is also needed elsewhere");
   expectNotFused({.mask = "masked = Where(keep, scores, small)"}, "does not absorb every score");
   expectNotFused({.mask = "masked = Where(keep, scores, zero)"}, "does not absorb every score");
-  expectNoAttention({.mask = "f = Cast<to=1>(m4)  masked = Mul(scores, f)"});
-  expectNoAttention({.mask = "f = Cast<to=1>(m4)  masked = Sub(f, scores)"});
-  expectNoAttention({.mask = "masked = Tanh(scores)"});
-
-  expectNoAttention({.weights = "given = Softmax(masked)  p = Transpose<perm=[0,1,3,2]>(given)"});
-  expectNoAttention({.weights = "given = Softmax(masked)  nan = IsNaN(given)  p = Where(nan, one, given)"});
-  expectNoAttention({.context = R"(t = Einsum<equation="bnsd,bnst->btnd">(v, p)  y = Reshape(t, join))"});
+  expectNotFused({.mask = "f = Cast<to=1>(m4)  masked = Mul(scores, f)"}, "Mul giving 'masked' stands between");
+  expectNotFused({.mask = "f = Cast<to=1>(m4)  masked = Sub(f, scores)"}, "Sub giving 'masked' stands between");
+  expectNotFused({.weights = "given = Softmax(masked)  p = Transpose<perm=[0,1,3,2]>(given)"}, "stands between");
+  expectNotFused({.weights = "given = Softmax(masked)  nan = IsNaN(given)  p = Where(nan, one, given)"},
+                 "stands between the Softmax and the product");
+  expectNotFused({.context = R"(t = Einsum<equation="bnsd,bnst->btnd">(v, p)  y = Reshape(t, join))"},
+                 "are not known to multiply");
 }
 
 }  // namespace

@@ -135,5 +135,41 @@ TEST(FuseEmbedNorm, OnlyWhereNoIdIsNegative) {
                  {.integerLimit = 5});
 }
 
+TEST(FuseRmsNorm, OfEachHeadGoesBeforeTheHeadsAreMoved) {
+  const std::string text = atOpset(17, R"(g (float[B,S,16] x, float[8] Gain) => (float[B,S,2,8] z)
+      <float two = {2}, float one = {1}, float eps = {0.01}, int64[4] cut = {0,0,-1,8}>
+      { split = Reshape(x, cut)  h = Transpose<perm=[0,2,1,3]>(split) )" +
+                                           rmsNorm("h") + " z = Transpose<perm=[0,2,1,3]>(y) }");
+  expectRewrite(text, {"Reshape", "RMSNormalization"}, kOpset23);
+  const Slimmed slimmed = slimSoundly(text, kRuntime);
+  EXPECT_EQ(slimmed.count("SkipSimplifiedLayerNormalization"), 1U) << slimmed.text;
+  EXPECT_EQ(slimmed.count("Transpose"), 0U);
+}
+
+TEST(FuseRmsNorm, TakesTheCastsAroundItUnlessTheWideResultIsNeeded) {
+  const auto with = [](const std::string& outputs) {
+    return atOpset(17, "g (float16[B,S,8] x, float16[8] gain) => (float16[B,S,8] y" + outputs + R"()
+        <float two = {2}, float eps = {0.01}> { w = Cast<to=1>(x)  p = Pow(w, two)  v = ReduceMean<axes=[-1]>(p)
+        e = Add(v, eps)  s = Sqrt(e)  n = Div(w, s)  h = Cast<to=10>(n)  y = Mul(gain, h) })");
+  };
+  const Trials halves{.tolerance = 2e-3};
+  EXPECT_EQ(slimSoundly(with(""), kOpset23, halves).count("Cast"), 0U);
+  EXPECT_EQ(slimSoundly(with(", float[B,S,8] n"), kOpset23, halves).count("Cast"), 2U);
+}
+
+std::string imageModel(const std::string& nodes) {
+  return atOpset(17, R"(g (float[B,3,H,4] x, float[3,1,1] Gain, float[3,1,1] Shift, float[4] Row) => (float[B,3,H,4] y)
+      <float two = {2}, float eps = {0.01}, float[3] ones = {1,1,1}, float[3] zeros = {0,0,0}> {)" +
+                         nodes + "}");
+}
+
+TEST(FuseInstanceNorm, TakesOneFactorAndOffsetForEachChannel) {
+  const Trials filled{.allowEmpty = false};
+  for (const std::string& norm : {layerNorm("2,3", "2,3"), std::string("n = InstanceNormalization(x, ones, zeros) ")}) {
+    expectRewrite(imageModel(norm + "g = Mul(n, Gain)  y = Add(g, Shift)"), {"InstanceNormalization"}, {}, filled);
+    expectRewrite(imageModel(norm + "y = Mul(n, Row)"), {"InstanceNormalization", "Mul"}, {}, filled);
+  }
+}
+
 }  // namespace
 }  // namespace onnxslim::test

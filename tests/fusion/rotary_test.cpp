@@ -44,5 +44,43 @@ TEST(FuseRotary, DeclinesATurnTheOtherWay) {
       "fuse-rotary", kOpset23);
 }
 
+/// Heads of 6, of which `turn` rotates the first 4 into `z`. The tables `c` and `s` have one number for each pair.
+std::string partialRotation(const std::string& turn) {
+  return atOpset(17, R"(g (float[B,S,12] p, float[B,S,2] angles) => (float[B,2,S,6] y)
+      <int64[4] cut = {0,0,-1,6}, int64[4] four = {0,0,0,4}, int64[1] c0 = {0}, int64[1] c1 = {1}, int64[1] c2 = {2},
+       int64[1] c3 = {3}, int64[1] c4 = {4}, int64[1] c6 = {6}>
+      { r = Reshape(p, cut)  whole = Transpose<perm=[0,2,1,3]>(r)  x = Slice(whole, c0, c4, c3)
+        rest = Slice(whole, c4, c6, c3)  a4 = Unsqueeze(angles, c1)  c = Cos(a4)  s = Sin(a4) )" +
+                         turn + " y = Concat<axis=3>(z, rest) }");
+}
+
+std::string interleavedTurn(const std::string& sines) {
+  return R"(even = Slice(x, c0, c4, c3, c2)  odd = Slice(x, c1, c4, c3, c2)  n = Neg(odd)
+      n5 = Unsqueeze(n, c4)  e5 = Unsqueeze(even, c4)  pairs = Concat<axis=4>(n5, e5)  turned = Reshape(pairs, four)
+      c5 = Unsqueeze(c, c4)  cc = Concat<axis=4>(c5, c5)  cos = Reshape(cc, four)  s5 = Unsqueeze(s, c4) )" +
+         sines + " sin = Reshape(ss, four)  a = Mul(x, cos)  b = Mul(turned, sin)  z = Add(a, b)";
+}
+
+TEST(FuseRotary, OnAPartOfEachHeadWithHalvesOrNeighborsAsPairs) {
+  const std::string halves = "low = Slice(x, c0, c2, c3)  high = Slice(x, c2, c4, c3) ";
+  for (const std::string& turn :
+       {halves + R"(n = Neg(high)  turned = Concat<axis=3>(n, low)  cos = Concat<axis=3>(c, c)
+            sin = Concat<axis=3>(s, s)  a = Mul(x, cos)  b = Mul(turned, sin)  z = Add(a, b))",
+        halves + R"(lc = Mul(low, c)  hs = Mul(high, s)  hc = Mul(high, c)  ls = Mul(low, s)  first = Sub(lc, hs)
+            second = Add(hc, ls)  z = Concat<axis=3>(first, second))",
+        interleavedTurn("ss = Concat<axis=4>(s5, s5)")}) {
+    for (const Options& options : {kRuntime, kOpset23}) {
+      const Slimmed slimmed = slimSoundly(partialRotation(turn), options);
+      EXPECT_EQ(slimmed.count("RotaryEmbedding"), 1U) << formatNearMisses(slimmed.report) << slimmed.text;
+      EXPECT_EQ(slimmed.count("Neg") + slimmed.count("Sub"), 0U);
+    }
+  }
+}
+
+TEST(FuseRotary, DeclinesNeighborsWithDifferentAngles) {
+  expectDeclined(partialRotation(interleavedTurn("ss = Concat<axis=4>(s5, c5)")), "fuse-rotary",
+                 "two neighbors in a table may differ", kRuntime);
+}
+
 }  // namespace
 }  // namespace onnxslim::test

@@ -214,12 +214,14 @@ Verdict fuseBlock(Node& root, Patch& patch) {
   const auto found = spellingAt(root);
   if (const auto* verdict = std::get_if<Verdict>(&found)) return *verdict;
   const auto& spelling = std::get<Spelling>(found);
-  if (patch.allows(Op::MsGroupQueryAttention)) {
-    const Verdict verdict = fuseAsGroupQuery(spelling, root, patch);
-    if (verdict.rewrites || spelling.sinks) return verdict;
-    patch.clear();
-  }
-  return fuseExactly(spelling, root, patch);
+  if (!patch.allows(Op::MsGroupQueryAttention)) return fuseExactly(spelling, root, patch);
+  Verdict first = fuseAsGroupQuery(spelling, root, patch);
+  if (first.rewrites || spelling.sinks) return first;
+  patch.clear();
+  Verdict second = fuseExactly(spelling, root, patch);
+  if (second.rewrites && !first.reason.empty())
+    second.reason = "fused, but not as GroupQueryAttention: " + first.reason;
+  return second;
 }
 
 }  // namespace

@@ -37,6 +37,11 @@ Verdict Lowering::run() {
     patch_.replace(keyCache_->present, fused.output(1));
     patch_.replace(valueCache_->present, fused.output(2));
   }
+  Values sources = sizeSourcesOf(block_.query);
+  std::ranges::copy(sizeSourcesOf(block_.key), std::back_inserter(sources));
+  for (const Node* node : block_.spelling.nodes) {
+    if (node->output() != block_.spelling.context) rereadSizes(*node->output(), sources, patch_);
+  }
   patch_.swallow(block_.spelling.nodes);
   return Verdict::rewrite();
 }
@@ -77,10 +82,15 @@ std::optional<Cache> Lowering::cacheOf(const Operand& operand) const {
       continue;
     }
     const auto outputs = std::ranges::count(present->uses(), join->graph->sink, &Use::node);
-    const bool fits = outputs > 0 && outputs + 1 == std::ssize(present->uses()) && join->input(0)->fact.hasRank(4) &&
-                      join->input(1)->fact.hasRank(4) && prover_.equal((*join->input(1)->shape())[2], block_.queries) &&
+    const auto sizes = std::ranges::count_if(present->uses(), [](const Use& use) { return use.node->op == Op::Shape; });
+    const bool fits = outputs > 0 && outputs + sizes + 1 == std::ssize(present->uses()) &&
+                      join->input(0)->fact.hasRank(4) && join->input(1)->fact.hasRank(4) &&
+                      prover_.equal((*join->input(1)->shape())[2], block_.queries) &&
                       prover_.equal(present->shape()->front(), block_.batch);
-    if (fits) return Cache{join->input(0), join->input(1), present, layout.factor};
+    if (!fits) continue;
+    Values sources = sizeSourcesOf(plainOperand(join->input(1), 1));
+    sources.push_back(join->input(0));
+    if (rereadSizes(*present, sources, patch_)) return Cache{join->input(0), join->input(1), present, layout.factor};
   }
   return std::nullopt;
 }

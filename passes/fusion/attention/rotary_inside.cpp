@@ -49,16 +49,21 @@ class RotaryInputs {
     Value* positions = aligned(relayout_.reshape(waves.positions, {batch_, queries_}));
     Value* filler = range(0, keys_);
     Value* shape = builder_.list({batch_, queries_});
+    Value* places = range(keys_ - queries_, keys_);
     Value* laterQueries = scalar(queries_ - 1);
-    if (!areAll({positions, filler, shape, laterQueries})) return false;
+    if (!areAll({positions, filler, shape, places, laterQueries})) return false;
     Value* all = build::concat(patch_, {build::reshape(patch_, positions, {-1}), filler}, 0);
     Value* angles = patch_.add(
         Op::Einsum, {build::cast(patch_, all, DataType::Float), patch_.constant(waves.frequencies, "frequencies")},
         {{"equation", std::string("p,f->pf")}});
     inputs[kCosinesInput] = tableOf(patch_.add(Op::Cos, {angles}), waves.amplitude);
     inputs[kSinesInput] = tableOf(patch_.add(Op::Sin, {angles}), waves.amplitude);
-    Value* rows = patch_.add(Op::Range, {scalar(0), patch_.add(Op::Size, {positions}), scalar(1)});
-    inputs[kTableRowsInput] = patch_.add(Op::Reshape, {rows, shape});
+    Value* tokens = patch_.add(Op::ReduceProd, {shape}, {{"keepdims", int64_t{0}}});
+    inputs[kTableRowsInput] = patch_.add(Op::Reshape, {patch_.add(Op::Range, {scalar(0), tokens, scalar(1)}), shape});
+    // The same numbers as before, from values that are needed anyway.
+    Value* lastPlaces =
+        patch_.add(Op::Gather, {patch_.add(Op::Expand, {places, shape}), scalar(-1)}, {{"axis", int64_t{1}}});
+    inputs[kLastKeysInput] = build::cast(patch_, lastPlaces, DataType::Int32);
     inputs[kKeyCountInput] = countThatRefuses(positions, laterQueries);
     return inputs[kKeyCountInput] != nullptr;
   }

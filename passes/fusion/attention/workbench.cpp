@@ -1,10 +1,15 @@
 #include "fusion/attention/workbench.hpp"
 
+#include <algorithm>
+
 namespace onnxslim::attention {
 namespace {
 
-/// Offers the value that the operand's projection reads, since the projection may be fused next.
-void offerAbove(const Operand& operand, ShapeBuilder& builder) {
+bool readsSize(const Use& use) { return use.node->op == Op::Shape; }
+
+}  // namespace
+
+Values sizeSourcesOf(const Operand& operand) {
   Value* value = operand.back().source;
   for (const Op op : {Op::Split, Op::Add, Op::MatMul}) {
     const Node* node = value->producedBy(op);
@@ -12,10 +17,22 @@ void offerAbove(const Operand& operand, ShapeBuilder& builder) {
   }
   // A cache that is joined here may become an output of the fused operator.
   const Node* join = value->producedBy(Op::Concat);
-  for (Value* part : join != nullptr && value->fact.hasRank(4) ? join->inputs() : Values{value}) builder.offer(part);
+  return join != nullptr && value->fact.hasRank(4) ? join->inputs() : Values{value};
 }
 
-}  // namespace
+bool rereadSizes(const Value& value, const Values& sources, Patch& patch) {
+  if (std::ranges::none_of(value.uses(), readsSize)) return true;
+  ShapeBuilder builder(patch, patch.prover());
+  for (Value* source : sources) builder.offer(source);
+  for (const Use& use : value.uses()) {
+    if (!readsSize(use)) continue;
+    const auto request = use.node->graph == value.graph ? builder.requestFor(*use.node->output()) : std::nullopt;
+    const auto plan = request ? builder.plan(*request) : std::nullopt;
+    if (!plan) return false;
+    patch.replace(use.node->output(), plan->build());
+  }
+  return true;
+}
 
 Workbench::Workbench(const Block& block, const Prover& prover, Patch& patch)
     : block(block),
@@ -28,7 +45,9 @@ Workbench::Workbench(const Block& block, const Prover& prover, Patch& patch)
     builder.offer(step.term);
     builder.offer(step.condition);
   }
-  for (const Operand* operand : {&block.query, &block.key}) offerAbove(*operand, builder);
+  for (const Operand* operand : {&block.query, &block.key}) {
+    for (Value* source : sizeSourcesOf(*operand)) builder.offer(source);
+  }
 }
 
 Value* Workbench::expand(Value* x, const Shape& target) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tensor/view.hpp"
 #include "transforms/quantize/carriers.hpp"
 #include "transforms/quantize/packing.hpp"
@@ -92,16 +94,20 @@ class StandardCarrier {
   /// Those rows as int8.
   Value* unpack(const Site& site, Value* rows, size_t rank) const {
     if (form_.bits == 8) return rows;
-    return joinRows(site, site.add(Op::Gather, {site.constant(codesOfEachByte()), site.cast(rows, DataType::Int32)}), rank);
+    return joinRows(site, site.add(Op::Gather, {site.constant(codesOfEachByte()), site.cast(rows, DataType::Int32)}),
+                    rank);
   }
 
   /// A table is turned before it is dequantized, since runtimes then do that only once.
   Value* depthFirstWeight(const Site& site) const {
     const auto turn = [&](Value* matrix) { return site.add(Op::Transpose, {matrix}, {{"perm", Ints{1, 0}}}); };
     if (isCastTable()) return turn(joinRows(site, castAndScale(site, codes_, scales_), 1));
+    // ONNX Runtime cannot load a product that it fuses with a weight of an outer graph. It fuses no negative axis.
+    const auto isHere = [&](const Reader& reader) { return reader.node->graph == site.node().graph; };
+    const bool mayBeOuter = site.node().graph->owner != nullptr && !std::ranges::all_of(weight_.readers, isHere);
     return dequantize(site, isTable_ ? turn(unpack(site, codes_, 1)) : codes_,
                       isTable_ && form_.blockSize ? turn(scales_) : scales_,
-                      std::ssize(dims()) - (form_.blockSize ? 2 : 1));
+                      (mayBeOuter ? 0 : std::ssize(dims())) - (form_.blockSize ? 2 : 1));
   }
 
   Value* kernel(const Site& site) const {

@@ -1,0 +1,69 @@
+#include "decoder/decoder.hpp"
+
+namespace onnxslim::test {
+namespace {
+
+class GenAiConfig : public CommandTest {
+ protected:
+  static constexpr const char* kCommand = "in out --target onnxruntime-genai";
+
+  GenAiConfig() {
+    put("in/model.onnx", Decoder().text());
+    writeFile(folder / "in/config.json", R"({"eos_token_id": 2, "n_positions": 64, "num_attention_heads": 99})");
+  }
+
+  Json written() const { return Json::parse(read("out/genai_config.json")); }
+};
+
+TEST_F(GenAiConfig, TakesTheSizesFromTheGraphAndTheTokensFromTheSettings) {
+  writeFile(folder / "in/generation_config.json", R"({"eos_token_id": [5, 6]})");
+  ASSERT_EQ(run(kCommand), 0) << printed;
+  const Json model = written().at("model");
+  EXPECT_EQ(model.at("eos_token_id"), Json({5, 6}));
+  EXPECT_EQ(model.at("context_length"), 64);
+  EXPECT_EQ(model.at("vocab_size"), 40);
+  const Json& decoder = model.at("decoder");
+  EXPECT_EQ(decoder.at("num_attention_heads"), 4);
+  EXPECT_EQ(decoder.at("num_key_value_heads"), 2);
+  EXPECT_EQ(decoder.at("head_size"), 16);
+  EXPECT_EQ(decoder.at("inputs").at("past_key_names"), "past%dkey");
+  EXPECT_EQ(decoder.at("outputs").at("present_value_names"), "present%dvalue");
+  EXPECT_EQ(written().at("search").at("past_present_share_buffer"), true);
+}
+
+TEST_F(GenAiConfig, SharesNoBufferWithoutGroupQueryAttention) {
+  put("in/model.onnx", Decoder{.visible = "visible = GreaterOrEqual(keyPlaces, i0)"}.text());
+  ASSERT_EQ(run(kCommand), 0) << printed;
+  EXPECT_EQ(written().at("search").at("past_present_share_buffer"), false);
+}
+
+TEST_F(GenAiConfig, NamesAModelInASubfolder) {
+  fs::create_directory(folder / "in/onnx");
+  fs::rename(folder / "in/model.onnx", folder / "in/onnx/model.onnx");
+  ASSERT_EQ(run(kCommand), 0) << printed;
+  EXPECT_EQ(written().at("model").at("decoder").at("filename"), "onnx/model.onnx");
+}
+
+TEST_F(GenAiConfig, KeepsTheUsersOwn) {
+  writeFile(folder / "in/genai_config.json", "{}");
+  ASSERT_EQ(run(kCommand), 0) << printed;
+  EXPECT_EQ(read("out/genai_config.json"), "{}");
+}
+
+TEST_F(GenAiConfig, IsOnlyForADecoderUnderItsTarget) {
+  ASSERT_EQ(run("in out --target onnxruntime"), 0) << printed;
+  put("in/model.onnx", kLayer);
+  ASSERT_EQ(run(kCommand), 0) << printed;
+  EXPECT_FALSE(exists("out/genai_config.json"));
+}
+
+TEST_F(GenAiConfig, DamagedSettingsGiveAWarningThatNamesTheFile) {
+  writeFile(folder / "in/config.json", "{");
+  ASSERT_EQ(run(kCommand), 0) << printed;
+  EXPECT_TRUE(says("config.json' is not a JSON object"));
+  EXPECT_TRUE(exists("out/model.onnx"));
+  EXPECT_FALSE(exists("out/genai_config.json"));
+}
+
+}  // namespace
+}  // namespace onnxslim::test

@@ -1,0 +1,104 @@
+#include "quantize/fixture.hpp"
+#include "transforms/quantize/budget.hpp"
+
+namespace onnxslim::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+class Calibration : public QuantizeTest {
+ protected:
+  static Options calibrated(Target target = Target::Onnx) {
+    Options options = at(Quantization::Q4, target);
+    options.quantize.calibrate = true;
+    return options;
+  }
+
+  /// One less the cosine, with calibration and without.
+  double ratioOfLosses(const std::string& graph) {
+    return (1 - cosineOf(quantized(graph, calibrated()))) / (1 - cosineOf(quantized(graph, at(Quantization::Q4))));
+  }
+};
+
+/// The product's inputs lie in a space of 4 dims, so nearly all of the rounding error can be moved out of it.
+std::string narrowInputs(const std::string& weight, const std::string& product) {
+  return "g (float[N,S,4] x, bool c, float[4,64] Spread, " + weight +
+         R"( W) => (float[?,48] y) <int64[2] rows = {-1, 64}> {
+      wide = MatMul(x, Spread)  h = Reshape(wide, rows) )" +
+         product + "}";
+}
+
+TEST_F(Calibration, LowersTheLossWhicheverWayTheWeightIsStored) {
+  EXPECT_LT(ratioOfLosses(narrowInputs("float[64,48]", "y = MatMul(h, W)")), 0.4);
+  EXPECT_LT(ratioOfLosses(narrowInputs("float[48,64]", "y = Gemm<transB = 1>(h, W)")), 0.4);
+}
+
+TEST_F(Calibration, ReachesAProductInABranch) {
+  EXPECT_LT(ratioOfLosses(narrowInputs("float[64,48]", R"(y = If(c) <
+      then_branch = t () => (float[?,48] a) { n = Neg(h)  a = MatMul(n, W) },
+      else_branch = e () => (float[?,48] b) { twice = Add(h, h)  b = MatMul(twice, W) }>)")),
+            0.4);
+}
+
+TEST_F(Calibration, ADecoderWritesItsOwnTextAndTheSameEachTime) {
+  const std::string decoder = R"(g (int64[B,S] ids, float[B,1,P,32] past, float[50,32] Table, float[32,50] Head)
+      => (float[B,S,50] logits, float[B,1,?,32] present) <int64[1] one = {1}> {
+      rows = Gather(Table, ids)  fresh = Unsqueeze(rows, one)  present = Concat<axis = 2>(past, fresh)
+      mean = ReduceMean<axes = [2], keepdims = 0>(present)  h = Add(rows, mean)  logits = MatMul(h, Head) })";
+  EXPECT_THAT(quantized(decoder, calibrated(Target::OnnxRuntime)).notes,
+              Contains("Calibrated 1 weight on text that the model wrote itself."));
+  const std::string first = read("out.onnx");
+  quantized(decoder, calibrated(Target::OnnxRuntime));
+  EXPECT_EQ(read("out.onnx"), first);
+}
+
+TEST_F(Calibration, AModelThatCannotRunIsRoundedToTheNearestStepWithAWarning) {
+  put("raw.onnx", R"(<opset_import: ["" : 17, "other" : 1]>
+      g (float[N,64] x, float[64,64] W) => (float[N,64] y) { p = MatMul(x, W)  y = other.Unknown(p) })");
+  EXPECT_EQ(run("raw.onnx plain.onnx --quantize q8"), 0);
+  EXPECT_EQ(run("raw.onnx out.onnx --quantize q8 --calibrate"), 0);
+  EXPECT_TRUE(says("warning: the model could not be run for calibration"));
+  EXPECT_EQ(read("out.onnx"), read("plain.onnx"));
+}
+
+/// The weights are of one size, but the output hardly depends on the first.
+constexpr const char* kUnequal = R"(g (float[N,64] x, float[64,64] Faint, float[64,64] Loud) => (float[N,64] y) {
+    a = MatMul(x, Faint)  s = Sigmoid(a)  t = Sigmoid(s)  u = Sigmoid(t)  b = MatMul(x, Loud)  y = Add(u, b) })";
+
+TEST_F(Calibration, FittingSpendsTheBytesWhereTheOutputCares) {
+  Options options{.target = Target::OnnxRuntime};
+  options.quantize.fitSize = 8500;
+  const Report outcome = quantized(kUnequal, options);
+  EXPECT_LE(fs::file_size(folder / "out.onnx"), 8500U);
+  std::map<std::string, int> bits;
+  for (const QuantizedWeight& weight : outcome.quantization->quantized) bits[weight.name] = weight.bits;
+  EXPECT_EQ(bits, (std::map<std::string, int>{{"Faint", 4}, {"Loud", 8}}));
+}
+
+TEST_F(Calibration, FittingNeverPassesTheSizeAndLeavesFloatsWhereThereIsRoom) {
+  put("raw.onnx", kUnequal);
+  for (const int size : {6500, 9000, 12000, 21000, 30000}) {
+    EXPECT_EQ(run("raw.onnx out.onnx --fit-size " + std::to_string(size)), 0) << printed;
+    EXPECT_LE(fs::file_size(folder / "out.onnx"), size);
+  }
+  EXPECT_TRUE(says("1 stayed float"));
+  EXPECT_EQ(run("raw.onnx out.onnx --fit-size 1MB"), 0);
+  EXPECT_TRUE(says("The model fits without quantizing."));
+}
+
+TEST_F(Calibration, IfNothingFitsTheGateGivesTheSmallestSize) {
+  put("raw.onnx", kUnequal);
+  EXPECT_TRUE(fails("raw.onnx out.onnx --fit-size 1kB", 4, "fails --fit-size: the smallest size is"));
+  EXPECT_THAT(printed, HasSubstr("(" + std::to_string(fs::file_size(folder / "out.onnx")) + " bytes)"));
+}
+
+TEST(SpendBytes, SkipsAnOfferThatIsTooLargeAndTakesTheNext) {
+  const std::vector<std::vector<quantize::Width>> widths{{{10, 100}, {60, 0}}, {{10, 3}, {20, 1}, {40, 0}}, {}};
+  EXPECT_EQ(quantize::spendBytes(widths, 50), (std::vector<size_t>{1, 0, 0}));
+  EXPECT_EQ(quantize::spendBytes(widths, 49), (std::vector<size_t>{0, 2, 0}));
+  EXPECT_EQ(quantize::spendBytes(widths, 9), (std::vector<size_t>{0, 0, 0}));
+}
+
+}  // namespace
+}  // namespace onnxslim::test

@@ -1,0 +1,156 @@
+#include "quantize/fixture.hpp"
+
+namespace onnxslim::test {
+namespace {
+
+using enum Quantization;
+using testing::Contains;
+using testing::HasSubstr;
+
+class Carriers : public QuantizeTest {
+ protected:
+  /// Under both targets and at both widths, every large weight is taken and the results stay close.
+  void expectAllTaken(const std::string& graph, size_t weights) {
+    for (const Target target : {Target::Onnx, Target::OnnxRuntime}) {
+      for (const Quantization type : {Q8, Q4}) {
+        SCOPED_TRACE(targetNames().at(static_cast<size_t>(target)) + (type == Q8 ? " q8" : " q4"));
+        const Report outcome = quantized(graph, at(type, target));
+        EXPECT_EQ(outcome.quantization->quantized.size(), weights);
+        EXPECT_GT(cosineOf(outcome), type == Q8 ? 0.999 : 0.97);
+        EXPECT_LT(outcome.after.bytes, outcome.before.bytes / 2);
+      }
+    }
+  }
+
+  std::string whyKept(const std::string& graph, const Options& options) {
+    put("raw.onnx", graph);
+    const Report outcome = slim(folder / "raw.onnx", folder / "out.onnx", options);
+    EXPECT_TRUE(outcome.quantization->quantized.empty());
+    return outcome.quantization->keptFloat.at(0).reason;
+  }
+};
+
+TEST_F(Carriers, TakeProductsWhateverTheirSizesAndFlags) {
+  expectAllTaken(kTwoLayers, 2);
+  expectAllTaken("g (float[N,S,77] x, float[77,45] W) => (float[N,S,45] y) { y = MatMul(x, W) }", 1);
+  expectAllTaken(R"(g (float[96,N] x, float[50,96] W, float[50] B) => (float[N,50] y) {
+      y = Gemm<transA = 1, transB = 1, alpha = 0.5, beta = 2.0>(x, W, B) })",
+                 1);
+}
+
+TEST_F(Carriers, KeepATableAndItsOutputHeadOneTensor) {
+  expectAllTaken(R"(g (int64[N,S] ids, float[200,64] Table) => (float[N,S,200] y) {
+      rows = Gather(Table, ids)  h = Tanh(rows)  head = Transpose(Table)  y = MatMul(h, head) })",
+                 1);
+}
+
+TEST_F(Carriers, TakeWeightsInBranches) {
+  expectAllTaken(R"(g (float[N,64] x, bool c, float[64,64] A, float[64,64] B) => (float[N,64] y) {
+      y = If(c) <then_branch = t () => (float[N,64] a) { a = MatMul(x, A) },
+                 else_branch = e () => (float[N,64] b) { b = MatMul(x, B) }> })",
+                 2);
+}
+
+TEST_F(Carriers, TakeThePackedWeightOfAnAttention) {
+  const Report outcome = quantized(R"(<opset_import: ["" : 17, "com.microsoft" : 1]>
+      g (float[N,S,32] x, float[32,96] W, float[96] B) => (float[N,S,32] y) {
+        y = com.microsoft.Attention<num_heads = 4>(x, W, B) })",
+                                   at(Q8, Target::OnnxRuntime));
+  EXPECT_EQ(count(outcome, "MatMulNBits"), 1U);
+  EXPECT_GT(cosineOf(outcome), 0.995);
+}
+
+TEST_F(Carriers, TheDefaultTargetGetsStandardOperatorsAndOpset21OnlyFor4Bits) {
+  const Report wide = quantized(kTwoLayers, at(Q8));
+  EXPECT_EQ(wide.after.opsets, (std::map<std::string, int64_t>{{"ai.onnx", 17}}));
+  EXPECT_EQ(count(wide, "DequantizeLinear"), 2U);
+  const Report narrow = quantized(kTwoLayers, at(Q4));
+  EXPECT_EQ(narrow.after.opsets, (std::map<std::string, int64_t>{{"ai.onnx", 21}}));
+  EXPECT_THAT(narrow.notes, Contains(HasSubstr("Raised the opset from 17 to 21")));
+  EXPECT_TRUE(fails("raw.onnx other.onnx --quantize q4 --opset 18", 1, "need opset 21"));
+}
+
+TEST_F(Carriers, ATableIsDequantizedAfterItsGather) {
+  quantized("g (int64[N] ids, float[200,64] Table) => (float[N,64] y) { y = Gather(Table, ids) }", at(Q4));
+  const std::string text = printModel(folder / "out.onnx");
+  EXPECT_LT(text.find("Gather"), text.find("DequantizeLinear"));
+}
+
+TEST_F(Carriers, NumbersThatLieOnTheStepsComeBackExactly) {
+  std::string numbers;
+  for (int i = 0; i < 32 * 32; ++i) numbers += (i > 0 ? "," : "") + std::to_string(((i / 32) % 16 - 8) * (i % 32 + 1));
+  quantized("g (float[1,32] x) => (float[1,32] y) <float[32,32] w = {" + numbers + "}> { y = MatMul(x, w) }", at(Q4));
+  std::vector<double> third(32);
+  third[2] = 1;
+  const Tensor x = Tensor::ofNumbers(DataType::Float, {1, 32}, third);
+  const std::vector<double> row = Session::ofFile(folder / "out.onnx").run({{"x", x}}, {"y"})[0][0].numbers();
+  for (size_t column = 0; column < 32; ++column) EXPECT_EQ(row[column], -6.0 * static_cast<double>(column + 1));
+}
+
+TEST_F(Carriers, AConvolutionIsTakenOnlyAt8Bits) {
+  const std::string graph = "g (float[N,16,H,W] x, float[24,16,3,3] K) => (float[N,24,?,?] y) { y = Conv(x, K) }";
+  for (const Target target : {Target::Onnx, Target::OnnxRuntime})
+    EXPECT_GT(cosineOf(quantized(graph, at(Q8, target))), 0.9999);
+  EXPECT_THAT(whyKept(graph, at(Q4)), HasSubstr("only to 8 bits"));
+}
+
+TEST_F(Carriers, Q4InHalfPrecisionHasHalfScales) {
+  Options options = at(Q4, Target::OnnxRuntime);
+  const uint64_t single = quantized(kTwoLayers, options).after.bytes;
+  options.precision.type = Precision::Fp16;
+  const Report outcome = quantized(kTwoLayers, options);
+  EXPECT_EQ(outcome.after.outputs.at(0).type, "float16");
+  EXPECT_LT(outcome.after.bytes, single);
+  EXPECT_GT(cosineOf(outcome), 0.97);
+}
+
+TEST_F(Carriers, SayWhyAWeightStays) {
+  EXPECT_EQ(whyKept("g (float[N,8] x, float[8,8] W) => (float[N,8] y) { y = MatMul(x, W) }", at(Q8)), "it is small");
+  EXPECT_THAT(whyKept(R"(g (float[N,32] x, float[32,32] W) => (float[N,32] y) <float zero = {0}> {
+      infinite = Div(W, zero)  y = MatMul(x, infinite) })",
+                      at(Q8)),
+              HasSubstr("not finite"));
+  EXPECT_THAT(
+      whyKept("g (float[32,32] x, float[32,32] W) => (float[32,32] y) { p = MatMul(x, W)  y = Add(p, W) }", at(Q8)),
+      HasSubstr("needs it as floats"));
+  Options keeping = at(Q4);
+  keeping.quantize.keepFloat = {"MatMul"};
+  EXPECT_EQ(whyKept(kTwoLayers, keeping), "--keep-float names 'MatMul'");
+}
+
+TEST_F(Carriers, LeaveAQuantizedModelAsItIs) {
+  const Report first = quantized(kTwoLayers, at(Q4, Target::OnnxRuntime));
+  const Report second = slim(folder / "out.onnx", folder / "again.onnx", at(Q4, Target::OnnxRuntime));
+  EXPECT_EQ(second.after.ops, first.after.ops);
+  EXPECT_TRUE(second.quantization->quantized.empty());
+}
+
+TEST_F(Carriers, TheBytesDoNotDependOnTheNumberOfCores) {
+  put("raw.onnx", "g (float[N,700] x, float[700,900] W) => (float[N,900] y) { y = MatMul(x, W) }");
+  EXPECT_EQ(shell("for t in onnx onnxruntime; do $SLIM raw.onnx a.onnx --quantize q4 --target $t && "
+                  "taskset -c $(taskset -cp $$ | grep -o '[0-9]*$') $SLIM raw.onnx b.onnx --quantize q4 --target $t && "
+                  "cmp a.onnx b.onnx || exit 1; done"),
+            0)
+      << printed;
+}
+
+TEST_F(Carriers, TheCheckReportsTheLossAndHoldsItToALeastCosine) {
+  put("raw.onnx", kTwoLayers);
+  const Json after = result("raw.onnx out.onnx --quantize q4 --block-size 16 --model-check");
+  EXPECT_EQ(after["quantization"]["quantized"][0]["block_size"], 16);
+  EXPECT_EQ(after["quantization"]["share"], 1);
+  EXPECT_GT(after["loss"]["outputs"][0]["kl_divergence"], 0);
+  EXPECT_EQ(after["check"]["outputs"][0]["absolute_error"], 0);
+  EXPECT_TRUE(fails("raw.onnx other.onnx --quantize q4 --min-cosine 0.9999", 3, "has a cosine of 0.9"));
+  EXPECT_FALSE(exists("other.onnx"));
+}
+
+TEST_F(Carriers, FlagsThatDoNotGoTogetherAreUsageErrors) {
+  for (const char* flags : {"--quantize q5", "--block-size 32", "--quantize q4 --block-size 33", "--calibrate",
+                            "--fit-size 1MB --quantize q4", "--variants q4 --quantize q4", "--variants q3"}) {
+    EXPECT_EQ(run(std::string("raw.onnx out.onnx ") + flags), 2) << flags;
+  }
+}
+
+}  // namespace
+}  // namespace onnxslim::test
