@@ -158,11 +158,49 @@ Verdict concealInGraph(Graph& graph, Patch& patch) {
   return patch.nodes().empty() ? Verdict::noMatch() : Verdict::rewrite();
 }
 
+/// What a runtime would fold the value to. It must be foldable. Null if that fails.
+Value* foldedCopyOf(Value* value, Patch& patch, std::unordered_map<Value*, Value*>& folded) {
+  constexpr uint64_t kMemoryLimit = uint64_t{4} << 20U;
+  if (value == nullptr || value->constant) return value;
+  if (const auto known = folded.find(value); known != folded.end()) return known->second;
+  const auto numbers = value->fact.constantElements();
+  if (const auto dims = value->fact.staticDims(); numbers && dims)
+    return patch.constant(Tensor::ofIntegers(value->type(), *dims, *numbers));
+  const Node* node = value->producer;
+  if (node == nullptr || !node->subgraphs().empty()) return nullptr;
+  Values inputs;
+  for (Value* input : node->inputs()) {
+    inputs.push_back(foldedCopyOf(input, patch, folded));
+    if (input != nullptr && inputs.back() == nullptr) return folded[value] = nullptr;
+  }
+  Node& copy = patch.addLike(*node, inputs);
+  if (!whyDisputed(copy).empty()) return folded[value] = nullptr;
+  try {
+    const auto index = static_cast<size_t>(std::ranges::find(node->outputs, value) - node->outputs.begin());
+    const std::optional<Tensor> result = evaluateInRuntime(patch.model(), copy, kMemoryLimit).at(index);
+    return folded[value] = result ? patch.constant(*result) : nullptr;
+  } catch (const RuntimeFailure&) {
+    return folded[value] = nullptr;
+  }
+}
+
+/// Nothing can be concealed behind a condition that the runtime folds. One is left only where folding is skipped.
+Verdict foldConditionOfMisfit(Node& node, Patch& patch) {
+  const auto holdsOne = [&](Graph* branch) { return holdsMisfit(patch.model(), *branch, true); };
+  if (!isFoldable(*node.input(0)) || std::ranges::none_of(node.subgraphs(), holdsOne)) return Verdict::noMatch();
+  std::unordered_map<Value*, Value*> folded;
+  Value* condition = foldedCopyOf(node.input(0), patch, folded);
+  if (condition == nullptr) return Verdict::noMatch();
+  patch.rewire(node, 0, condition);
+  return Verdict::rewrite();
+}
+
 /// An If with a known condition is left only where the user has skipped its rule. The runtime inlines such an If
 /// itself, and may crash if it then inlines another one that stood inside.
 Verdict dropUntakenMisfit(Node& node, Patch& patch) {
   const auto condition = node.input(0)->fact.constantElements();
-  if (!condition || condition->size() != 1) return Verdict::noMatch();
+  if (!condition) return node.input(0)->constant ? Verdict::noMatch() : foldConditionOfMisfit(node, patch);
+  if (condition->size() != 1) return Verdict::noMatch();
   Graph& taken = *node.subgraph(condition->front() != 0 ? "then_branch" : "else_branch");
   Graph& untaken = *node.subgraph(condition->front() != 0 ? "else_branch" : "then_branch");
   bool stopsLoading =

@@ -84,6 +84,8 @@ Verdict replaceWithInstanceNorm(const Norm& norm, Patch& patch) {
       norm.axes.front() != 2 || norm.axes.size() + 2 != shape.size() || !patch.target().fuses(norm.x->type())) {
     return Verdict::noMatch();
   }
+  // The kernel ends the process on a channel without elements.
+  if (!patch.prover().atLeast(product(std::span(shape).subspan(2)), 1)) return Verdict::noMatch();
   Value* result = norm.result;
   const auto [scale, shift] = takeChannelAffine(result, channels, patch);
   if (result == norm.result && constants(std::span(shape).subspan(2))) return Verdict::noMatch();

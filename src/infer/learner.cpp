@@ -98,6 +98,15 @@ void Learner::assumeEqual(const Dim& a, const Dim& b) {
   assumeAtLeast(-difference, 0);
 }
 
+void Learner::define(const Dim& dim, const Dim& value) {
+  const Dim symbol = resolve(dim);
+  const Dim resolved = resolve(value);
+  const auto atom = symbol.asAtom();
+  const bool isFree = atom != nullptr && atom->kind == Kind::Symbol && !symbolsOf({resolved}).contains(atom->id);
+  if (assumptionCount_ == nullptr || !isFree || !resolved.isKnown()) return assumeEqual(dim, value);
+  record(symbol, resolved);
+}
+
 /// Solves `difference = 0` for the newest symbol, or for a choice among operands that something lighter can replace.
 bool Learner::substitute(const Dim& difference) {
   const uint32_t newest = symbolsOf({difference}).rbegin()->first;

@@ -12,6 +12,8 @@ class Learner : public Prover {
   Learner(Graph& scope, size_t* assumptionCount) : Prover(scope), assumptionCount_(assumptionCount) {}
 
   void assumeEqual(const Dim& a, const Dim& b);
+  /// The same, but `dim` is the one to be replaced, if it is a symbol. That keeps the bounds of the parts of `value`.
+  void define(const Dim& dim, const Dim& value);
   void assumeAtLeast(const Dim& dim, int64_t least);
   /// Two dims meet in a broadcast or as a size and its bound. Symbols that share a name are then taken to be one.
   void meet(const Dim& a, const Dim& b);

@@ -18,6 +18,8 @@ struct Decoder {
       q = Add(qa, qb)  k = Add(ka, kb))";
   /// From the places of the queries, a column, and of the keys, a row.
   std::string visible = "visible = LessOrEqual(keyPlaces, queryPlaces)";
+  std::string bias = R"(
+      m4 = Unsqueeze(mask, middle)  real = Cast<to=9>(m4)  keep = And(real, visible)  bias = Where(keep, zero, lowest))";
   std::string scores = "scores = Mul(raw, quarter)";
   std::string weights = "p = Softmax<axis=-1>(masked)";
 
@@ -42,13 +44,13 @@ struct Decoder {
          total = Add(old, fresh)  keyPlaces = Range(i0, total, i1)  places = Range(old, total, i1)
          queryPlaces = Unsqueeze(places, c1)
          {}
-         m4 = Unsqueeze(mask, middle)  real = Cast<to=9>(m4)  keep = And(real, visible)  bias = Where(keep, zero, lowest)
+         {}
          turned = Transpose<perm=[0,1,3,2]>(keys)  raw = MatMul(q, turned)
          {}
          masked = Add(scores, bias)
          {}
          c = MatMul(p, values)  t = Transpose<perm=[0,2,1,3]>(c)  y = Reshape(t, join)  logits = MatMul(y, Head) }})",
-                                   rotate, visible, scores, weights));
+                                   rotate, visible, bias, scores, weights));
   }
 };
 

@@ -95,6 +95,14 @@ TEST_F(GroupQuery, ReadsASlidingWindowOffTheMask) {
   EXPECT_THAT(outcome.text, testing::ContainsRegex("local_window_size(: int)? = 3"));
 }
 
+TEST_F(GroupQuery, TakesATriangleThatIsAsWideAsTheMask) {
+  expectLowered({.visible = "width = Shape<start=1>(mask)  height = Shape<start=1>(ids)", .bias = R"(
+      box = Concat<axis=0>(height, width)  full = Expand(lowest, box)  triangle = Trilu(full, i1)
+      later = Greater(keyPlaces, queryPlaces)  factors = Cast<to=1>(later)  causal = Mul(triangle, factors)
+      m4 = Unsqueeze(mask, middle)  m = Cast<to=1>(m4)  sum = Add(causal, m)  pads = Equal(sum, zero)
+      bias = Where(pads, lowest, causal))"});
+}
+
 TEST_F(GroupQuery, TakesACapAndSinks) {
   expectLowered({.scores = "s0 = Mul(raw, quarter)  s1 = Div(s0, cap)  s2 = Tanh(s1)  scores = Mul(s2, cap)"});
   expectLowered({.weights = R"(
@@ -112,6 +120,7 @@ TEST_F(GroupQuery, AMaskThatShowsALaterKeyKeepsTheOtherForms) {
 TEST_F(GroupQuery, PromptsWhosePositionsDisagreeAreAnErrorAndNoWrongResult) {
   expectLowered({});
   EXPECT_THROW(Conversation(folder / "out.onnx", {0, 0}).step(4, 2), RuntimeFailure);
+  EXPECT_NO_THROW(Conversation(folder / "out.onnx", {0, 0}).step(1));
   EXPECT_THAT(Conversation(folder / "out.onnx", {0}).step(4, 2),
               testing::Pointwise(testing::DoubleNear(2e-3), Conversation(folder / "raw.onnx", {0}).step(4, 2)));
 }
@@ -128,7 +137,7 @@ TEST_F(GroupQuery, TheCheckKnowsItsLimitsAndItCanBeQuantizedAndHalved) {
   put("raw.onnx", Decoder().text());
   for (const std::string flags : {"", "--quantize q4", "--quantize q8 --dtype fp16"}) {
     const Json outcome = result("raw.onnx out.onnx --target onnxruntime-genai --model-check " + flags);
-    EXPECT_EQ(outcome.at("after").at("ops").value("GroupQueryAttention", 0), 1) << flags;
+    EXPECT_EQ(outcome.at("ops").value("GroupQueryAttention", 0), 1) << flags;
   }
 }
 

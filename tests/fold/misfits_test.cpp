@@ -91,6 +91,18 @@ TEST(ConcealMisfit, DropsABranchThatIsKnownNotToRunEvenIfItsRuleIsSkipped) {
   EXPECT_EQ(slimmed.count("MatMul"), 0U);
 }
 
+TEST(ConcealMisfit, DropsABranchWhoseConditionOnlyTheRuntimeWouldFold) {
+  const std::string text = atOpset(17, R"(g (float[2,4] x) => (float[?,?] y) <float[3,1] w = {1,2,3}, float far = {9}> {
+      s = Shape(x)  r = Reshape(x, s)  n = Size(x)  f = Cast<to = 1>(n)  root = Sqrt(f)  c = Greater(root, far)
+      y = If(c) <then_branch = t () => (float[?,?] a) { a = MatMul(r, w) },
+                 else_branch = e () => (float[?,?] b) { b = Tanh(r) }> })");
+  const TempDir folder;
+  writeText(folder / "raw.onnx", text);
+  const Report report = slim(folder / "raw.onnx", folder / "slim.onnx", {.skip = {"fold-constant", "inline-if"}});
+  EXPECT_FALSE(report.after.ops.contains("MatMul"));
+  EXPECT_NO_THROW(Session::ofFile(folder / "slim.onnx", RuntimeLevel::Default));
+}
+
 TEST(ConcealMisfit, ReachesABranchInAFunction) {
   const Slimmed slimmed = slimSoundly(R"(<opset_import: ["" : 17, "own" : 1]>
       g (float[N,4] x, bool c) => (float[?,?] y) <float[3,1] w = {1,2,3}> {

@@ -157,8 +157,9 @@ TEST(FuseRmsNorm, TakesTheCastsAroundItUnlessTheWideResultIsNeeded) {
   EXPECT_EQ(slimSoundly(with(", float[B,S,8] n"), kOpset23, halves).count("Cast"), 2U);
 }
 
-std::string imageModel(const std::string& nodes) {
-  return atOpset(17, R"(g (float[B,3,H,4] x, float[3,1,1] Gain, float[3,1,1] Shift, float[4] Row) => (float[B,3,H,4] y)
+std::string imageModel(const std::string& nodes, const std::string& height = "5") {
+  return atOpset(17, "g (float[B,3," + height +
+                         R"(,4] x, float[3,1,1] Gain, float[3,1,1] Shift, float[4] Row) => (float[B,3,?,4] y)
       <float two = {2}, float eps = {0.01}, float[3] ones = {1,1,1}, float[3] zeros = {0,0,0}> {)" +
                          nodes + "}");
 }
@@ -167,8 +168,13 @@ TEST(FuseInstanceNorm, TakesOneFactorAndOffsetForEachChannel) {
   const Trials filled{.allowEmpty = false};
   for (const std::string& norm : {layerNorm("2,3", "2,3"), std::string("n = InstanceNormalization(x, ones, zeros) ")}) {
     expectRewrite(imageModel(norm + "g = Mul(n, Gain)  y = Add(g, Shift)"), {"InstanceNormalization"}, {}, filled);
-    expectRewrite(imageModel(norm + "y = Mul(n, Row)"), {"InstanceNormalization", "Mul"}, {}, filled);
+    EXPECT_EQ(slimSoundly(imageModel(norm + "y = Mul(n, Row)"), {}, filled).count("Mul"), 1U);
   }
+}
+
+TEST(FuseInstanceNorm, LeavesChannelsThatMayBeEmpty) {
+  EXPECT_EQ(slimSoundly(imageModel(layerNorm("2,3", "2,3") + "y = Mul(n, Gain)", "H")).count("InstanceNormalization"),
+            0U);
 }
 
 }  // namespace

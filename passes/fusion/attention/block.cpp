@@ -177,10 +177,11 @@ Verdict fuseAsGroupQuery(Spelling spelling, Node& root, Patch& patch) {
   if (const auto* block = std::get_if<Block>(&found)) {
     Values terms;
     for (const Step& step : spelling.steps) terms.insert(terms.end(), {step.term, step.condition});
-    if (const Value* mask = maskInputBehind(terms)) {
-      supposed.prover().assumeEqual(mask->shape()->back(), block->keys);
-      found = blockOf(std::move(spelling), supposed.prover(), patch.target());
-    }
+    const MaskSources mask = sourcesOfMask(terms);
+    // All layers share a mask that is as long as the cache of one of them.
+    for (const Dim& size : mask.sizes) supposed.prover().meet(size, block->keys);
+    if (mask.input != nullptr) supposed.prover().define(mask.input->shape()->back(), block->keys);
+    found = blockOf(std::move(spelling), supposed.prover(), patch.target());
   }
   if (const auto* verdict = std::get_if<Verdict>(&found)) return *verdict;
   return lowerToGroupQueryAttention(std::get<Block>(found), supposed.prover(), patch);

@@ -71,8 +71,8 @@ Verdict takeCache(Node& node, Patch& patch) {
   if (node.op == Op::Attention) return takeIntoStandardAttention(node, patch);
   const Value* key = inputOf(node, Role::Key);
   const Node* repeat = key != nullptr ? key->producedBy(Op::Gather) : nullptr;
-  const bool copiesCache =
-      repeat != nullptr && axisOf(*repeat, 0) == 1 && appendingToCache(*repeat->input(0), node) != nullptr;
+  const Node* join = repeat != nullptr && axisOf(*repeat, 0) == 1 ? repeat->input(0)->producedBy(Op::Concat) : nullptr;
+  const bool copiesCache = join != nullptr && axisOf(*join, 0) == 2;
   return copiesCache && !patch.allows(Op::Attention) ? Verdict::lacks(Op::Attention) : Verdict::noMatch();
 }
 

@@ -50,22 +50,22 @@ class RotaryInputs {
     Value* filler = range(0, keys_);
     Value* shape = builder_.list({batch_, queries_});
     Value* places = range(keys_ - queries_, keys_);
-    Value* laterQueries = scalar(queries_ - 1);
-    if (!areAll({positions, filler, shape, places, laterQueries})) return false;
+    if (!areAll({positions, filler, shape, places, scalar(queries_), scalar(keys_)})) return false;
     Value* all = build::concat(patch_, {build::reshape(patch_, positions, {-1}), filler}, 0);
     Value* angles = patch_.add(
         Op::Einsum, {build::cast(patch_, all, DataType::Float), patch_.constant(waves.frequencies, "frequencies")},
         {{"equation", std::string("p,f->pf")}});
     inputs[kCosinesInput] = tableOf(patch_.add(Op::Cos, {angles}), waves.amplitude);
     inputs[kSinesInput] = tableOf(patch_.add(Op::Sin, {angles}), waves.amplitude);
+    // If the sequences disagree, there are too few rows for the Reshape, and the run ends with an error.
     Value* tokens = patch_.add(Op::ReduceProd, {shape}, {{"keepdims", int64_t{0}}});
-    inputs[kTableRowsInput] = patch_.add(Op::Reshape, {patch_.add(Op::Range, {scalar(0), tokens, scalar(1)}), shape});
+    Value* rows = patch_.add(Op::Range, {disagreementOf(positions), tokens, scalar(1)});
+    inputs[kTableRowsInput] = patch_.add(Op::Reshape, {rows, shape});
     // The same numbers as before, from values that are needed anyway.
     Value* lastPlaces =
         patch_.add(Op::Gather, {patch_.add(Op::Expand, {places, shape}), scalar(-1)}, {{"axis", int64_t{1}}});
     inputs[kLastKeysInput] = build::cast(patch_, lastPlaces, DataType::Int32);
-    inputs[kKeyCountInput] = countThatRefuses(positions, laterQueries);
-    return inputs[kKeyCountInput] != nullptr;
+    return true;
   }
 
  private:
@@ -90,7 +90,7 @@ class RotaryInputs {
   /// no distance changes. Padding gets the position of its place.
   Value* aligned(Value* positions) {
     Value* addend = inputOf(attention_, Role::Addend);
-    Value* mask = maskInputBehind({addend});
+    Value* mask = sourcesOfMask({addend}).input;
     if (positions == nullptr || mask == nullptr) return positions;
     const Grid grid{queries_, keys_, prover_, patch_.model()};
     Value* places = range(keys_ - queries_, keys_);
@@ -104,14 +104,11 @@ class RotaryInputs {
     return patch_.add(Op::Where, {isReal, patch_.add(Op::Max, {moved, positions}), places});
   }
 
-  /// The number of keys, but too large if the sequences of a prompt still disagree. The kernel then ends the run with
-  /// an error, since it takes a batch of prompts only if all its keys are new.
-  Value* countThatRefuses(Value* positions, Value* laterQueries) {
+  /// 0, unless all keys are new and the sequences still have different positions.
+  Value* disagreementOf(Value* positions) {
     Value* spread = patch_.add(Op::Sub, {positions, build::reduce(patch_, Op::ReduceMin, positions, {0})});
-    Value* excess =
-        patch_.add(Op::Mul, {patch_.add(Op::ReduceMax, {spread}, {{"keepdims", int64_t{0}}}), laterQueries});
-    Value* count = scalar(keys_);
-    return count != nullptr ? build::cast(patch_, patch_.add(Op::Add, {count, excess}), DataType::Int32) : nullptr;
+    Value* isFirstPrompt = patch_.add(Op::Div, {scalar(queries_), scalar(keys_)});
+    return patch_.add(Op::Mul, {patch_.add(Op::ReduceMax, {spread}, {{"keepdims", int64_t{0}}}), isFirstPrompt});
   }
 
   const Node& attention_;

@@ -46,6 +46,8 @@ struct Spelled {
   /// What the tables multiply as a whole, if they hold each number twice. Else null.
   Value* x;
   bool isInterleaved;
+  /// The columns that the last Concat of the formula appends to the turned ones. Usually null.
+  Value* rest;
 };
 
 /// The columns that the pairs cover, if they are laid out as the spelling says.
@@ -59,23 +61,29 @@ std::optional<Columns> turnedColumns(const Spelled& spelled, const Prover& prove
   return fits ? std::optional(all) : std::nullopt;
 }
 
+/// Adds `rest` to the head if it holds the columns that come next.
+bool extendBy(Columns& head, Value* rest, const Prover& prover) {
+  const Columns next = columnsOf(rest, prover);
+  if (next != Columns{head.whole, head.start + head.length, 1, next.length}) return false;
+  head.length += next.length;
+  return true;
+}
+
 /// If the rest of each head is joined to the result unchanged, the operator can do that too.
 void takeUnturnedRest(Columns& head, Value*& result, const Prover& prover) {
   const Node* join = result->onlyUser();
-  if (join == nullptr || join->op != Op::Concat || join->graph != result->graph || join->inputs().size() != 2 ||
-      join->input(0) != result || axisOf(*join, 0) != 3) {
-    return;
+  if (join != nullptr && join->op == Op::Concat && join->graph == result->graph && join->inputs().size() == 2 &&
+      join->input(0) == result && axisOf(*join, 0) == 3 && extendBy(head, join->input(1), prover)) {
+    result = join->output();
   }
-  const Columns rest = columnsOf(join->input(1), prover);
-  if (rest != Columns{head.whole, head.start + head.length, 1, rest.length}) return;
-  head.length += rest.length;
-  result = join->output();
 }
 
 Verdict fuse(const Spelled& spelled, Value* result, Patch& patch) {
   const Prover& prover = patch.prover();
   std::optional<Columns> head = turnedColumns(spelled, prover);
   if (!head || !patch.target().fuses(result->type())) return Verdict::noMatch();
+  const int64_t turned = head->length;
+  if (spelled.rest != nullptr && !extendBy(*head, spelled.rest, prover)) return Verdict::noMatch();
   Shape shape = prover.resolve(*head->whole->shape());
   shape[3] = head->length;
   if (!prover.sameShape(*spelled.cosines, *spelled.sines) || !result->fact.hasRank(4) ||
@@ -84,7 +92,7 @@ Verdict fuse(const Spelled& spelled, Value* result, Patch& patch) {
   Shape table = prover.resolve(*spelled.cosines->shape());
   table.insert(table.begin(), 4 - table.size(), 1);
   const auto hasRowsAlong = [&](size_t axis) { return table[3 - axis] == 1 && prover.equal(table[axis], shape[axis]); };
-  if ((!hasRowsAlong(2) && !hasRowsAlong(1)) || table[3] != head->length / (spelled.x != nullptr ? 1 : 2))
+  if ((!hasRowsAlong(2) && !hasRowsAlong(1)) || table[3] != turned / (spelled.x != nullptr ? 1 : 2))
     return Verdict::decline("the tables do not hold one row for each position");
   Rotation rotation{nullptr, !hasRowsAlong(2), spelled.cosines, spelled.sines, table[0], spelled.isInterleaved};
   for (Value** own : {&rotation.cosines, &rotation.sines}) {
@@ -101,8 +109,9 @@ Verdict fuse(const Spelled& spelled, Value* result, Patch& patch) {
   return Verdict::rewrite();
 }
 
-Pattern joinedAlong(size_t axis, const Pattern& first, const Pattern& second) {
-  return Concat(first, second).ofRank(axis + 1).where([axis](const Node& node) { return axisOf(node, 0) == axis; });
+template <typename... Parts>
+Pattern joinedAlong(size_t axis, const Parts&... parts) {
+  return Concat(parts...).ofRank(axis + 1).where([axis](const Node& node) { return axisOf(node, 0) == axis; });
 }
 
 Pattern withLastAxisAdded(const Pattern& value) {
@@ -121,16 +130,19 @@ namespace onnxslim {
 Rule fuseRotary() {
   using rotary::joinedAlong;
   using rotary::withLastAxisAdded;
-  const Capture x, a, b, cos, sin, stacked, turned;
+  const Capture x, a, b, cos, sin, stacked, turned, rest;
   const Pattern halves = joinedAlong(3, Neg(b), a);
   const Pattern minusB = anyOf({withLastAxisAdded(Neg(b)), Neg(withLastAxisAdded(b))});
   const Pattern neighbors = Reshape(joinedAlong(4, minusB, withLastAxisAdded(a)).as(stacked), anyOthers());
+  const Pattern first = Sub(Mul(a, cos), Mul(b, sin));
+  const Pattern second = Add(Mul(b, cos), Mul(a, sin));
   const Pattern formula = anyOf({Add(Mul(x, cos), Mul(shared(anyOf({halves, neighbors})).as(turned), sin)),
-                                 joinedAlong(3, Sub(Mul(a, cos), Mul(b, sin)), Add(Mul(b, cos), Mul(a, sin)))});
+                                 joinedAlong(3, first, second), joinedAlong(3, first, second, rest)});
   return inexact(rule("fuse-rotary", formula, [=](const Match& match, Patch& patch) {
     if (match[x] != nullptr && (match[cos] == match[x] || !patch.prover().sameShape(*match[turned], *match[x])))
       return Verdict::noMatch();
-    const rotary::Spelled spelled{match[a], match[b], match[cos], match[sin], match[x], match[stacked] != nullptr};
+    const rotary::Spelled spelled{match[a],   match[b], match[cos], match[sin], match[x], match[stacked] != nullptr,
+                                  match[rest]};
     return rotary::fuse(spelled, match.root().output(), patch);
   }));
 }
