@@ -40,6 +40,9 @@ bool inferLayer(InferContext& context);
 bool inferSequence(InferContext& context);
 bool inferMicrosoft(InferContext& context);
 
+/// For an operator whose dims libonnx cannot be trusted with.
+std::optional<Shape> undisputedShape(InferContext& context, size_t output);
+
 /// The shape of a matrix product by NumPy's rules.
 std::optional<Shape> matMulShape(InferContext& context, const Shape* a, const Shape* b);
 std::optional<Shape> convShape(InferContext& context, size_t weightInput);

@@ -126,8 +126,8 @@ Inference::Facts Inference::derive(Node& node, size_t* assumptionCount) {
     return std::move(context.results);
   }
   Facts facts = inferWithLibrary(node);
-  for (Fact& fact : facts) {
-    if (fact.shape && hasDoubtfulDims(node)) fact.shape.reset();
+  for (size_t i = 0; i < facts.size() && hasDoubtfulDims(node); ++i) {
+    facts[i].shape = facts[i].isTensor() ? undisputedShape(context, i) : std::nullopt;
   }
   return facts;
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "infer/context.hpp"
+#include "infer/einsum.hpp"
 
 namespace onnxslim {
 namespace {
@@ -12,7 +13,9 @@ namespace {
 struct Window {
   Dim extent;
   int64_t stride = 1;
+  /// At both ends together, and at the beginning.
   Dim padding;
+  int64_t leadingPadding = 0;
 };
 
 std::optional<std::vector<Window>> windowsOf(const Node& node, const Shape& kernel) {
@@ -25,7 +28,7 @@ std::optional<std::vector<Window>> windowsOf(const Node& node, const Shape& kern
   std::vector<Window> windows;
   for (size_t i = 0; i < count; ++i) {
     if (strides[i] < 1 || (!isExplicit && (pads[i] != 0 || pads[i + count] != 0))) return std::nullopt;
-    windows.push_back({(kernel[i] - 1) * dilations[i] + 1, strides[i], Dim(pads[i]) + pads[i + count]});
+    windows.push_back({(kernel[i] - 1) * dilations[i] + 1, strides[i], Dim(pads[i]) + pads[i + count], pads[i]});
   }
   return windows;
 }
@@ -55,10 +58,16 @@ std::optional<Shape> slide(InferContext& context, const Shape* weight, const Dim
 std::optional<Shape> convTransposeShape(InferContext& context) {
   const Node& node = context.node;
   const Ints extra = node.intsAttribute("output_padding", {});
+  const Ints given = node.intsAttribute("output_shape", {});
   const Dim channels = context.dim(1, 1) * node.intAttribute("group", 1);
   return slide(context, context.shape(1), channels, [&](const Dim& size, const Window& window, size_t i) {
-    if (padsToSame(node) || node.findAttribute("output_shape") != nullptr) return Dim::unknown();
-    return (size - 1) * window.stride + (i < extra.size() ? extra[i] : 0) + window.extent - window.padding;
+    const int64_t added = i < extra.size() ? extra[i] : 0;
+    if (node.findAttribute("output_shape") != nullptr)
+      return context.fact(1).hasRank(given.size() + 2) && given[i] > 0 ? given[i] : Dim::unknown();
+    // With a narrower kernel the padding would be negative, and runtimes differ on that.
+    if (padsToSame(node))
+      return added == 0 && context.prover.atLeast(window.extent, window.stride) ? size * window.stride : Dim::unknown();
+    return (size - 1) * window.stride + added + window.extent - window.padding;
   });
 }
 
@@ -75,8 +84,10 @@ std::optional<Shape> poolShape(InferContext& context) {
     const Dim room = size + window.padding - window.extent;
     if (!context.prover.atLeast(room, window.stride == 1 ? -1 : 0)) return Dim::unknown();
     if (!roundsUp) return floorDiv(room, window.stride) + 1;
-    const bool lastWindowTouchesData = context.prover.atLeast(window.extent, window.padding + window.stride);
-    return lastWindowTouchesData ? ceilDiv(room, window.stride) + 1 : Dim::unknown();
+    const Dim steps = ceilDiv(room, window.stride);
+    const bool lastWindowTouchesData = context.prover.atLeast(window.extent, window.padding + window.stride) ||
+                                       context.prover.atLeast(size + window.leadingPadding, steps * window.stride + 1);
+    return lastWindowTouchesData ? steps + 1 : Dim::unknown();
   });
 }
 
@@ -160,27 +171,19 @@ std::optional<Shape> gemmShape(InferContext& context) {
   return Shape{context.dim(0, rows), context.dim(1, columns)};
 }
 
-/// Only for equations with an explicit result and no ellipsis.
 std::optional<Shape> einsumShape(InferContext& context) {
-  std::string equation = context.node.stringAttribute("equation", "");
-  std::erase(equation, ' ');
-  const size_t arrow = equation.find("->");
-  if (arrow == std::string::npos || equation.find('.') != std::string::npos) return std::nullopt;
+  const auto equation = equationOf(context.node);
+  if (!equation) return std::nullopt;
   std::map<char, Dim> dims;
-  size_t input = 0;
-  int64_t axis = 0;
-  for (const char letter : equation.substr(0, arrow)) {
-    if (letter == ',') {
-      ++input;
-      axis = 0;
-      continue;
+  for (size_t input = 0; input < equation->operands.size(); ++input) {
+    int64_t axis = 0;
+    for (const char label : equation->operands[input]) {
+      Dim& dim = dims.try_emplace(label, 1).first->second;
+      dim = context.prover.assumeBroadcast(dim, context.dim(input, axis++));
     }
-    Dim& dim = dims.try_emplace(letter, 1).first->second;
-    dim = context.prover.assumeBroadcast(dim, context.dim(input, axis++));
   }
   Shape shape;
-  for (const char letter : equation.substr(arrow + 2))
-    shape.push_back(dims.contains(letter) ? dims[letter] : Dim::unknown());
+  for (const char label : equation->result) shape.push_back(dims.at(label));
   return shape;
 }
 
@@ -221,6 +224,7 @@ void inferAttention(InferContext& context) {
   context.give(std::move(shape));
   for (const size_t i : {1UL, 2UL})
     context.giveAs(context.type(i), Shape{context.dim(0, 0), keyHeads, total, headSize(i)}, i);
+  context.giveAs(context.type(0), Shape{context.dim(0, 0), heads("q_num_heads", 0), context.dim(0, -2), total}, 3);
 }
 
 }  // namespace
