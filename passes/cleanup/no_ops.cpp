@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cleanup/cleanup.hpp"
+#include "infer/fill.hpp"
 
 namespace onnxslim {
 namespace {
@@ -12,15 +13,6 @@ bool keepsShapeOf(const Node& node, size_t index, const Prover& prover) {
     if (other == node.input(index) || other->fact.hasRank(0)) return true;
     return shape != nullptr && other->shape() != nullptr && prover.broadcastsInto(*other->shape(), *shape);
   });
-}
-
-/// The number that fills a value, also where only its shape is computed.
-std::optional<double> fillOf(const Value* value) {
-  if (const Node* expand = value->producedBy(Op::Expand)) return uniformOf(expand->input(0));
-  const Node* filler = value->producedBy(Op::ConstantOfShape);
-  if (filler == nullptr) return uniformOf(value);
-  const auto* fill = filler->attribute<Tensor>("value");
-  return fill != nullptr ? fill->uniformValue() : 0;
 }
 
 Value* besideNeutral(const Node& node, double neutral, const Prover& prover) {
@@ -155,8 +147,10 @@ Rule removeNoOps() {
 }
 
 Rule removeRepeats() {
-  return {
-      "remove-repeat", {Op::Not, Op::Neg, Op::Relu, Op::Abs, Op::Floor, Op::Ceil}, removeRepeat, Rule::Group::Removal};
+  return {"remove-repeat",
+          {Op::Not, Op::Neg, Op::Relu, Op::Abs, Op::Floor, Op::Ceil, Op::Round, Op::Sign},
+          removeRepeat,
+          Rule::Group::Removal};
 }
 
 }  // namespace onnxslim

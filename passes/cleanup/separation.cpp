@@ -1,6 +1,7 @@
 #include <unordered_map>
 
 #include "cleanup/workarounds.hpp"
+#include "infer/quantized.hpp"
 #include "ir/walks.hpp"
 
 namespace onnxslim {
@@ -19,9 +20,8 @@ size_t readersBehind(const Node& quantize) {
 std::unordered_map<uint32_t, size_t> requantizersOf(Model& model) {
   std::unordered_map<uint32_t, size_t> readers;
   for (const Node* node : nodesBelow(*model.graph)) {
-    const Node* source = isQuantize(node->op) ? node->input(0)->producer : nullptr;
-    if (source == nullptr || !isDequantize(source->op)) continue;
-    if (source->output()->uses().size() == 1 && source->input(0)->uses().size() == 1)
+    const auto source = isQuantize(node->op) ? Dequantized::of(node->input(0)) : std::nullopt;
+    if (source && node->input(0)->uses().size() == 1 && source->integers()->uses().size() == 1)
       readers[node->id] = readersBehind(*node);
   }
   return readers;

@@ -101,6 +101,17 @@ Verdict hideMisreadTarget(Node& node, Patch& patch) {
   return Verdict::rewrite();
 }
 
+/// A Pad of zeros before the pool counts just as the pool's own padding should.
+Verdict padBeforePool(Node& pool, Patch& patch) {
+  const NodeTest miscounts = patch.target().miscountsPadding;
+  if (miscounts == nullptr || !miscounts(pool)) return Verdict::noMatch();
+  Ints pads = pool.intsAttribute("pads", {});
+  pads.insert(pads.begin() + std::ssize(pads) / 2, 2, 0);
+  pads.insert(pads.begin(), 2, 0);
+  Value* padded = patch.add(Op::Pad, {pool.input(0), patch.list(pads)});
+  return replaceWith(pool, patch.addLike(pool, {padded}, {{"pads"}}).output(), patch);
+}
+
 Verdict avoidRuntimeFault(Node& node, Patch& patch) {
   if (node.op == Op::Reshape) return hideMisreadTarget(node, patch);
   if (isArithmetic(node.op) && std::ranges::any_of(node.inputs(), isEmpty)) return respellEmptyArithmetic(node, patch);
@@ -110,7 +121,12 @@ Verdict avoidRuntimeFault(Node& node, Patch& patch) {
 
 }  // namespace
 
-Rule avoidRuntimeFaults() { return required({"avoid-runtime-fault", {}, avoidRuntimeFault}); }
+Rule avoidRuntimeFaults(const Model& original) {
+  const auto apply = [hadOlderPools = original.opset() < 19](Node& node, Patch& patch) {
+    return node.op == Op::AveragePool && hadOlderPools ? padBeforePool(node, patch) : avoidRuntimeFault(node, patch);
+  };
+  return required({"avoid-runtime-fault", {}, apply});
+}
 
 bool callsEmptyArithmetic(Model& model) {
   return !model.functions.empty() && holdsEmptyArithmetic(*model.graph, false);

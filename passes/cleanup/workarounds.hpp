@@ -4,9 +4,9 @@
 
 namespace onnxslim {
 
-/// Respells nodes that ONNX Runtime gets wrong once it knows their shapes, as it does more often after slimming.
-/// It comes after all other rules, and cannot be skipped.
-Rule avoidRuntimeFaults();
+/// Respells nodes that ONNX Runtime gets wrong once it knows their shapes, as it does more often after slimming, or
+/// at a newer opset than the original's. It comes after all other rules, and cannot be skipped.
+Rule avoidRuntimeFaults(const Model& original);
 /// Whether a function holds arithmetic on an empty constant, where that rule does not reach it.
 bool callsEmptyArithmetic(Model& model);
 

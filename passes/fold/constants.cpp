@@ -5,6 +5,7 @@
 
 #include "fold/evaluate.hpp"
 #include "fold/fold.hpp"
+#include "infer/quantized.hpp"
 #include "runtime/runtime.hpp"
 
 namespace onnxslim {
@@ -16,13 +17,6 @@ bool allConstant(const Values& values) {
 
 bool isRead(const Value* value) { return value != nullptr && !value->uses().empty(); }
 
-/// Folding these would undo the quantization that the model was given.
-bool isPartOfQuantization(const Node& node) {
-  if (isDequantize(node.op)) return true;
-  return isQuantize(node.op) &&
-         std::ranges::any_of(node.output()->uses(), [](const Use& use) { return isDequantize(use.node->op); });
-}
-
 /// A runtime that disagrees with inference has a fault, or has met an invalid node.
 bool fitsInference(const Tensor& result, const Value& output) {
   if (isKnown(output.type()) && result.type() != output.type()) return false;
@@ -33,7 +27,7 @@ bool fitsInference(const Tensor& result, const Value& output) {
 bool isFoldable(const Node& node) {
   // No schema has checked a com.microsoft node, and some of their kernels crash on bad input.
   return allConstant(node.inputs()) && node.domain != kMicrosoft && node.op != Op::Constant &&
-         !isPartOfQuantization(node) && isDeterministic(node) && allConstant(node.captures());
+         !marksQuantization(node) && isDeterministic(node) && allConstant(node.captures());
 }
 
 /// The bytes of the results that something reads, as far as their sizes are known.

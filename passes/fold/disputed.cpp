@@ -167,9 +167,9 @@ bool resizesOntoHalves(const Node& node) {
 
 bool countsUnevenPadding(const Node& node) {
   const Ints pads = node.intsAttribute("pads", {});
-  const auto middle = pads.begin() + std::ssize(pads) / 2;
+  const bool differ = std::ranges::adjacent_find(pads, std::not_equal_to()) != pads.end();
   return node.intAttribute("count_include_pad", 0) != 0 &&
-         (node.stringAttribute("auto_pad", "").starts_with("SAME") || !std::equal(pads.begin(), middle, middle));
+         (node.stringAttribute("auto_pad", "").starts_with("SAME") || differ);
 }
 
 bool normalizesFarFromZero(const Node& node) {
@@ -216,7 +216,7 @@ constexpr auto kDisputes = std::to_array<Dispute>({
     {"", mishandlesEmptyData, "the runtime may crash on an empty tensor, or give it the wrong shape"},
     {"", reducesLargeIntegers, "releases of the runtime differ on an integer total that overflows or is rounded"},
     {"Attention", masksOrCapsOddly, "releases of the runtime differ on its mask, its cap or its scores"},
-    {"AveragePool", countsUnevenPadding, "the runtime miscounts padding that differs between the two ends"},
+    {"AveragePool", countsUnevenPadding, "the runtime miscounts padding that differs between the edges"},
     {"BitShift", shiftsPastWidth, "the runtime wraps a shift by the type's width or more"},
     {"Cast", castsFractionToFewBits, "runtimes round a fraction to 2 or 4 bits differently"},
     {"CastLike", castsFractionToFewBits, "runtimes round a fraction to 2 or 4 bits differently"},

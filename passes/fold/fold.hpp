@@ -10,6 +10,12 @@ Rule foldConstants();
 Rule inlineConstantIf();
 /// Reads through sequences whose items are known.
 Rule foldSequences();
+Rule foldOptionals();
+/// A Cast or a reduction of a tensor whose elements are all equal.
+Rule foldFills();
+/// These two put copies of a body in the place of the node that runs it.
+Rule unrollLoops();
+Rule inlineSmallFunctions();
 
 /// Keeps a runtime from seeing, when it loads the model, that a node in a branch or a loop body would fail.
 /// It comes after all other rules, and cannot be skipped.

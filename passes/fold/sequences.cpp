@@ -22,10 +22,23 @@ std::optional<Ints> pieceLengths(const Node& split) {
   return lengths;
 }
 
+/// How many items a split has whose lengths are known only at run time; 0 if no Split can take them.
+size_t countOfComputedLengths(const Node& split, int opset) {
+  const Value* given = split.input(1);
+  if (given == nullptr || opset < 13 || given->type() != DataType::Int64 || !given->fact.hasRank(1) ||
+      split.intAttribute("keepdims", 1) == 0) {
+    return 0;
+  }
+  const int64_t count = given->shape()->front().constant().value_or(0);
+  return count <= kMostItems ? static_cast<size_t>(count) : 0;
+}
+
 std::optional<Values> splitItems(const Node& split, Patch& patch) {
   const auto axis = axisOf(split, 0);
   const bool dropsAxis = split.intAttribute("keepdims", 1) == 0;
   const auto lengths = pieceLengths(split);
+  if (const size_t count = lengths ? 0 : countOfComputedLengths(split, patch.opset()); count > 0)
+    return patch.addNode(Op::Split, split.inputs(), {{"axis", split.intAttribute("axis", 0)}}, count).outputs;
   if (!axis || !lengths || lengths->empty()) return std::nullopt;
   Values items = build::split(patch, split.input(0), static_cast<int64_t>(*axis), *lengths).outputs;
   for (Value*& item : items) item = dropsAxis ? build::squeeze(patch, item, {static_cast<int64_t>(*axis)}) : item;
@@ -150,7 +163,9 @@ class SequenceReaders {
 Verdict readSequence(Node& node, Patch& patch) {
   if (node.op == Op::SequenceAt && !node.input(1)->constant) return Verdict::noMatch();
   const Node* split = node.input(0)->producedBy(Op::SplitToSequence);
-  if (split != nullptr && (!pieceLengths(*split) || !isOnlyReadInPlace(*node.input(0)))) return Verdict::noMatch();
+  const bool hasKnownItems =
+      split != nullptr && (pieceLengths(*split) || countOfComputedLengths(*split, patch.opset()) > 0);
+  if (split != nullptr && (!hasKnownItems || !isOnlyReadInPlace(*node.input(0)))) return Verdict::noMatch();
   auto items = itemsOf(*node.input(0), patch);
   return items && SequenceReaders(node, patch).replaceAll(std::move(*items)) ? Verdict::rewrite() : Verdict::noMatch();
 }

@@ -41,10 +41,13 @@ Rule xTimesCurveRule(std::string_view name, const Operator& curves, Verdict (*bo
   }));
 }
 
-Verdict replaceActivation(const XTimesCurve& found, Op op, Attributes attributes, Patch& patch) {
-  Value* result = patch.add(op, {found.x}, std::move(attributes));
+Verdict replaceActivation(const XTimesCurve& found, Value* result, Patch& patch) {
   for (Value* factor : found.otherFactors) result = patch.add(Op::Mul, {result, factor});
   return replaceWith(*found.root, result, patch);
+}
+
+Verdict replaceActivation(const XTimesCurve& found, Op op, Attributes attributes, Patch& patch) {
+  return replaceActivation(found, patch.add(op, {found.x}, std::move(attributes)), patch);
 }
 
 std::optional<double> boundOf(const Node& clip, const char* attribute, size_t input) {
@@ -100,7 +103,10 @@ Rule fuseHardSwish() {
     const DataType type = found.x->type();
     if (top <= 0 || !isAbout(inner, {top / 2, top / 6}, type) || !isAbout(found.outer, {0, 1 / top}, type))
       return Verdict::noMatch();
-    return replaceActivation(found, Op::HardSwish, {}, patch);
+    if (curve.op == Op::HardSigmoid || patch.allows(Op::HardSwish) || !patch.allows(Op::HardSigmoid))
+      return replaceActivation(found, Op::HardSwish, {}, patch);
+    Value* gate = patch.add(Op::HardSigmoid, {found.x}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}});
+    return replaceActivation(found, patch.add(Op::Mul, {found.x, gate}), patch);
   });
 }
 

@@ -1,6 +1,6 @@
 #include "fusion/channel_affine.hpp"
 #include "fusion/fusion.hpp"
-#include "infer/operands.hpp"
+#include "rewrite/builders.hpp"
 
 namespace onnxslim {
 namespace {
@@ -18,17 +18,20 @@ std::optional<ChannelFactors> weightFactors(const Node& conv, const Tensor& weig
 /// `affineOf` gives the pattern of the node that follows the convolution.
 Rule fuseIntoConv(std::string_view name, Pattern (*affineOf)(const Pattern&)) {
   const Capture conv, weight, bias;
-  const Pattern formula = affineOf((Conv | ConvTranspose)(anything(), weight, ifGiven(bias)).as(conv));
+  const Pattern formula = affineOf(maybeReshaped((Conv | ConvTranspose)(anything(), weight, ifGiven(bias)).as(conv)));
   return inexact(rule(name, formula, [=](const Match& match, Patch& patch) {
-    const auto affine = ChannelAffine::of(match.root());
+    const auto affine = ChannelAffine::along(match.root(), *match[conv], 1, patch.prover());
     if (!affine || !isFloat(match[weight]->type())) return Verdict::noMatch();
     const auto biases = channelNumbers(match[bias], affine->scale.size());
     if (!biases || !match[weight]->constant)
       return Verdict::decline("the convolution's weight or bias is not a constant");
-    if (match[conv]->onlyUser() != &match.root())
+    if (match[conv]->onlyUser() == nullptr || dataOf(match.root())->onlyUser() == nullptr)
       return Verdict::decline("the convolution's result is also needed elsewhere");
     const auto factors = weightFactors(match.node(conv), *match[weight]->constant, affine->scale);
-    return affine->foldInto(match.node(conv), factors, *biases, patch);
+    const auto reshape = [&](Value* result) {
+      return reshapedLike(*dataOf(match.root()), *match[conv], result, patch);
+    };
+    return affine->foldInto(match.node(conv), factors, *biases, reshape, patch);
   }));
 }
 
@@ -54,36 +57,26 @@ Rule fuseBatchNormAffine() {
   }));
 }
 
-Rule fusePadConv() {
-  const Capture x, padded;
-  const Pattern formula = Conv(shared(Pad(x, anyOthers())).as(padded), anyOthers());
-  return rule("fuse-pad-conv", formula, [=](const Match& match, Patch& patch) {
-    const Node& conv = match.root();
-    const Node& pad = match.node(padded);
-    const auto extra = constants(paddingOf(pad).value_or(Shape()));
-    if (!extra || extra->size() < 6) return Verdict::noMatch();
-    const bool fillsZero =
-        pad.floatAttribute("value", 0) == 0 && (pad.input(2) == nullptr || scalarOf(pad.input(2)) == 0);
-    if (pad.stringAttribute("mode", "constant") != "constant" || !fillsZero)
-      return Verdict::decline("the Pad does not fill with zeros");
-    const std::string autoPad = conv.stringAttribute("auto_pad", "NOTSET");
-    if (autoPad != "NOTSET" && autoPad != "VALID") return Verdict::decline("the Conv works out its own padding");
-    const size_t rank = extra->size() / 2;
-    Ints pads(2 * (rank - 2));
-    if (autoPad == "NOTSET") pads = conv.intsAttribute("pads", pads);
-    if (pads.size() != 2 * (rank - 2)) return Verdict::noMatch();
-    auto next = pads.begin();
-    for (size_t i = 0; i < extra->size(); ++i) {
-      const int64_t amount = (*extra)[i];
-      const bool isSpatial = i % rank >= 2;
-      if (amount < 0 || amount > INT32_MAX || (!isSpatial && amount != 0))
-        return Verdict::decline("the Pad crops, or pads batch or channels");
-      if (isSpatial) *next++ += amount;
-    }
-    Values inputs = conv.inputs();
-    inputs[0] = match[x];
-    return replaceWith(match, patch.addLike(conv, inputs, {{"pads", pads}, {"auto_pad"}}).output(), patch);
-  });
+/// `x + x * hard_sigmoid(c)` is `x * clip(alpha * c + beta + 1, 1, 2)`, which spares a pass over all of `x`.
+Rule fuseResidualGate() {
+  const Capture x, conv, weight, gate;
+  const Pattern formula =
+      Add(x, Mul(x, HardSigmoid(Conv(anything(), constant(weight), anyOthers()).as(conv)).as(gate)));
+  return inexact(rule("fuse-residual-gate", formula, [=](const Match& match, Patch& patch) {
+    const Tensor& kernels = *match[weight]->constant;
+    if (kernels.rank() < 3 || kernels.count() == 0 || !patch.target().fuses(kernels.type())) return Verdict::noMatch();
+    const auto channels = static_cast<size_t>(kernels.dims()[0]);
+    const auto bias = biasOf(match.node(conv), channels);
+    if (!bias) return Verdict::decline("the convolution's weight or bias is not a constant");
+    const ChannelAffine affine{&match.root(),
+                               std::vector<double>(channels, match.node(gate).floatAttribute("alpha", 0.2F)),
+                               std::vector<double>(channels, match.node(gate).floatAttribute("beta", 0.5F) + 1.0)};
+    const auto applyGate = [&](Value* result) {
+      return patch.add(Op::Mul, {match[x], build::clip(patch, result, 1, 2)});
+    };
+    return affine.foldInto(match.node(conv), weightFactors(match.node(conv), kernels, affine.scale), *bias, applyGate,
+                           patch);
+  }));
 }
 
 }  // namespace onnxslim

@@ -8,11 +8,26 @@ Rule fuseConvBatchNorm();
 /// A per-channel Add, Sub, Mul or Div after a Conv or ConvTranspose.
 Rule fuseConvAffine();
 Rule fuseBatchNormAffine();
+/// A scale, an offset or a norm before a Conv or a Gemm.
+Rule fuseInputAffine();
+Rule fuseResidualGate();
+Rule mergeParallelConvs();
 Rule fusePadConv();
+Rule fusePadPool();
 
 Rule fuseMatMulAdd();
 Rule fuseGemmAffine();
+/// The same for a MatMul of a higher rank and its bias.
+Rule fuseLinearAffine();
 Rule fuseGemmTranspose();
+
+/// Min, Max, Relu and Clip nodes in a row.
+Rule mergeClamps();
+Rule fuseHardSigmoid();
+Rule fusePRelu();
+Rule fuseLogSoftmax();
+Rule fuseLpNormalization();
+Rule fusePartialRotary();
 
 Rule fuseMish();
 Rule fuseGelu();

@@ -1,34 +1,13 @@
-#include <algorithm>
-
 #include "fusion/channel_affine.hpp"
 #include "fusion/fusion.hpp"
+#include "fusion/operands.hpp"
 #include "infer/operands.hpp"
+#include "infer/quantized.hpp"
 
 namespace onnxslim {
 namespace {
 
 bool hasGemmKernel(DataType type) { return isFloat(type) && type != DataType::Bfloat16; }
-
-/// Runtimes turn a Dequantize before a MatMul into integer arithmetic, and need to find both as they are.
-bool readsQuantized(const Node& product) {
-  return std::ranges::any_of(product.inputs(), [](const Value* input) {
-    return input != nullptr && input->producer != nullptr && isDequantize(input->producer->op);
-  });
-}
-
-/// `beta * C` for each column, if C is the same in every row.
-std::optional<std::vector<double>> columnBias(const Node& gemm, size_t columns) {
-  const Value* bias = gemm.input(2);
-  std::optional<std::vector<double>> numbers;
-  if (const auto single = scalarOf(bias)) {
-    numbers.emplace(columns, *single);
-  } else if (bias == nullptr || (bias->constant && bias->constant->rank() > 0 &&
-                                 bias->constant->dims().back() == bias->constant->count())) {
-    numbers = channelNumbers(bias, columns);
-  }
-  for (size_t i = 0; numbers && i < columns; ++i) (*numbers)[i] *= gemm.floatAttribute("beta", 1);
-  return numbers;
-}
 
 }  // namespace
 
@@ -38,7 +17,7 @@ Rule fuseMatMulAdd() {
   return inexact(rule("fuse-matmul-add", formula, [=](const Match& match, Patch& patch) {
     const Node& node = match.node(product);
     if (match[bias] == match[product]) return Verdict::noMatch();
-    if (!hasGemmKernel(match.root().output()->type()) || readsQuantized(node))
+    if (!hasGemmKernel(match.root().output()->type()) || readsDequantized(node))
       return Verdict::decline("Gemm is only for plain float operands");
     if (match[bias]->shape() == nullptr ||
         !patch.prover().broadcastsInto(*match[bias]->shape(), *match[product]->shape()))
@@ -51,22 +30,52 @@ Rule fuseMatMulAdd() {
 Rule fuseGemmAffine() {
   const Capture weight, product;
   const Pattern matrices = (Gemm | MatMul)(anything().ofRank(2), constant(weight).ofRank(2), anyOthers()).as(product);
-  const Pattern formula = anyOf({constantArithmeticOn(matrices), batchNormOf(matrices)});
+  const Pattern formula = anyOf({constantArithmeticOn(maybeReshaped(matrices)), batchNormOf(maybeReshaped(matrices))});
   return inexact(rule("fuse-gemm-affine", formula, [=](const Match& match, Patch& patch) {
     const Node& gemm = match.node(product);
     const Tensor& matrix = *match[weight]->constant;
-    if (match[product]->onlyUser() != &match.root() || matrix.count() == 0) return Verdict::noMatch();
-    const auto affine = ChannelAffine::of(match.root());
-    const auto bias = affine ? columnBias(gemm, affine->scale.size()) : std::nullopt;
-    if (!bias || !hasGemmKernel(matrix.type()) || readsQuantized(gemm)) return Verdict::noMatch();
+    const Value& data = *dataOf(match.root());
+    if (match[product]->onlyUser() == nullptr || data.onlyUser() == nullptr || matrix.count() == 0)
+      return Verdict::noMatch();
+    const auto affine = ChannelAffine::along(match.root(), *match[product], 1, patch.prover());
+    const auto bias = affine ? biasOf(gemm, affine->scale.size()) : std::nullopt;
+    if (!bias || !hasGemmKernel(matrix.type()) || readsDequantized(gemm)) return Verdict::noMatch();
     const int64_t run = gemm.intAttribute("transB", 0) != 0 ? matrix.dims()[1] : 1;
-    return affine->foldInto(gemm, ChannelFactors{affine->scale, run}, *bias, patch);
+    const auto reshape = [&](Value* result) { return reshapedLike(data, *match[product], result, patch); };
+    return affine->foldInto(gemm, ChannelFactors{affine->scale, run}, *bias, reshape, patch);
+  }));
+}
+
+Rule fuseLinearAffine() {
+  const Capture weight, product, linear;
+  const Pattern layer = maybe(Add(MatMul(anything(), constant(weight).ofRank(2)).as(product), constant())).as(linear);
+  const Pattern formula = anyOf({constantArithmeticOn(maybeReshaped(layer)), batchNormOf(maybeReshaped(layer))});
+  return inexact(rule("fuse-linear-affine", formula, [=](const Match& match, Patch& patch) {
+    const Shape* shape = match[product]->shape();
+    const bool isNorm = match.root().op == Op::BatchNormalization;
+    const auto biased = asBiased(*match[linear]);
+    const Value& data = *dataOf(match.root());
+    // Without a bias, only a factor or a norm leaves the graph better off.
+    const bool addsBias = !biased && (match.root().op == Op::Add || match.root().op == Op::Sub);
+    if (shape == nullptr || shape->size() < 3 || addsBias || (match[linear] != match[product] && !biased) ||
+        match[weight]->constant->count() == 0 || !isFloat(match[weight]->type()) ||
+        readsDequantized(match.node(product))) {
+      return Verdict::noMatch();
+    }
+    const auto affine = ChannelAffine::along(match.root(), *match[product], shape->size() - 1, patch.prover());
+    if (!affine || (affine->isUniform() && !isNorm))
+      return Verdict::noMatch();  // absorb-scale knows where a scalar must stay
+    if (match[product]->onlyUser() == nullptr || match[linear]->onlyUser() == nullptr || data.onlyUser() == nullptr)
+      return Verdict::decline("the layer's result is also needed elsewhere");
+    const auto reshape = [&](Value* result) { return reshapedLike(data, *match[linear], result, patch); };
+    const std::vector<double> bias = biased ? biased->bias.numbers() : std::vector<double>(affine->scale.size());
+    return affine->foldInto(match.node(product), ChannelFactors{affine->scale}, bias, reshape, patch);
   }));
 }
 
 Rule fuseGemmTranspose() {
   const Capture source, transposed;
-  const auto swapsAxes = [](const Node& node) { return permutationOf(node) == Ints{1, 0} && !readsQuantized(node); };
+  const auto swapsAxes = [](const Node& node) { return permutationOf(node) == Ints{1, 0} && !readsDequantized(node); };
   const Pattern t = shared(Transpose(source)).ofRank(2).where(swapsAxes).as(transposed);
   const Pattern matrix = anything().ofRank(2);
   const Pattern formula = anyOf({(Gemm | MatMul)(t, matrix, anyOthers()), (Gemm | MatMul)(matrix, t, anyOthers())});

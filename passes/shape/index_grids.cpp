@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "infer/operands.hpp"
+#include "infer/parts.hpp"
 #include "infer/ramp.hpp"
 #include "infer/supposition.hpp"
+#include "rewrite/builders.hpp"
 #include "rewrite/relayout.hpp"
 #include "rewrite/shape_builder.hpp"
 #include "shape/shape.hpp"
@@ -102,6 +104,49 @@ Verdict readFlattened(Node& gather, const Ramp& index, Patch& patch) {
   return readBox(gather, flatten->input(0), boxOf(coordinates, prover), patch, true);
 }
 
+/// Whether a Slice beside the scatter reads the part that it overwrites, so that one Split can serve both.
+bool isAlsoRead(const Part& part, const Prover& prover) {
+  constexpr size_t kMostReaders = 32;
+  const std::vector<Use>& uses = part.whole->uses();
+  return uses.size() <= kMostReaders && std::ranges::any_of(uses, [&](const Use& use) {
+           const auto read =
+               use.node->op == Op::Slice && use.index == 0 ? partOf(*use.node->output(), prover) : std::nullopt;
+           return read && read->isRun() && read->axis == part.axis && read->start == part.start &&
+                  read->length == part.length;
+         });
+}
+
+/// A ScatterND that overwrites a run along one axis is a Concat of the updates with what stays.
+Verdict writeBox(Node& scatter, const Box& box, Patch& patch) {
+  const Prover& prover = patch.prover();
+  Value* data = scatter.input(0);
+  Shape shape = *data->shape();
+  if (scatter.stringAttribute("reduction", "none") != "none" || box.sizes.size() > shape.size())
+    return Verdict::noMatch();
+  std::vector<size_t> cut;
+  for (size_t i = 0; i < box.sizes.size(); ++i) {
+    if (box.starts[i] != 0 || !prover.equal(box.sizes[i], shape[i])) cut.push_back(i);
+  }
+  if (cut.empty()) return replaceIfGains(scatter, Relayout(patch, prover).reshape(scatter.input(2), shape), patch, 0);
+  const size_t axis = cut.front();
+  const auto numbers = constants(Shape{box.starts[axis], box.starts[axis] + box.sizes[axis], shape[axis]});
+  if (cut.size() > 1 || !numbers || !std::ranges::is_sorted(*numbers)) return Verdict::noMatch();
+  const auto [start, end, size] = std::tuple((*numbers)[0], (*numbers)[1], (*numbers)[2]);
+  const auto along = static_cast<int64_t>(axis);
+  shape[axis] = end - start;
+  Values parts{Relayout(patch, prover).reshape(scatter.input(2), shape)};
+  if (parts[0] == nullptr) return Verdict::noMatch();
+  if (start > 0) parts.insert(parts.begin(), build::slice(patch, data, {0}, {start}, {along}));
+  if (end < size) parts.push_back(build::slice(patch, data, {end}, {size}, {along}));
+  patch.replace(scatter.output(), build::concat(patch, parts, along));
+  const auto& indices = scatter.input(1)->constant;
+  const bool pays =
+      patch.gain() >= 0 || data->constant || (indices && indices->byteSize() > kGrowthAllowance) ||
+      !patch.target().takes(Op::ScatterND) ||
+      (parts[start > 0 ? 1 : 0] == scatter.input(2) && isAlsoRead({data, axis, start, end - start}, prover));
+  return pays ? Verdict::rewrite() : Verdict::decline("a Concat of the parts would take more nodes");
+}
+
 Verdict removeGrid(Node& node, Patch& patch) {
   const Prover& prover = patch.prover();
   Value* data = node.input(0);
@@ -115,12 +160,7 @@ Verdict removeGrid(Node& node, Patch& patch) {
   const auto coordinates = coordinatesOf(*node.input(1), prover);
   const auto box = coordinates ? boxOf(*coordinates, prover) : std::nullopt;
   if (!box || node.intAttribute("batch_dims", 0) != 0) return Verdict::noMatch();
-  if (node.op == Op::GatherND) return readBox(node, data, box, patch);
-  const bool overwritesAll = node.stringAttribute("reduction", "none") == "none" &&
-                             box->sizes.size() <= data->shape()->size() && box->starts == Shape(box->starts.size()) &&
-                             prover.equal(box->sizes, std::span(*data->shape()).first(box->sizes.size()));
-  return overwritesAll ? replaceIfGains(node, Relayout(patch, prover).reshape(node.input(2), *data->shape()), patch, 0)
-                       : Verdict::noMatch();
+  return node.op == Op::GatherND ? readBox(node, data, box, patch) : writeBox(node, *box, patch);
 }
 
 }  // namespace

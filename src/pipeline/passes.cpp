@@ -9,13 +9,17 @@
 namespace onnxslim {
 
 std::vector<Phase> makePhases() {
-  const Pass simplify{"simplify",
-                      {shareSmallConstants(),    foldKnownValues(),           removeNoOps(),      removeRepeats(),
-                       inlineConstantIf(),       mergeCommonSubexpressions(), foldConstants(),    foldSequences(),
-                       resolveCastLike(),        makeTargetsConstant(),       dropAllowZero(),    unflattenLinear(),
-                       shortenLayouts(),         leaveToBroadcasting(),       cancelTransposes(), mergeSlices(),
-                       flattenConcats(),         removeIndexGrids(),          mergeCasts(),       simplifySelections(),
-                       collapseShapeArithmetic()}};
+  const Pass simplify{"simplify", {shareSmallConstants(), foldKnownValues(),        removeNoOps(),
+                                   removeRepeats(),       inlineConstantIf(),       mergeCommonSubexpressions(),
+                                   foldConstants(),       foldSequences(),          resolveCastLike(),
+                                   makeTargetsConstant(), dropAllowZero(),          unflattenLinear(),
+                                   shortenLayouts(),      leaveToBroadcasting(),    cancelTransposes(),
+                                   mergeSlices(),         flattenConcats(),         removeIndexGrids(),
+                                   mergeCasts(),          simplifySelections(),     inlineSmallFunctions(),
+                                   unrollLoops(),         foldOptionals(),          foldFills(),
+                                   removeZeroStates(),    removeRequantization(),   mergeReductions(),
+                                   keepReducedAxes(),     simplifyResizes(),        readThroughConcats(),
+                                   replaceEinsums(),      collapseShapeArithmetic()}};
   const Pass fuse{
       "fuse",
       {fusePadConv(), fuseConvBatchNorm(), fuseConvAffine(), fuseBatchNormAffine(), fuseMatMulAdd(), fuseGemmAffine(),
@@ -24,13 +28,18 @@ std::vector<Phase> makePhases() {
   const Pass pack{"pack", {fuseAttentionCache(), fuseAttentionRotary(), fuseAttentionWeights(), fuseAttentionBias()}};
   const Pass tie{"tie", {tieWeights(), tieTransposedWeights()}};
   // These hide patterns, or rewrite weights that a fusion would leave alone.
-  const Pass compact{"compact", {absorbScales(), mergeIntoSplit()}};
+  const Pass compact{
+      "compact",
+      {absorbScales(), fuseInputAffine(), fuseLinearAffine(), fuseResidualGate(), mergeParallelConvs(), fusePadPool(),
+       fusePRelu(), fuseHardSigmoid(), mergeClamps(), fuseLogSoftmax(), fuseLpNormalization(), fusePartialRotary(),
+       chooseLayouts(), fusePixelLayouts(), unflattenBatches(), mergeGathers(), mergeIntoSplit()}};
   return {{simplify}, {fuse, simplify, tie}, {pack, compact, fuse, simplify, tie}};
 }
 
 Pass finalPass(Model& original) {
-  return {"safeguard",
-          {concealMisfits(), avoidRuntimeFaults(), separateMisreadNodes(original), concealNegativeDims(original)}};
+  return {
+      "safeguard",
+      {concealMisfits(), avoidRuntimeFaults(original), separateMisreadNodes(original), concealNegativeDims(original)}};
 }
 
 }  // namespace onnxslim

@@ -19,6 +19,7 @@ constexpr auto kAliases = std::to_array<Pair>({
     {"EliminationReshapeAs", "collapse-shape-arithmetic"},
     {"EliminationSlice", "merge-slices"},
     {"EliminationTranspose", "cancel-transposes"},
+    {"EliminationTranspose", "choose-layout"},
     {"EliminationTranspose", "shorten-layout"},
     {"EliminationTransposeAsReshape", "shorten-layout"},
     {"EliminationTransposeViewTranspose", "shorten-layout"},
@@ -37,6 +38,7 @@ constexpr auto kAliases = std::to_array<Pair>({
     {"FusionGemmAdd", "fuse-gemm-affine"},
     {"FusionGemmMul", "fuse-gemm-affine"},
     {"FusionPadConv", "fuse-pad-conv"},
+    {"FusionReduce", "keep-reduced-axes"},
     {"FusionReduce", "shorten-layout"},
 });
 

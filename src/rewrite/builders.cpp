@@ -1,6 +1,7 @@
 #include "rewrite/builders.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace onnxslim::build {
 namespace {
@@ -9,6 +10,8 @@ Value* withAxes(Patch& patch, Op op, Value* x, const Ints& axes) {
   if (axes.empty()) return x;
   return patch.opset() >= 13 ? patch.add(op, {x, patch.list(axes)}) : patch.add(op, {x}, {{"axes", axes}});
 }
+
+bool takesAxesAsInput(Op reduction, int opset) { return opset >= (reduction == Op::ReduceSum ? 13 : 18); }
 
 }  // namespace
 
@@ -40,8 +43,22 @@ Value* slice(Patch& patch, Value* x, const Ints& starts, const Ints& ends, const
 }
 
 Value* reduce(Patch& patch, Op op, Value* x, const Ints& axes) {
-  const bool takesInput = patch.opset() >= (op == Op::ReduceSum ? 13 : 18);
+  const bool takesInput = takesAxesAsInput(op, patch.opset());
   return takesInput ? patch.add(op, {x, patch.list(axes)}) : patch.add(op, {x}, {{"axes", axes}});
+}
+
+Node& likeReduction(Patch& patch, const Node& original, Value* x, const Ints& axes, bool keepsAxes) {
+  const Attribute keeps{"keepdims", int64_t{keepsAxes ? 1 : 0}};
+  if (takesAxesAsInput(original.op, patch.opset())) return patch.addLike(original, {x, patch.list(axes)}, {keeps});
+  return patch.addLike(original, {x}, {keeps, {"axes", axes}});
+}
+
+Value* clip(Patch& patch, Value* x, double low, double high) {
+  if (patch.opset() < 11)
+    return patch.add(Op::Clip, {x}, {{"min", static_cast<float>(low)}, {"max", static_cast<float>(high)}});
+  const double widest = isFloat(x->type()) ? largestFinite(x->type()) : std::numeric_limits<double>::infinity();
+  return patch.add(Op::Clip, {x, low != -widest ? patch.scalar(x->type(), low) : nullptr,
+                              high != widest ? patch.scalar(x->type(), high) : nullptr});
 }
 
 Node& split(Patch& patch, Value* x, int64_t axis, const Ints& lengths) {

@@ -17,6 +17,9 @@ Value* transpose(Patch& patch, Value* x, const Ints& permutation);
 Value* slice(Patch& patch, Value* x, const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps = {});
 /// Keeps the axes.
 Value* reduce(Patch& patch, Op op, Value* x, const Ints& axes);
+/// A reduction like `original`, along other axes of another input.
+Node& likeReduction(Patch& patch, const Node& original, Value* x, const Ints& axes, bool keepsAxes);
+Value* clip(Patch& patch, Value* x, double low, double high);
 Node& split(Patch& patch, Value* x, int64_t axis, const Ints& lengths);
 
 }  // namespace onnxslim::build

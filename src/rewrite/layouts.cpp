@@ -17,7 +17,7 @@ struct Link {
 std::optional<Link> linkTo(const Value& value, const Prover& prover, Through through) {
   const Node* node = value.producer;
   if (node == nullptr) return std::nullopt;
-  if (onlyLaysOut(node->op)) return Link{node->input(0), node};
+  if (onlyLaysOut(node->op) || (through == Through::Tiles && node->op == Op::Tile)) return Link{node->input(0), node};
   if (const auto scaled = through == Through::Scales ? asScaled(*node) : std::nullopt)
     return Link{scaled->value, node, scaled->factor};
   if (const auto part = through == Through::Parts ? partOf(value, prover) : std::nullopt)
@@ -41,7 +41,11 @@ std::vector<Layout> layoutsOf(Value* value, const Prover& prover, Through throug
   for (Value* source = value; isMappable(*source); source = chain.back().from) {
     std::optional<AxisMap> map = AxisMap(prover.resolve(*source->shape()));
     for (auto link = chain.rbegin(); link != chain.rend() && map; ++link) {
-      if (!link->factor) map = link->part ? map->narrowed(*link->part) : map->after(*link->node, prover);
+      if (link->node->op == Op::Tile) {  // only of axes of size 1
+        map = map->expanded(prover.resolve(*link->node->output()->shape()));
+      } else if (!link->factor) {
+        map = link->part ? map->narrowed(*link->part) : map->after(*link->node, prover);
+      }
     }
     if (map) layouts.push_back({source, std::move(*map), factor, chain.size(), isPrivate});
     const auto link = linkTo(*source, prover, through);

@@ -16,7 +16,7 @@ struct Layout {
 };
 
 /// What a chain may hold beside layout nodes.
-enum class Through : uint8_t { Nothing, Scales, Parts };
+enum class Through : uint8_t { Nothing, Scales, Parts, Tiles };
 
 /// The value as a layout of itself, then of each value further up its chain, as far as maps exist.
 std::vector<Layout> layoutsOf(Value* value, const Prover& prover, Through through = Through::Nothing);

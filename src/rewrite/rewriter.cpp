@@ -21,6 +21,10 @@ void inherit(Value& heir, const Value& old) {
   if (old.fact.shape) heir.fact = old.fact;
 }
 
+bool isInBodyOf(const Node& node, const Node& holder) {
+  return node.graph->owner == &holder || (holder.function != nullptr && node.graph == holder.function->body);
+}
+
 }  // namespace
 
 size_t Rewriter::sweep(const Rules& rules) {
@@ -105,7 +109,10 @@ void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
   std::vector<Node*> added = patch.hoisted_ != nullptr ? patch.hoisted_->sort() : std::vector<Node*>();
   added.insert(added.end(), patch.nodes_.begin(), patch.nodes_.end());
   std::vector<Node*> candidates = added;
-  for (const auto& [original, copy] : patch.copies_) model_.origins.noteCopy(*original, *copy);
+  for (const auto& [original, copy] : patch.copies_) {
+    model_.origins.noteCopy(*original, *copy);
+    if (isInBodyOf(*original, root)) model_.origins.noteSuccessor(root, *copy);
+  }
   for (const auto& [use, to] : patch.rewirings_) {
     const Value* from = use.node->input(use.index);
     if (from != nullptr && from->producer != nullptr) candidates.push_back(from->producer);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "infer/operands.hpp"
+#include "infer/quantized.hpp"
 #include "rewrite/builders.hpp"
 
 namespace onnxslim {
@@ -75,6 +76,7 @@ void ShapeBuilder::offer(Value* value, Penalty penalty) {
   const bool hasShapeKernel =
       (isFloat(type) && type != DataType::Bfloat16) || isInteger(type) || type == DataType::Bool;
   if (!hasShapeKernel || std::ranges::all_of(*value->shape(), &Dim::isConstant)) return;
+  if (isInsideQuantizedGroup(*value)) return;
   if (const auto misreads = patch_.target().misreadsShape; misreads != nullptr && misreads(*value)) return;
   const Source source{value, prover_.resolve(*value->shape()), penalty};
   const auto enter = [&](auto& sources, const auto& key) {

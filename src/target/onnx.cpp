@@ -16,6 +16,7 @@ Profile onnxProfile() {
       .misreadsShape = mayHaveWrongShape,
       .misreadsReshapeTarget = isMisreadTarget,
       .misreadsOperand = isMisreadOperand,
+      .miscountsPadding = isMiscountedAverage,
   };
 }
 

@@ -156,6 +156,16 @@ bool isWrongInHalf(const Node& node) {
          node.intAttribute("q_num_heads", 0) != node.intAttribute("kv_num_heads", 0);
 }
 
+bool isMiscountedAverage(const Node& node) {
+  if (node.op != Op::AveragePool || node.version < 19 || node.intAttribute("count_include_pad", 0) == 0) return false;
+  const Ints pads = node.intsAttribute("pads", {});
+  const size_t axes = pads.size() / 2;
+  for (size_t axis = 0; axis < axes; ++axis) {
+    if (pads[2 * axis + 1] < pads[axes + axis]) return true;
+  }
+  return false;
+}
+
 bool mayHaveWrongShape(const Value& value) {
   int fuel = 24;
   return followsReductionFromEnd(value, fuel);

@@ -29,6 +29,10 @@ bool isMisreadOperand(const Use& use);
 /// of queries.
 bool isWrongInHalf(const Node& node);
 
+/// From opset 19 on, version 1.24 takes the wrong entry of `pads` for the end of an axis of an AveragePool that counts
+/// its padding. Whether that entry is smaller than the right one.
+bool isMiscountedAverage(const Node& node);
+
 /// Version 1.24 does not reduce an empty tensor along an axis that counts from the end. A later broadcast hides that,
 /// but a Shape node does not.
 bool mayHaveWrongShape(const Value& value);

@@ -6,15 +6,15 @@
 #include <array>
 
 #include "infer/operands.hpp"
+#include "infer/quantized.hpp"
 #include "target/onnxruntime_faults.hpp"
 
 namespace onnxslim {
 namespace {
 
 bool endsPair(const Value& value) {
-  const Node* node = value.producer;
-  return node != nullptr && isDequantize(node->op) && node->input(0)->producer != nullptr &&
-         isQuantize(node->input(0)->producer->op);
+  const auto dequantized = Dequantized::of(&value);
+  return dequantized && dequantized->quantize != nullptr;
 }
 
 bool hasOneScale(const Node& node) { return scalarOf(node.input(1)).has_value(); }

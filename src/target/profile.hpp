@@ -75,6 +75,8 @@ struct Profile {
   bool (*misreadsReshapeTarget)(const Node& reshape, const Value& target) = nullptr;
   /// Whether the consumer goes wrong unless a copy stands between this reader and its operand. May be null.
   bool (*misreadsOperand)(const Use& use) = nullptr;
+  /// Whether the consumer gets this pool's own padding wrong. May be null.
+  NodeTest miscountsPadding = nullptr;
 
   /// Whether a rule may add the operator, given an opset that has it.
   bool takes(Op op) const;

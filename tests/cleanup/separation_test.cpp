@@ -104,8 +104,9 @@ TEST(SeparateNodes, AnInputStaysApartFromCastsThatABranchReads) {
       wide = Cast<to = 11>(a)  back = Cast<to = 1>(wide)  sum = ReduceSum<keepdims = 0>(a)  test = Cast<to = 9>(sum)
       b = If(test) <then_branch = t () => (float[?,?] c) { c = Neg(back) },
                     else_branch = e () => (float[?,?] d) { d = Abs(back) }> })";
-  EXPECT_EQ(slimSoundly(text).count("Sum"), 1U);
-  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{-0.3125, 0.6875}));
+  const Options keepsTheCall{.skip = {"inline-function"}};
+  EXPECT_EQ(slimSoundly(text, keepsTheCall).count("Sum"), 1U);
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps, keepsTheCall), (std::vector{-0.3125, 0.6875}));
 }
 
 std::string productOfMovedBatch(const std::string& weight) {

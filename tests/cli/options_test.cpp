@@ -74,8 +74,8 @@ TEST_F(Flags, DropsUnusedInputsOnlyWhenAsked) {
 TEST_F(Flags, InlinesFunctions) {
   put("raw.onnx", R"(<opset_import: ["" : 17, "my" : 1]> g (float[2] x) => (float[2] y) { y = my.Wave(x) }
       <domain: "my", opset_import: ["" : 17]> Wave (a) => (b) { b = Sin(a) })");
-  EXPECT_TRUE(result("raw.onnx")["ops"].contains("Wave"));
-  EXPECT_EQ(result("raw.onnx --inline-functions")["ops"], R"({"Sin": 1})"_json);
+  EXPECT_TRUE(result("raw.onnx --skip-optimizations inline-function")["ops"].contains("Wave"));
+  EXPECT_EQ(result("raw.onnx --inline-functions --skip-optimizations inline-function")["ops"], R"({"Sin": 1})"_json);
 }
 
 TEST_F(Flags, StripsMetadata) {

@@ -70,7 +70,7 @@ TEST(Loops, AStateThatGrowsHasNoConstantShape) {
   expectNoMatch(atOpset(17, R"(g (float[2] x) => (float[?] y, int64[?,1] sizes) <int64 n = {3}> {
       y, sizes = Loop(n, "", x) <body = b (int64 i, bool go, float[?] s) => (bool again, float[?] next, int64[1] size) {
         again = Identity(go)  next = Concat<axis = 0>(s, x)  size = Shape(s) }> })"),
-                "fold-known-value");
+                "fold-known-value", {.skip = {"unroll-loop"}});
 }
 
 TEST(Loops, FoldWhenConstantAndShort) {

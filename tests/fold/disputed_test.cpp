@@ -72,7 +72,9 @@ TEST(DisputedFolds, MayDependOnAttributes) {
   const std::string image = "float[1,1,2,2] a = {1, 2, 3, 4}, int64[2] b = {3, 3}";
   for (const DisputedFold& fold : std::vector<DisputedFold>{
            {"float", "y = AveragePool<kernel_shape = [2, 2], count_include_pad = 1, ", "pads = [0, 0, 0, 1]>(a)",
-            "pads = [0, 1, 0, 1]>(a)", "miscounts"},
+            "pads = [1, 1, 1, 1]>(a)", "miscounts"},
+           {"float", "y = AveragePool<kernel_shape = [2, 2], count_include_pad = 1, ", "pads = [1, 0, 1, 0]>(a)",
+            "pads = [1, 1, 1, 1]>(a)", "miscounts"},
            {"float", R"(y = Resize<mode = "linear", )", "axes = [-2, -1]>(a, , , b)", "axes = [2, 3]>(a, , , b)",
             "crashes"},
            {"float", "o, k, v, y = Attention<softcap = 2.0, ", "qk_matmul_output_mode = 1>(a, a, a)",

@@ -110,7 +110,7 @@ TEST(ConcealMisfit, LetsAMisfitThatReshapesLoad) {
       s = Shape(x)  hidden = Abs(s)  r = Reshape(x, hidden)  a = Abs(x)  sum = ReduceSum<keepdims = 0>(a)  c = Less(sum, zero)
       y = If(c) <then_branch = t () => (float[?,?,?] u) { flat = Squeeze(r, axis)  n = Neg(flat)  u = Unsqueeze(n, axis) },
                  else_branch = e () => (float[?,?,?] b) { b = Tanh(r) }> })"));
-  const Report report = slim(folder / "raw.onnx", folder / "slim.onnx");
+  const Report report = slim(folder / "raw.onnx", folder / "slim.onnx", {.skip = {"choose-layout"}});
   EXPECT_EQ(report.rewrites.at("conceal-misfit"), 1U);
   expectSameResults(report);
 }

@@ -99,12 +99,16 @@ TEST(FusePad, LeavesWhatIsNotSpatialZeroPadding) {
 }
 
 TEST(FusePad, LeavesReadersThatPadInAnotherWay) {
-  for (const char* reader :
-       {R"(Conv<auto_pad = "SAME_UPPER">(p, W))", "ConvTranspose(p, W)", "MaxPool<kernel_shape = [3, 3]>(p)"}) {
+  for (const char* reader : {R"(Conv<auto_pad = "SAME_UPPER", strides = [2, 2]>(p, W))", "ConvTranspose(p, W)",
+                             "MaxPool<kernel_shape = [3, 3]>(p)"}) {
     SCOPED_TRACE(reader);
     expectUnchanged(convModel(std::string("p = Pad(x, pads)  y = ") + reader));
   }
   expectNoMatch(convModel("p = Pad(x, pads)  y = AveragePool<kernel_shape = [3, 3]>(p)"), "fuse-pad-conv");
+}
+
+TEST(FusePad, AddsToAutomaticPaddingThatIsTheSameAtEverySize) {
+  expectRewrite(convModel(R"(p = Pad(x, pads)  y = Conv<auto_pad = "SAME_UPPER">(p, W))"), {"Conv"});
 }
 
 }  // namespace

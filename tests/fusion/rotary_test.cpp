@@ -79,7 +79,7 @@ TEST(FuseRotary, OnAPartOfEachHeadWithHalvesOrNeighborsAsPairs) {
 
 TEST(FuseRotary, DeclinesNeighborsWithDifferentAngles) {
   expectDeclined(partialRotation(interleavedTurn("ss = Concat<axis=4>(s5, c5)")), "fuse-rotary",
-                 "two neighbors in a table may differ", kRuntime);
+                 "two neighbors in a table may differ", {.target = Target::OnnxRuntime, .skip = {"choose-layout"}});
 }
 
 }  // namespace

@@ -275,7 +275,8 @@ TEST(Functions, KeepTheirBodiesAndGoWhenUncalled) {
       <domain: "local", opset_import: ["" : 17]>
       Leak<slope>(a) => (b) { t = Identity(a)  b = LeakyRelu<alpha: float = @slope>(t) }
       <domain: "local", opset_import: ["" : 17]>
-      Unused(a) => (b) { b = Cos(a) })");
+      Unused(a) => (b) { b = Cos(a) })",
+                                      {.skip = {"inline-function"}});
   EXPECT_EQ(slimmed.report.after.ops,
             (std::map<std::string, uint64_t>{{"Identity", 1}, {"Leak", 1}, {"LeakyRelu", 1}}));
 }

@@ -49,7 +49,7 @@ bool guardsAgainstZero(const Node& node) {
 /// What fp16 cannot be trusted with in the node's result, or nothing.
 std::string traitOf(const Node& node, const Ranges& ranges) {
   const Value& result = *node.output();
-  const bool sumsSquares = node.op == Op::ReduceL2 || node.op == Op::ReduceSumSquare;
+  const bool sumsSquares = isOneOf(node.op, {Op::ReduceL2, Op::ReduceSumSquare, Op::LpNormalization});
   if (sumsSquares || (isSquare(node) && std::ranges::any_of(result.uses(), averages))) return "is inside a norm";
   if (guardsAgainstZero(node)) return "holds an epsilon that is too small for fp16";
   if (node.op == Op::CumSum || sumsDynamicAxis(node)) return "is a sum that grows with the input's size";
