@@ -6,12 +6,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <cstring>
 #include <iostream>
 
 #include "graphs/random_graph.hpp"
 #include "graphs/trial.hpp"
+#include "onnxslim/onnxslim.hpp"
 #include "support/files.hpp"
 #include "support/text_model.hpp"
 
@@ -24,7 +26,21 @@ struct Progress {
   bool isSlimming;
   uint64_t compared;
   uint64_t faults;
+  /// In the order of `listRules`.
+  std::array<bool, 256> hasApplied;
 };
+
+void noteRules(Progress& progress, const Trial& trial) {
+  static const std::vector<RuleInfo> kRules = listRules();
+  for (size_t i = 0; i < kRules.size(); ++i) progress.hasApplied.at(i) |= trial.rewrites.contains(kRules[i].name);
+}
+
+void printIdleRules(const Progress& progress) {
+  const std::vector<RuleInfo> rules = listRules();
+  std::string names;
+  for (size_t i = 0; i < rules.size(); ++i) names += progress.hasApplied.at(i) ? "" : " " + rules[i].name;
+  if (!names.empty()) std::cout << "Rules that never applied:" << names << '\n';
+}
 
 void reportFault(Progress& progress, const std::string& fault, const std::filesystem::path& keep) {
   ++progress.faults;
@@ -44,6 +60,7 @@ void work(Progress& progress, uint64_t end, const std::filesystem::path& scratch
       const Trial trial = tryRandomGraph(progress.seed, scratch, [&] { progress.isSlimming = true; });
       if (!trial.fault.empty()) reportFault(progress, trial.fault, keep);
       if (trial.refusal.empty()) ++progress.compared;
+      noteRules(progress, trial);
     } catch (const std::exception& error) {
       reportFault(progress, error.what(), {});
     }
@@ -69,6 +86,7 @@ int run(uint64_t count, uint64_t first, const std::filesystem::path& keep) {
                 std::string("the process ends: ") + (WIFSIGNALED(status) ? ::strsignal(WTERMSIG(status)) : "see above"),
                 keep);
   }
+  printIdleRules(progress);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   std::cout << fmt::format("{} graphs in {:.0f} s: {} ran in ONNX Runtime and were compared, {} failed.\n", count,
                            time.count(), progress.compared, progress.faults);

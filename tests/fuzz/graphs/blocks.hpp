@@ -17,6 +17,10 @@ Blocks elementwiseBlocks();
 Blocks layerBlocks();
 /// Branches and loops, live and dead, and local functions.
 Blocks controlBlocks();
+/// Clamps, reductions, products and other formulas that have a shorter form.
+Blocks algebraBlocks();
+/// Layouts around operators that have axes, and what surrounds the convolutions of vision models.
+Blocks imageBlocks();
 /// Quantized layers, and stretches in fp16.
 Blocks precisionBlocks();
 

@@ -57,6 +57,28 @@ Flow loop(Builder& b, const Flow& x) {
                 fmt::format("body = {} {} {}", b.freshName("body"), signature, body));
 }
 
+/// A few trips that mostly fold: the body works on constants and on the trip's number, and may end the loop early.
+Flow countedLoop(Builder& b, const Flow& x) {
+  const std::string round = b.freshName("round");
+  const std::string going = b.freshName("going");
+  const Flow state{b.freshName("state"), x.shape};
+  Names results;
+  const std::string body = b.nested([&] {
+    const std::string number = b.cast(round, DataType::Float);
+    results.push_back(b.chance(30) ? b.node("Less", {number, b.real(1)}) : b.node("Identity", {going}));
+    const std::string offset = b.node("Sin", {b.node("Add", {b.node("Mul", {number, b.real(0.5)}), b.real(1)})});
+    const Flow moved = b.binary("Add", state, offset);
+    results.push_back(b.chance(25) ? branch(b, moved).name : b.node("Identity", {moved.name}));
+    results.push_back(b.node("Cos", {offset}));
+  });
+  const std::string signature = fmt::format("(int64 {}, bool {}, {}) => (bool {}, {}, float {})", round, going,
+                                            b.declare(state), results[0], b.declare({results[1], x.shape}), results[2]);
+  const Names inputs{b.integer(b.between(1, 3)), b.cast(b.integer(1), DataType::Bool), x.name};
+  const Names outputs =
+      b.nodes("Loop", inputs, fmt::format("body = {} {} {}", b.freshName("body"), signature, body), 2);
+  return b.binary("Mul", {outputs[0], x.shape}, b.node("ReduceMean", {outputs[1]}, "keepdims = 0"));
+}
+
 /// Nodes that run only if a size of `x` is, or is not, a certain number.
 struct Hazard {
   int64_t axis;
@@ -156,6 +178,8 @@ Flow call(Builder& b, const Flow& x) {
 
 }  // namespace
 
-Blocks controlBlocks() { return {branch, branch, loop, deadBranch, deadBranch, deadLoop, call, call, call}; }
+Blocks controlBlocks() {
+  return {branch, branch, loop, countedLoop, deadBranch, deadBranch, deadLoop, call, call, call};
+}
 
 }  // namespace onnxslim::fuzz

@@ -52,6 +52,21 @@ Flow quantizedLayer(Builder& b, const Flow& x) {
   return b.chance(50) ? moved : b.reshape(moved, x.shape, x);
 }
 
+/// Layout nodes with a pair after each, mostly with the same parameters.
+Flow movedBetweenPairs(Builder& b, const Flow& input) {
+  if (b.opset() < 10 || !input.isExact) return input;
+  const bool isSigned = b.chance(50);
+  const bool transposes = b.chance(50);
+  Flow x = quantizeAndBack(b, input, isSigned);
+  for (int64_t left = 2; left > 0 && x.rank() < 6; --left) {
+    Flow moved =
+        transposes ? b.transpose(x, b.permutation(x.rank())) : Flow{b.withAxes("Unsqueeze", x.name, {0}), x.shape};
+    if (!transposes) moved.shape.insert(moved.shape.begin(), 1);
+    x = quantizeAndBack(b, moved, isSigned);
+  }
+  return x;
+}
+
 Flow halfPrecision(Builder& b, const Flow& input) {
   if (b.opset() < 13) return input;
   b.usesHalf = true;
@@ -88,6 +103,6 @@ Flow quantized(Builder& b, const Flow& input) {
   return x;
 }
 
-Blocks precisionBlocks() { return {quantized, halfPrecision}; }
+Blocks precisionBlocks() { return {quantized, movedBetweenPairs, halfPrecision}; }
 
 }  // namespace onnxslim::fuzz

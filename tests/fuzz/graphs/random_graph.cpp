@@ -11,10 +11,11 @@ namespace {
 Flow firstInput(Builder& b) {
   const auto sized = [&](const char* name) { return b.chance(65) ? name : std::to_string(b.between(1, 5)); };
   const std::string width = b.oneOf({"2", "3", "4", "6", "8"});
-  switch (b.between(0, 4)) {
+  switch (b.between(0, 5)) {
     case 0:
       return b.floatInput({sized("N"), width});
     case 1:
+    case 3:
       return b.floatInput({sized("N"), width, sized("H"), sized("S")});
     case 2:
       return b.floatInput({sized("N"), sized("S"), sized("T")});
@@ -41,11 +42,11 @@ bool isLarge(const Flow& x) {
 }
 
 Flow addBlocks(Builder& b, Flow x, int64_t count, std::vector<Flow>& outputs) {
-  const std::vector<Blocks> families{shapeBlocks(), layoutBlocks(),  elementwiseBlocks(),
-                                     layerBlocks(), controlBlocks(), precisionBlocks()};
-  const int64_t favourite = b.between(0, 3);
+  const std::vector<Blocks> families{shapeBlocks(),   layoutBlocks(), elementwiseBlocks(), layerBlocks(),
+                                     algebraBlocks(), imageBlocks(),  controlBlocks(),     precisionBlocks()};
+  const int64_t favourite = x.rank() == 4 && b.chance(40) ? 5 : b.between(0, 4);
   for (int64_t tries = 3 * count; count > 0 && tries > 0 && !isLarge(x); --tries) {
-    const Blocks& family = families[b.chance(45) ? favourite : b.oneOf({0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5})];
+    const Blocks& family = families[b.chance(45) ? favourite : b.oneOf({0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7})];
     const Flow next = b.chance(2) ? joinInput(b, x) : family[b.between(0, std::ssize(family) - 1)](b, x);
     if (next.name == x.name) continue;
     --count;

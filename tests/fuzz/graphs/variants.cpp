@@ -27,6 +27,12 @@ void skipSomeRules(Variant& variant, std::mt19937_64& random) {
     variant.flags += fmt::format(" --skip-optimizations {}", fmt::join(variant.options.skip, " "));
 }
 
+/// Rules then remove these wherever they can, and not only where that saves nodes.
+void forbidSomeOps(Variant& variant) {
+  variant.options.forbiddenOps = {"Einsum", "Loop", "ScatterND"};
+  variant.flags += fmt::format(" --forbid-op {}", fmt::join(variant.options.forbiddenOps, " "));
+}
+
 }  // namespace
 
 std::vector<Variant> variantsFor(uint64_t seed, const InputSet& inputs) {
@@ -40,6 +46,7 @@ std::vector<Variant> variantsFor(uint64_t seed, const InputSet& inputs) {
   };
   for (Variant& variant : variants) {
     variant.options.verifyPasses = true;
+    if (random() % 4 == 0) forbidSomeOps(variant);
     if (random() % 3 == 0) skipSomeRules(variant, random);
   }
   return variants;
