@@ -103,10 +103,9 @@ Outcome slimMany(const fs::path& input, const std::optional<fs::path>& output, c
 
 void addSlimFlags(Flags& flags, Arguments& arguments) {
   Options& options = arguments.options;
-  flags.value("--target", fmt::to_string(fmt::join(targetNames(), "|")),
-              "onnx adds only standard operators; onnxruntime also its own fused ones",
+  flags.value("--target", "NAME", fmt::format("Where the result will run: {}", fmt::join(targetNames(), ", ")),
               [&](const std::string& name) { options.target = targetNamed(name); });
-  flags.value("--opset", "N", "Raise the model to this opset, for the fused operators that it has",
+  flags.value("--opset", "N", "Raise the model to this opset, or lower it as far as 11",
               [&](const std::string& text) { options.opset = parseOpset(text); });
   flags.toggle("--save-as-external-data", "Write the weights to OUTPUT.data", options.saveAsExternalData);
   flags.toggle("--mutable-initializer", "Keep initializers that are listed as inputs overridable",

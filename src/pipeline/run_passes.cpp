@@ -4,10 +4,13 @@
 #include "ir/walks.hpp"
 #include "pipeline/pass_manager.hpp"
 #include "pipeline/rule_selection.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/decoder/cache_buffers.hpp"
 #include "transforms/opset/int8_pairs.hpp"
+#include "transforms/opset/lowering.hpp"
 #include "transforms/opset/opset.hpp"
+#include "transforms/spelling/spell_out.hpp"
 
 namespace onnxslim {
 namespace {
@@ -35,6 +38,17 @@ void prepareForGenAi(Model& model, const std::vector<Phase>& phases, PassManager
         "With GroupQueryAttention, results at padded positions differ, and a batch above 1 takes only one new token "
         "after a cache.");
   }
+}
+
+void changeOpset(const Model& model, int opset, PassManager& manager, Report& report) {
+  const bool lowers = opset < model.opset();
+  const std::string context =
+      cannot(lowers ? "lower" : "raise", report.before.path) + " to opset " + std::to_string(opset);
+  withContext(context, [&] {
+    const TransformResult result = manager.apply(lowers ? lowerOpset(opset) : raiseOpset(opset));
+    if (result.obstacle) throw Error(*result.obstacle);
+    result.addTo(report);
+  });
 }
 
 Profile withoutDemands(Profile target) {
@@ -67,16 +81,17 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   manager.verifies |= options.verifyPasses;
   const std::vector<Phase> phases = selectPhases(options);
   const bool lackedInt8Pairs = lacksInt8Pairs(model);
-  manager.run(phases.at(0));  // before any raising: a node that folds away need not be convertible
+  manager.run(phases.at(0));  // before any change of opset: a node that folds away need not be convertible
   if (manager.inlineCallsOfMisfits()) {
     report.notes.emplace_back("Local functions are inlined, since a node in one would fail on the model's shapes.");
     manager.run(phases.at(0));
   }
   if (options.opset && options.opset != model.opset()) {
-    if (const auto obstacle = manager.apply(raiseOpset(*options.opset)).obstacle) {
-      throw Error("cannot raise " + quote(report.before.path.native()) + " to opset " + std::to_string(*options.opset) +
-                  ": " + *obstacle);
-    }
+    changeOpset(model, *options.opset, manager, report);
+    manager.run(phases.at(0));
+  }
+  if (holdsRejectedNode(model, target)) {
+    manager.apply(spellOutRejected(target)).addTo(report);
     manager.run(phases.at(0));
   }
   manager.run(phases.at(1));

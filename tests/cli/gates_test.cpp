@@ -45,6 +45,11 @@ TEST_F(GateFlags, ForbidOpJudgesTheResult) {
   EXPECT_TRUE(fails("raw.onnx --forbid-op Rellu", 0, "'Rellu' is no known operator; did you mean 'Relu'"));
 }
 
+TEST_F(GateFlags, ForbidOpFailsOnlyIfSpellingOutDoes) {
+  EXPECT_FALSE(result("raw.onnx --forbid-op Relu Gemm")["ops"].contains("Relu"));
+  EXPECT_TRUE(fails("raw.onnx --forbid-op MatMul Gemm", 4, "cannot be spelled out"));
+}
+
 TEST_F(GateFlags, MaxMacsNeedsANumber) {
   EXPECT_EQ(run("raw.onnx --dim batch=1 --max-macs 2048"), 0);
   EXPECT_TRUE(fails("--inspect raw.onnx --dim batch=1 --max-macs 2.047k", 4, "the MAC count is 2048, 1 over"));

@@ -22,7 +22,7 @@ std::string withFunction(const std::string& graph, const std::string& function) 
 const std::string kRelu = "g (float[N] x) => (float[N] y) { y = Relu(x) }";
 
 TEST(RaiseOpset, RefusesWhatItCannotReach) {
-  EXPECT_TRUE(mentions(refusal(atOpset(14, kRelu), 13), "never lowered"));
+  EXPECT_TRUE(mentions(refusal(atOpset(14, kRelu), 13), "which is higher"));
   EXPECT_TRUE(mentions(refusal(atOpset(14, kRelu), 99), "knows opsets 1 to"));
 }
 

@@ -69,7 +69,7 @@ void batchNorm9(Conversion& c) {
 void batchNorm14(Conversion& c) {
   Values& outputs = c.node().outputs;
   if (std::any_of(outputs.begin() + 1, outputs.end(), [](const Value* output) { return output != nullptr; })) {
-    throw Unconvertible("it is in training mode, whose outputs differ from opset 14 on");
+    throw Unconvertible("it is in training mode, whose outputs changed in opset 14");
   }
   outputs.resize(1);
 }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "transforms/opset/adapters.hpp"
+#include "transforms/opset/reverse_adapters.hpp"
 
 // Every change in the history of the default domain. One that is in neither table is refused: Scan 9, which lost its
 // batch axis; GlobalLpPool, LpPool, Pad and Split 2, Cast and Tile 6, Upsample 7; and whatever a newer libonnx brings.
@@ -110,6 +111,38 @@ constexpr auto kHarmless = std::to_array<Change>({
     {27, "Range"},
 });
 
+/// The way back. A harmless change that is not listed needs no adapter, and any other is refused.
+constexpr auto kReverted = std::to_array<Change>({
+    {12, "Dropout", revert::dropout12},
+    {12, "Pow", revert::pow12},
+    {13, "DequantizeLinear QuantizeLinear", revert::quantize13},
+    {13, "Erf MeanVarianceNormalization"},
+    {13, "Hardmax LogSoftmax Softmax", revert::softmax13},
+    {13, "ReduceSum Squeeze Unsqueeze", revert::axesToAttribute},
+    {13, "Resize", revert::resize13},
+    {13, "Split", revert::split13},
+    {14, "BatchNormalization", adapt::batchNorm14},
+    {14, "Reshape", revert::reshape14},
+    {15, "Shape", revert::shape15},
+    {16, "RoiAlign", revert::roiAlign16},
+    {18, "LpPool", revert::dropUnitDilations},
+    {18, "Pad", revert::pad18},
+    {18, "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare",
+     revert::axesToAttribute},
+    {18, "Resize", revert::resize18},
+    {18, "ScatterElements ScatterND", revert::scatter18},
+    {18, "Split", revert::split18},
+    {19, "AveragePool", revert::averagePool19},
+    {19, "Cast CastLike QuantizeLinear", revert::dropFloat8Attributes},
+    {19, "Pad", revert::pad19},
+    {19, "Resize", revert::resize19},
+    {20, "DFT", revert::dft20},
+    {20, "GridSample", revert::gridSample20},
+    {21, "QuantizeLinear", revert::quantize21},
+    {22, "AveragePool LpPool MaxPool", revert::pool22},
+    {24, "Cast CastLike", revert::dropFloat8Attributes},
+});
+
 using Index = std::map<std::pair<std::string_view, int>, Adapter>;
 
 void addTo(Index& index, std::span<const Change> changes) {
@@ -122,17 +155,29 @@ void addTo(Index& index, std::span<const Change> changes) {
   }
 }
 
+/// The harmless changes, with these in place of them or beside them.
+Index indexWith(std::span<const Change> adapted) {
+  Index index;
+  addTo(index, kHarmless);
+  addTo(index, adapted);
+  return index;
+}
+
+std::optional<Adapter> lookUp(const Index& index, std::string_view type, int version) {
+  const auto found = index.find({type, version});
+  return found != index.end() ? std::optional(found->second) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Adapter> findAdapter(std::string_view type, int version) {
-  static const Index kIndex = [] {
-    Index index;
-    addTo(index, kAdapted);
-    addTo(index, kHarmless);
-    return index;
-  }();
-  const auto found = kIndex.find({type, version});
-  return found != kIndex.end() ? std::optional(found->second) : std::nullopt;
+  static const Index kIndex = indexWith(kAdapted);
+  return lookUp(kIndex, type, version);
+}
+
+std::optional<Adapter> findReverseAdapter(std::string_view type, int version) {
+  static const Index kIndex = indexWith(kReverted);
+  return lookUp(kIndex, type, version);
 }
 
 }  // namespace onnxslim

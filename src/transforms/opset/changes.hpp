@@ -12,5 +12,7 @@ using Adapter = void (*)(Conversion&);
 
 /// What takes a node to this version of its operator from the one before. Nothing if there is no known way.
 std::optional<Adapter> findAdapter(std::string_view type, int version);
+/// The same from this version back to the one before, for the versions after 11.
+std::optional<Adapter> findReverseAdapter(std::string_view type, int version);
 
 }  // namespace onnxslim

@@ -5,13 +5,13 @@
 
 namespace onnxslim {
 
-/// Why a node cannot be carried over to a newer opset.
+/// Why a node cannot be carried over to another opset, or written with other operators.
 class Unconvertible : public Error {
  public:
   using Error::Error;
 };
 
-/// One node on its way to a newer opset. Adapters edit a draft of it and add helper nodes around that; the model is
+/// One node on its way to another opset. Adapters edit a draft of it and add helper nodes around that; the model is
 /// untouched until `commit`. Whatever cannot be done throws Unconvertible.
 class Conversion {
  public:

@@ -173,7 +173,7 @@ class Planner {
 
 std::optional<std::string> whyUnreachable(const Model& model, int opset) {
   constexpr int kLongSupported = 21;  // up to here, the runtime need not be asked
-  if (opset < model.opset()) return "it has opset " + std::to_string(model.opset()) + ", and opsets are never lowered";
+  if (opset < model.opset()) return "it has opset " + std::to_string(model.opset()) + ", which is higher";
   const int newest = newestOpset(kOnnx).value_or(0);
   if (opset < 1 || opset > newest) return "this build knows opsets 1 to " + std::to_string(newest);
   Kernels kernels;

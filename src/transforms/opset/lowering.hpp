@@ -1,0 +1,13 @@
+#pragma once
+
+#include "transforms/transform.hpp"
+
+namespace onnxslim {
+
+constexpr int kLowestOpset = 11;
+
+/// Lowers the default domain to `opset`, and the IR version with it. Operators that the opset lacks are spelled out.
+/// The model's facts must be up to date. Throws an Error that names the first node which the opset cannot express.
+Transform lowerOpset(int opset);
+
+}  // namespace onnxslim

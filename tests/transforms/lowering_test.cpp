@@ -1,0 +1,103 @@
+#include "fixture.hpp"
+#include "support/text_model.hpp"
+
+namespace onnxslim::test {
+namespace {
+
+Slimmed expectLowered(int from, const std::string& graph, int to = 11, const Trials& trials = {}) {
+  SCOPED_TRACE(graph);
+  Slimmed slimmed = slimSoundly(atOpset(from, graph), {.opset = to}, trials);
+  EXPECT_EQ(slimmed.report.after.opsets.at("ai.onnx"), to);
+  return slimmed;
+}
+
+std::string whyNotLowered(int from, const std::string& graph, int to = 11) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", atOpset(from, graph));
+  try {
+    slim(folder / "raw.onnx", folder / "new.onnx", {.opset = to});
+  } catch (const Error& error) {
+    EXPECT_FALSE(std::filesystem::exists(folder / "new.onnx"));
+    return error.what();
+  }
+  return {};
+}
+
+TEST(LowerOpset, LowersTheIrVersionToo) {
+  const std::string relu = "g (float[N] x) => (float[N] y) { y = Relu(x) }";
+  EXPECT_TRUE(mentions(expectLowered(21, relu, 13).text, "ir_version: 7"));
+  EXPECT_TRUE(mentions(expectLowered(21, relu, 11).text, "ir_version: 6"));
+  EXPECT_TRUE(mentions(whyNotLowered(13, relu, 10), "only as far as 11"));
+}
+
+TEST(LowerOpset, TurnsInputsIntoAttributes) {
+  expectLowered(18, R"(g (float[N,5,3] x) => (float[N,1,5] mean, float[N,3] sum, float[N,3,3] a, float[N,2,3] b)
+      <int64[1] one = {1}, int64[1] last = {-1}> {
+        m = ReduceMean<keepdims=0>(x, last)  mean = Unsqueeze(m, one)  sum = ReduceSum<keepdims=0>(x, one)
+        a, b = Split<axis=1, num_outputs=2>(x) })");
+}
+
+TEST(LowerOpset, MovesTheAxisOfASoftmaxToTheEnd) {
+  EXPECT_EQ(expectLowered(13, "g (float[N,3,M] x) => (float[N,3,M] y) { y = Softmax<axis=1>(x) }").count("Transpose"),
+            2);
+  EXPECT_EQ(expectLowered(13, "g (float[N,3,M] x) => (float[N,3,M] y) { y = Softmax(x) }").count("Transpose"), 0);
+}
+
+TEST(LowerOpset, SpreadsOperandsOverAllAxes) {
+  expectLowered(18, R"(g (float[N,2,3,4] x) => (float[N,2,3,7] padded, float[N,2,6,4] scaled, float[N,2,3,9] sized)
+      <int64[2] pads = {1,2}, int64[1] last = {-1}, float[1] two = {2}, int64[1] nine = {9}> {
+        padded = Pad(x, pads, , last)  scaled = Resize<axes=[2]>(x, , two)  sized = Resize<axes=[3]>(x, , , nine) })",
+                11, {.allowEmpty = false});
+}
+
+TEST(LowerOpset, KeepsTheZerosOfAReshape) {
+  expectLowered(15, R"(g (float[N,M] x, float[M,N] like) => (float[M,N] y, int64[1] size) {
+      shape = Shape(like)  y = Reshape<allowzero=1>(x, shape)  size = Shape<start=-1>(x) })",
+                13);
+}
+
+TEST(LowerOpset, SpellsOutNewerOperators) {
+  const Slimmed slimmed = expectLowered(20, R"(g (float[N,4] x, float[4] Gain) => (float[N,4] y, bool[N,4] b) {
+      n = LayerNormalization(x, Gain)  e = Gelu(n)  h = HardSwish(e)  m = Mish(h)  y = Trilu(m)
+      b = LessOrEqual(x, Gain) })");
+  EXPECT_TRUE(mentions(slimmed.report.notes.at(0), "Spelled out for opset 11: 1 Gelu, 1 HardSwish"));
+}
+
+TEST(LowerOpset, ReachesSubgraphsAndFunctions) {
+  const Slimmed slimmed = slimSoundly(R"(<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+      g (float[N,2] x, bool c) => (float[N,1] y) <int64[1] one = {1}> {
+        y = If(c) <then_branch = t () => (float[N,1] a) { a = ReduceMean(x, one) },
+                   else_branch = e () => (float[N,1] b) { b = local.Total(x, one) }> }
+      <domain: "local", opset_import: ["" : 18]> Total (p, axes) => (q) { q = ReduceSum(p, axes) })",
+                                      {.opset = 12});
+  EXPECT_EQ(slimmed.report.after.opsets.size(), 1);
+  EXPECT_EQ(slimmed.count("ReduceSum"), 1);
+}
+
+TEST(LowerOpset, NamesTheNodeThatItCannotExpress) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"g (float[2,2] x, int64[1] a) => (float[A,B] y) { y = ReduceSum(x, a) }", "computed at run time"},
+      {"g (float[1,1,2,2] x, float[1,2,2,2] p) => (float[1,1,2,2] y) { y = GridSample(x, p) }", "has no GridSample"},
+      {"g (int8[2,2] x, float[2] Var) => (float[2,2] y) { y = DequantizeLinear(x, Var) }", "scale for each channel"},
+      {"g (float[2] x) => (float[4] y) <int64[2] p = {1,1}> { y = Pad<mode=\"wrap\">(x, p) }", "its mode is 'wrap'"},
+      {"g (float[3] x) => (int64[1] y) { y = ArgMax<select_last_index=1>(x) }", "'select_last_index' needs opset 12"},
+      {"g (int8[2] x) => (int8[2] y) { y = Add(x, x) }", "takes no int8"},
+  };
+  for (const auto& [graph, reason] : cases) {
+    const std::string message = whyNotLowered(19, graph);
+    EXPECT_TRUE(mentions(message, reason));
+    EXPECT_TRUE(mentions(message, "giving 'y'"));
+  }
+}
+
+TEST(LowerOpset, RefusesAPoolThatWouldGainAWindow) {
+  const auto pool = [](const std::string& size) {
+    return "g (float[1,1," + size +
+           "] x) => (float[1,1,L] y) { y = MaxPool<kernel_shape=[1], strides=[2], ceil_mode=1>(x) }";
+  };
+  expectLowered(22, pool("3"));
+  EXPECT_TRUE(mentions(whyNotLowered(22, pool("2")), "last window"));
+}
+
+}  // namespace
+}  // namespace onnxslim::test
