@@ -100,8 +100,13 @@ std::vector<std::string> rulesNamed(std::string_view name) {
 }
 
 std::vector<Phase> selectPhases(const Options& options) {
+  const Profile& target = profileOf(options.target);
+  const auto isUnwanted = [&](const Rule& rule) {
+    return rule.group == Rule::Group::Fusion && !target.onlyFusions.empty() &&
+           std::ranges::count(target.onlyFusions, rule.name) == 0;
+  };
   std::set<std::string, std::less<>> skipped;
-  for (const auto* names : {&options.skip, &profileOf(options.target).skippedRules}) {
+  for (const auto* names : {&options.skip, &target.skippedRules}) {
     for (const std::string& name : *names) {
       for (std::string& rule : rulesNamed(name)) skipped.insert(std::move(rule));
     }
@@ -110,7 +115,7 @@ std::vector<Phase> selectPhases(const Options& options) {
   for (Phase& phase : phases) {
     for (Pass& pass : phase) {
       std::erase_if(pass.rules, [&](const Rule& rule) {
-        return skipped.contains(rule.name) || (rule.restsOnShapes && !options.inferShapes);
+        return skipped.contains(rule.name) || isUnwanted(rule) || (rule.restsOnShapes && !options.inferShapes);
       });
     }
   }

@@ -12,7 +12,9 @@
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/edit/edits.hpp"
+#include "transforms/edit/facts.hpp"
 #include "transforms/precision/bfloat16.hpp"
+#include "transforms/spelling/spell_out.hpp"
 
 namespace onnxslim {
 namespace {
@@ -26,6 +28,12 @@ bool demandsChange(const Options& options, const ModelSummary& model) {
   return changesInterface(edits) || edits.dropUnusedInputs || edits.inlineFunctions || edits.stripMetadata ||
          options.precision.type != Precision::Unchanged || options.quantize.isWanted() || !options.variants.empty() ||
          (options.opset && (opset == model.opsets.end() || opset->second != *options.opset));
+}
+
+bool writesValueInfo(const Options& options, const Model& model) {
+  const auto isStatic = [](const Value* input) { return input->fact.staticDims().has_value(); };
+  return options.inferShapes &&
+         (profileOf(options.target).readsDynamicValueInfo || std::ranges::all_of(model.graph->inputs, isStatic));
 }
 
 /// One model's way from the input file to the output file.
@@ -96,7 +104,7 @@ class Run {
     stopwatch_.lap("read");
     runPasses(*model, options_, report_, stopwatch_, filter);
     edit(*model, editsAfterPasses(options_.edits), report_);
-    return exportModel(*model, options_.inferShapes);
+    return exportModel(*model, writesValueInfo(options_, *model));
   }
 
   /// The result is compared with the file itself, unless an edit gives it another interface or widens its bf16.
@@ -158,9 +166,20 @@ class Run {
     std::optional<CostOptions> cost = options_.cost;
     // An input's shape also sizes the dims of the same name elsewhere, and the result may have lost that name.
     if (cost) std::ranges::copy(report.before.cost->givenDims, std::back_inserter(cost->dims));
+    if (cost && (!options_.edits.renames.empty() || !options_.edits.fixedInputs.empty()))
+      cost->inputShapes.clear();  // the result has those shapes, but not all of those names
     report.after = describeModel(result, destination.path, cost);
+    report.obstacles = obstaclesIn(result);
     report.after.path = output_ ? destination.path : fs::path();
     if (cost) stopwatch_.lap("analyze");
+  }
+
+  std::optional<Obstacles> obstaclesIn(const Skeleton& result) const {
+    const Profile& target = profileOf(options_.target);
+    if (target.consumer.empty() || !whyOpaque(result).empty()) return std::nullopt;
+    const std::unique_ptr<Model> model = importModel(deepCopy(result), true).model;
+    inferAfresh(*model);
+    return findObstacles(*model, target);
   }
 
   /// Without an output, this only works out the size.

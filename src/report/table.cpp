@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -41,11 +42,19 @@ std::string operatorsOf(const ModelSummary& before, const ModelSummary& after, b
   return table.render(color);
 }
 
+std::string describeObstacles(const Obstacles& obstacles) {
+  if (obstacles.nodes.empty()) return "No operator is known to be in the way of " + obstacles.consumer + ".";
+  std::vector<std::string> counts;
+  for (const auto& [kind, count] : obstacles.nodes) counts.push_back(fmt::format("{} {}", count, kind));
+  return fmt::format("Still in the way of {}: {}.", obstacles.consumer, fmt::join(counts, ", "));
+}
+
 std::string notesOf(const Report& run, const std::string& name) {
   std::string notes;
   for (const std::string& note : run.notes) notes += printable(name) + ": " + note + "\n";
   if (const auto& need = run.after.oldestOnnxRuntime; need && !need->cause.empty())
     notes += printable(name) + ": " + describeNeed(*need) + "\n";
+  if (run.obstacles) notes += printable(name) + ": " + describeObstacles(*run.obstacles) + "\n";
   return notes;
 }
 
@@ -106,6 +115,7 @@ std::string formatTable(const Report& report, bool color) {
   if (!report.variants.empty()) text += FileTable({report}).render(color) + "\n";
   for (const std::string& note : report.notes) text += note + "\n";
   if (report.after.oldestOnnxRuntime) text += describeNeed(*report.after.oldestOnnxRuntime) + "\n";
+  if (report.obstacles) text += describeObstacles(*report.obstacles) + "\n";
   for (const Report& variant : report.variants) text += notesOf(variant, variant.after.name);
   if (report.after.path.empty()) return text + "Nothing was written, since no output was given.\n";
   const std::string others = report.variants.empty() ? "" : " and " + countOf(report.variants.size(), "variant");

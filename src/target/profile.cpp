@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "support/text.hpp"
+#include "target/converters.hpp"
 
 namespace onnxslim {
 
 std::span<const Profile> profiles() {
-  static const std::vector<Profile> kProfiles{onnxProfile(), onnxRuntimeProfile(), onnxRuntimeGenAiProfile()};
+  static const std::vector<Profile> kProfiles{onnxProfile(),   onnxRuntimeProfile(), onnxRuntimeGenAiProfile(),
+                                              tractProfile(),  mnnProfile(),         ncnnProfile(),
+                                              openCvProfile(), openVinoProfile()};
   return kProfiles;
 }
 

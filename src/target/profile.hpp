@@ -52,6 +52,8 @@ struct Profile {
   std::vector<DataType> fusedTypes;
   /// By the names that --skip-optimizations takes.
   std::vector<std::string> skippedRules;
+  /// If not empty, no other rule of the group graph_fusion runs. That suits a consumer with matchers of its own.
+  std::vector<std::string> onlyFusions;
   /// The opset is raised as far as this without being asked, if a fusion needs it.
   int highestUnaskedOpset = 0;
   /// Whether the consumer folds a Cast and a Mul of constants as it loads a model, but repeats a DequantizeLinear on
