@@ -29,11 +29,13 @@ class Options(TypedDict, total=False):
     dump_to_disk: bool
     verbose: bool
     # Slimming and editing
-    target: Literal["onnx", "onnxruntime", "onnxruntime-genai"] | None
+    target: Literal["onnx", "onnxruntime", "onnxruntime-genai", "tract", "mnn", "ncnn", "opencv", "openvino"] | None
     opset: int | None
     mutable_initializer: bool
     jobs: int | None
     dim: Names | Mapping[str, int] | None
+    fix_input: Names | Mapping[str, float | StrPath] | None
+    rename: Names | Mapping[str, str] | None
     drop_unused_inputs: bool
     inline_functions: bool
     strip_metadata: bool
@@ -91,7 +93,9 @@ def _words(name: str, value: object) -> list[str]:
         if name == "model_check_inputs" and any(hasattr(item, "ndim") for item in value.values()):
             # An array of integers would pass for a shape.
             raise TypeError("model_check_inputs takes shapes and .npy files; save each array with numpy.save")
-        separator = "=" if name == "dim" else ":"
+        if name == "fix_input" and any(getattr(item, "ndim", 0) for item in value.values()):
+            raise TypeError("fix_input takes numbers and .npy files; save each array with numpy.save")
+        separator = "=" if name in ("dim", "fix_input", "rename") else ":"
         return [key if item is None else f"{key}{separator}{_text(item)}" for key, item in value.items()]
     words = [_text(item) for item in value] if isinstance(value, Iterable) and not _is_text(value) else [_text(value)]
     return [DTYPES.get(word, word) for word in words] if name == "dtype" else words

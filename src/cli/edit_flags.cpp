@@ -6,7 +6,7 @@ void addEditFlags(Flags& flags, Arguments& arguments) {
   Edits& edits = arguments.options.edits;
   flags.section("EDITING");
   flags
-      .names("--input-shapes", "NAME:SHAPE ...", "New input shapes, as in x:1,3,224,224; a name or -1 stays dynamic",
+      .names("--input-shapes", "NAME:SHAPE ...", "New input shapes, as in x:N,3,224,224; a fixed batch is rewritten",
              [&](const std::string& text) { edits.inputShapes.push_back(parseInputShape(text)); })
       .alsoFor(Mode::Analysis);
   flags
@@ -17,6 +17,10 @@ void addEditFlags(Flags& flags, Arguments& arguments) {
               [&](const std::string& text) { edits.inputs.push_back(parseEndpoint(text)); });
   flags.names("--outputs", "NAME[:TYPE] ...", "Make these values the outputs; a type adds a Cast",
               [&](const std::string& text) { edits.outputs.push_back(parseEndpoint(text)); });
+  flags.names("--fix-input", "NAME=VALUE ...", "Make this input a constant: a number, or the array in an .npy file",
+              [&](const std::string& text) { edits.fixedInputs.push_back(parseFixedInput(text)); });
+  flags.names("--rename", "OLD=NEW ...", "Rename these inputs and outputs",
+              [&](const std::string& text) { edits.renames.push_back(parseRename(text)); });
   flags.toggle("--drop-unused-inputs", "Remove the inputs that nothing reads", edits.dropUnusedInputs);
   flags.toggle("--inline-functions", "Replace each call of a local function with its body", edits.inlineFunctions);
   flags.toggle("--strip-metadata", "Remove doc strings, stack traces and all metadata but the model's own",

@@ -110,11 +110,14 @@ class FolderRun {
   void requireNamesUsed() const {
     std::vector<std::string> inputs;
     std::vector<std::string> dims;
+    std::vector<std::string> ports;
     for (const Job& job : jobs_) {
       const Survey survey = withEditedNames(job.survey);
       inputs.insert(inputs.end(), survey.inputNames.begin(), survey.inputNames.end());
       dims.insert(dims.end(), survey.dimNames.begin(), survey.dimNames.end());
+      ports.insert(ports.end(), survey.outputNames.begin(), survey.outputNames.end());
     }
+    ports.insert(ports.end(), inputs.begin(), inputs.end());
     const auto require = [&](const std::vector<std::string>& known, const std::string& name, const char* kind) {
       if (std::ranges::count(known, name) > 0) return;
       throw Error("no model below " + quote(input_.native()) + " has " + kind + " named " + quote(name) +
@@ -122,10 +125,13 @@ class FolderRun {
     };
     for (const InputShape& shape : options_.edits.inputShapes) require(inputs, shape.name, "an input");
     for (const DimSize& dim : options_.edits.dims) require(dims, dim.name, "a dim");
+    for (const FixedInput& input : options_.edits.fixedInputs) require(inputs, input.name, "an input");
+    for (const Rename& rename : options_.edits.renames) require(ports, rename.name, "an input or output");
   }
 
   Survey withEditedNames(Survey survey) const {
     for (const Endpoint& input : options_.edits.inputs) survey.inputNames.insert(input.name);
+    for (const Endpoint& output : options_.edits.outputs) survey.outputNames.insert(output.name);
     for (const InputShape& shape : options_.edits.inputShapes) {
       for (const InputShape::Axis& axis : shape.dims) {
         const auto* name = std::get_if<std::string>(&axis);
@@ -169,6 +175,11 @@ class FolderRun {
       std::erase_if(options.edits.dims, [&](const DimSize& dim) { return !survey.dimNames.contains(dim.name); });
       std::erase_if(options.edits.inputShapes,
                     [&](const InputShape& shape) { return !survey.inputNames.contains(shape.name); });
+      std::erase_if(options.edits.fixedInputs,
+                    [&](const FixedInput& input) { return !survey.inputNames.contains(input.name); });
+      std::erase_if(options.edits.renames, [&](const Rename& rename) {
+        return !survey.inputNames.contains(rename.name) && !survey.outputNames.contains(rename.name);
+      });
       if (baseOf(job.name)) options.variants.clear();
       const auto output = output_ ? std::optional(*output_ / job.name) : std::nullopt;
       job.report =

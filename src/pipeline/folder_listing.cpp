@@ -66,7 +66,9 @@ Survey surveyModel(const fs::path& model) {
   try {
     const LoadedModel loaded = readModel(model);
     survey.data = loaded.files.dataEntries();
-    for (const PortSummary& input : summarize(loaded.skeleton).inputs) {
+    const ModelSummary summary = summarize(loaded.skeleton);
+    for (const PortSummary& output : summary.outputs) survey.outputNames.insert(output.name);
+    for (const PortSummary& input : summary.inputs) {
       survey.inputNames.insert(input.name);
       for (const PortSummary::Axis& axis : input.shape.value_or(std::vector<PortSummary::Axis>())) {
         const auto* name = std::get_if<std::string>(&axis);

@@ -29,6 +29,7 @@ struct Survey {
   PathSet data;
   std::set<std::string> inputNames;
   std::set<std::string> dimNames;
+  std::set<std::string> outputNames;
 };
 
 Survey surveyModel(const std::filesystem::path& model);

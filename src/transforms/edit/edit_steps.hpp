@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transforms/edit/edits.hpp"
+#include "transforms/edit/facts.hpp"
 
 // What the files of the edits share.
 namespace onnxslim {
@@ -14,7 +15,12 @@ std::string endpointTypeNames();
 /// Old inputs stay, after the new ones, whether or not anything reads them.
 void cutGraph(Model& model, const std::vector<Endpoint>& inputs, const std::vector<Endpoint>& outputs);
 
-/// Facts only ever get sharper, so those that rest on an old interface have to go.
-void forgetFacts(Model& model);
+/// The text as a plain number, with 1 for "true" and 0 for "false". Nothing if it is none.
+std::optional<std::string> numberIn(std::string_view text);
+
+/// Takes the inputs out of the interface, and puts constants in their place.
+void fixInputs(Model& model, const std::vector<FixedInput>& inputs);
+
+void renamePorts(Model& model, const std::vector<Rename>& renames);
 
 }  // namespace onnxslim

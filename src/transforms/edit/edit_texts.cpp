@@ -82,6 +82,21 @@ DimSize parseDimSize(std::string_view text) {
   return {std::string(text.substr(0, sign)), size};
 }
 
+FixedInput parseFixedInput(std::string_view text) {
+  const size_t sign = text.find('=');
+  const std::string_view value = sign != std::string_view::npos ? trimmed(text.substr(sign + 1)) : "";
+  if (sign == 0 || (!numberIn(value) && !value.ends_with(".npy")))
+    throw Error(quote(text) + " is not an input's name and a number or an .npy file, such as 'sr=16000'");
+  return {std::string(text.substr(0, sign)), std::string(value)};
+}
+
+Rename parseRename(std::string_view text) {
+  const size_t sign = text.rfind('=');
+  if (sign == std::string_view::npos || sign == 0 || sign + 1 == text.size())
+    throw Error(quote(text) + " is not an old name and a new one, such as 'input.1=images'");
+  return {std::string(text.substr(0, sign)), std::string(text.substr(sign + 1))};
+}
+
 Endpoint parseEndpoint(std::string_view text) {
   const size_t colon = text.rfind(':');
   const bool hasType = colon != std::string_view::npos && endpointTypeNamed(text.substr(colon + 1));

@@ -10,6 +10,7 @@
 #include "support/wording.hpp"
 #include "transforms/edit/edit_steps.hpp"
 #include "transforms/edit/inline.hpp"
+#include "transforms/edit/shape_fit.hpp"
 
 namespace onnxslim {
 namespace {
@@ -70,9 +71,11 @@ void dropUnusedInputs(Graph& main, Notes& notes) {
 /// Applies new shapes and sizes to the inputs, which a cut may replace in between.
 class Resizer {
  public:
-  Resizer(Model& model, const Edits& edits, Notes& notes) : model_(model), edits_(edits), notes_(notes) {}
+  Resizer(Model& model, const Edits& edits) : model_(model), edits_(edits) {}
 
-  void apply() {
+  /// Changes to fixed dims wait for `applyToFixedDims`, unless the inputs that have them may be cut off.
+  void apply(bool isBeforeCutOfInputs) {
+    postpones_ = !isBeforeCutOfInputs;
     for (Port& port : model_.graph->inputPorts) {
       inputNames_.insert(port.name);
       for (const InputShape& shape : edits_.inputShapes) {
@@ -87,6 +90,20 @@ class Resizer {
       }
     });
     dropStaleDims();
+  }
+
+  /// Also makes sure that the graph takes its new shapes.
+  void applyToFixedDims(TransformResult& result) {
+    const std::vector<DimChange> changes = postponedChanges();
+    if (changes.empty()) return requireNoMisfit(model_);
+    const ModelClone original = model_.clone();
+    const bool isProven = changeFixedDims(model_, changes, result);
+    widens_ = true;
+    dropStaleDims();
+    requireNoMisfit(model_);
+    requireFreeDims(model_, changes);
+    sharpenOutputs(*model_.graph);
+    if (!isProven) requireRunning(model_, *original.model, changes, result);
   }
 
   void requireAllUsed() const {
@@ -106,17 +123,38 @@ class Resizer {
       throw Error("the input " + quote(port.name) + " has " + std::to_string(axes.size()) + " dims, not " +
                   std::to_string(shape.dims.size()));
     }
-    bool overridesSize = false;
     for (size_t i = 0; i < axes.size(); ++i) {
       const auto* name = std::get_if<std::string>(&shape.dims[i]);
       const int64_t size = name != nullptr ? -1 : std::max<int64_t>(std::get<int64_t>(shape.dims[i]), -1);
       if (name == nullptr && size == axes[i].size) continue;
-      overridesSize |= axes[i].size >= 0;
-      set(port, axes[i], {size, name != nullptr ? *name : ""});
+      DeclaredType::Axis wanted{size, name != nullptr ? *name : ""};
+      if (axes[i].size >= 0 && postpones_ && !port.fallback) {
+        postponed_.emplace_back(port.name, i, withGivenSize(wanted));
+      } else {
+        set(port, axes[i], std::move(wanted));
+      }
     }
-    if (overridesSize) {
-      notes_.push_back("A fixed dim of " + quote(port.name) + " is changed; constants in the graph may rely on it.");
+  }
+
+  DeclaredType::Axis withGivenSize(const DeclaredType::Axis& axis) {
+    if (axis.name.empty()) return axis;
+    dimNames_.insert(axis.name);
+    const auto given = std::ranges::find(edits_.dims, axis.name, &DimSize::name);
+    return given != edits_.dims.end() ? DeclaredType::Axis{given->size} : axis;
+  }
+
+  /// For the inputs that are still there, in their order.
+  std::vector<DimChange> postponedChanges() const {
+    std::vector<DimChange> changes;
+    const std::vector<Port>& ports = model_.graph->inputPorts;
+    for (size_t input = 0; input < ports.size(); ++input) {
+      for (const auto& [name, axis, wanted] : postponed_) {
+        if (name != ports[input].name) continue;
+        const int64_t oldSize = ports[input].declared.axes.value()[axis].size;
+        if (oldSize != wanted.size) changes.push_back({input, axis, oldSize, wanted});
+      }
     }
+    return changes;
   }
 
   void set(const Port& port, DeclaredType::Axis& axis, DeclaredType::Axis wanted) {
@@ -139,7 +177,9 @@ class Resizer {
 
   Model& model_;
   const Edits& edits_;
-  Notes& notes_;
+  /// By the input's name and the axis.
+  std::vector<std::tuple<std::string, size_t, DeclaredType::Axis>> postponed_;
+  bool postpones_ = true;
   std::set<const InputShape*> reshaped_;
   std::set<std::string> inputNames_;
   std::set<std::string> dimNames_;
@@ -155,6 +195,8 @@ void requireConsistent(const std::vector<Edit>& edits) {
 }
 
 bool cuts(const Edits& edits) { return !edits.inputs.empty() || !edits.outputs.empty(); }
+
+bool resizes(const Edits& edits) { return !edits.inputShapes.empty() || !edits.dims.empty(); }
 
 void cut(Model& model, const Edits& edits, Notes& notes) {
   Inference(model).run();
@@ -180,18 +222,24 @@ void noteUnknownRanks(const Graph& main, const Edits& edits, Notes& notes) {
   }
 }
 
-TransformResult cutAndResize(Model& model, const Edits& edits) {
+TransformResult changeInterface(Model& model, const Edits& edits) {
   TransformResult result;
   requireConsistent(edits.inputShapes);
   requireConsistent(edits.dims);
-  Resizer resizer(model, edits, result.notes);
-  resizer.apply();
+  requireConsistent(edits.fixedInputs);
+  requireConsistent(edits.renames);
+  Resizer resizer(model, edits);
+  resizer.apply(!edits.inputs.empty());
   if (cuts(edits)) {
     cut(model, edits, result.notes);
-    resizer.apply();
+    resizer.apply(false);
   }
   resizer.requireAllUsed();
-  Inference(model).run();
+  // Before the other inputs get their batch, so that a fixed one is repeated like any constant.
+  fixInputs(model, edits.fixedInputs);
+  if (resizes(edits)) resizer.applyToFixedDims(result);
+  renamePorts(model, edits.renames);
+  inferAfresh(model);
   sharpenOutputs(*model.graph);
   forgetFacts(model);
   return result;
@@ -218,25 +266,14 @@ TransformResult declareOutputs(Model& model, const Edits& edits) {
 
 }  // namespace
 
-void forgetFacts(Model& model) {
-  forEachGraph(*model.graph, [](Graph& graph) {
-    graph.assumptions = {};
-    for (Value* input : graph.inputs) input->fact = {};
-    for (Node* node : graph.sort()) {
-      node->expansion = nullptr;
-      for (Value* output : node->outputs) {
-        if (output != nullptr) output->fact = {};
-      }
-    }
-  });
+bool changesInterface(const Edits& edits) {
+  return cuts(edits) || resizes(edits) || !edits.fixedInputs.empty() || !edits.renames.empty();
 }
-
-bool changesInterface(const Edits& edits) { return cuts(edits) || !edits.inputShapes.empty() || !edits.dims.empty(); }
 
 std::vector<Transform> editsBeforePasses(const Edits& edits) {
   std::vector<Transform> transforms;
   if (changesInterface(edits)) {
-    transforms.emplace_back("change-interface", [&edits](Model& model) { return cutAndResize(model, edits); });
+    transforms.emplace_back("change-interface", [&edits](Model& model) { return changeInterface(model, edits); });
   }
   if (edits.inlineFunctions) transforms.push_back(inlineFunctions());
   if (edits.stripMetadata) transforms.emplace_back("strip-metadata", removeMetadata);

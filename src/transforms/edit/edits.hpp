@@ -6,7 +6,7 @@
 // The transforms refer to `edits`, which must outlive them.
 namespace onnxslim {
 
-/// Whether the edits cut the graph or give its inputs other shapes.
+/// Whether the edits cut the graph, or change the shapes, the names or the number of its inputs and outputs.
 bool changesInterface(const Edits& edits);
 
 /// The edits for a model that has just been imported, in order. They leave it without facts.

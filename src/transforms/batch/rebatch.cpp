@@ -1,0 +1,407 @@
+#include "transforms/batch/rebatch.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "infer/operands.hpp"
+#include "ir/roles.hpp"
+#include "ir/walks.hpp"
+#include "rewrite/dead_code.hpp"
+#include "support/error_context.hpp"
+#include "transforms/batch/arranger.hpp"
+#include "transforms/batch/lanes.hpp"
+#include "transforms/edit/facts.hpp"
+
+namespace onnxslim::batch {
+namespace {
+
+void setAttribute(Node& node, const std::string& name, Attribute::Content content) {
+  std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
+  node.attributes.push_back({name, std::move(content)});
+}
+
+/// The shape with axes of 1 added until it has this one, and the index that the axis has then.
+std::pair<Shape, size_t> withAxis(Shape shape, int64_t axis) {
+  if (axis < 0) shape.insert(shape.begin(), static_cast<size_t>(-axis), 1);
+  if (axis == std::ssize(shape)) shape.emplace_back(1);
+  return {std::move(shape), static_cast<size_t>(std::max<int64_t>(axis, 0))};
+}
+
+/// A recurrent layer may leave out its first output.
+size_t firstOutputOf(const Node& node) {
+  const auto isThere = [](const Value* output) { return output != nullptr; };
+  return static_cast<size_t>(std::ranges::find_if(node.outputs, isThere) - node.outputs.begin());
+}
+
+int64_t resultAxis(const Lane& lane, size_t output) { return lane.results[std::min(output, lane.results.size() - 1)]; }
+
+Dim sizeOfLane(const Node& node, const Lane& lane) {
+  const size_t output = firstOutputOf(node);
+  const auto [shape, axis] = withAxis(shapeOf(*node.output(output)), resultAxis(lane, output));
+  return shape[axis];
+}
+
+bool addsAxis(const Node& node, const Lane& lane) {
+  const size_t output = firstOutputOf(node);
+  return resultAxis(lane, output) < 0 || resultAxis(lane, output) == std::ssize(shapeOf(*node.output(output)));
+}
+
+class Follower {
+ public:
+  Follower(Model& model, const BatchChange& change)
+      : model_(model),
+        change_(change),
+        newSize_(change.newSize ? Dim(*change.newSize) : model.newSymbol()),
+        arranger_(model, change.oldSize, newSize_) {}
+
+  void run() {
+    Graph& main = *model_.graph;
+    for (const auto& [input, axis] : change_.axes) {
+      arranger_.settle(main.inputs[input], shapeOf(*main.inputs[input]), {axis});
+      arranger_.noteSize(newSize_, *main.inputs[input], axis);
+    }
+    for (Value* input : main.inputs) arranger_.noteSizesOf(*input);
+    followGraph(main);
+    for (size_t i = 0; i < main.outputs().size(); ++i)
+      withContext<CannotFollow, CannotFollow>("the output " + quote(main.outputPorts[i].name),
+                                              [&] { finishOutput(i); });
+  }
+
+ private:
+  struct Choice {
+    const Lane* lane;
+    Dim outer;
+    bool isCertain;
+  };
+
+  bool isBatched(const Value* value) const { return arranger_.placeOf(value) != nullptr; }
+
+  bool holdsSize(const Values& values) const {
+    return std::ranges::any_of(values, [&](const Value* value) { return fromOldSize_.contains(value); });
+  }
+
+  void followGraph(Graph& graph) {
+    const std::vector<Node*> nodes = graph.sort();
+    for (Node* node : nodes) {
+      const auto isBatchedValue = [&](const Value* value) { return isBatched(value); };
+      if (std::ranges::any_of(node->inputs(), isBatchedValue) ||
+          std::ranges::any_of(node->captures(), isBatchedValue)) {
+        arranger_.workAt(*node);
+        withContext<CannotFollow, CannotFollow>(node->label(), [&] { follow(*node); });
+      } else if (holdsSize(node->inputs()) && !picksOtherSizes(*node)) {
+        fromOldSize_.insert(node->outputs.begin(), node->outputs.end());
+        fromOldSize_.erase(nullptr);
+      }
+      for (Value* output : node->outputs) {
+        if (output != nullptr && node->isAttached()) arranger_.noteSizesOf(*output);
+      }
+    }
+  }
+
+  bool picksOtherSizes(const Node& node) const {
+    const auto picked = node.op == Op::Gather || node.op == Op::Slice ? elementsOf(node.output()) : std::nullopt;
+    return picked && std::ranges::count(*picked, Dim(change_.oldSize)) == 0;
+  }
+
+  void follow(Node& node) {
+    if (firstOutputOf(node) == node.outputs.size()) throw CannotFollow("it has no output");
+    if (node.op == Op::Shape || node.op == Op::Size) return keepOldSizes(node);
+    if (node.op == Op::If) return followIf(node);
+    if (node.op == Op::CastLike) {
+      if (!isBatched(node.input(0))) return;
+      return void(arranger_.settle(node.output(), shapeOf(*node.output()), *arranger_.placeOf(node.input(0))));
+    }
+    if (onlyReshapes(node.op)) return followReshape(node);
+    if (node.op == Op::Concat && joinsAlongBatch(node)) return;
+    const std::vector<Lane> lanes = lanesOf(node);
+    const auto choice = choose(node, lanes);
+    if (choice) return enter(node, *choice);
+    if (node.op != Op::Gather && node.op != Op::GatherND) throw CannotFollow("it works across that axis");
+    gatherForEachSample(node);
+  }
+
+  /// The rest of the graph was written for the old sizes, and goes on computing with them.
+  void keepOldSizes(Node& node) {
+    const auto dims = elementsOf(node.output());
+    if (!dims) throw CannotFollow("a rank there is unknown");
+    Value* sizes = arranger_.list(Prover(*node.graph).resolve(*dims));
+    sizes = node.op == Op::Size ? arranger_.reshape(sizes, {}) : arranger_.add(Op::Identity, {sizes});
+    sizes->fact = node.output()->fact;
+    if (node.op == Op::Size || std::ranges::count(*dims, Dim(change_.oldSize)) > 0) fromOldSize_.insert(sizes);
+    replace(node, sizes);
+  }
+
+  static void replace(Node& node, Value* result) {
+    if (node.output()->pinned) throw CannotFollow("something refers to its result by name");
+    result->name = node.output()->name;
+    result->producer->name = node.name;
+    replaceAllUses(*node.output(), *result);
+    node.detach();
+  }
+
+  void followIf(Node& node) {
+    if (isBatched(node.input(0))) throw CannotFollow("its condition differs from sample to sample");
+    std::vector<Graph*> branches{node.subgraph("else_branch"), node.subgraph("then_branch")};
+    if (const auto condition = node.input(0)->fact.constantElements(); condition && condition->size() == 1)
+      branches = {branches[condition->front() != 0 ? 1 : 0]};
+    for (Graph* branch : branches) followGraph(*branch);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const auto batched =
+          std::ranges::find_if(branches, [&](Graph* branch) { return isBatched(branch->outputs()[i]); });
+      if (batched == branches.end() || node.output(i) == nullptr) continue;
+      const Placement place = *arranger_.placeOf((*batched)->outputs()[i]);
+      const Shape shape = shapeOf(*node.output(i));
+      for (Graph* branch : branches) placeOutput(*branch, i, place);
+      arranger_.settle(node.output(i), shape, place);
+    }
+  }
+
+  void placeOutput(Graph& graph, size_t index, const Placement& place) {
+    const Shape shape = shapeOf(*graph.outputs()[index]);
+    arranger_.workAt(*graph.sink);
+    graph.sink->setInput(index, arranger_.arrange(graph.outputs()[index], shape, place, shape.at(place.axis)));
+  }
+
+  /// The axis of a Squeeze's or an Unsqueeze's result that this axis of its input becomes.
+  static std::optional<size_t> survivingAxis(const Node& node, size_t axis) {
+    const bool adds = node.op == Op::Unsqueeze;
+    const auto listed = adds || node.op == Op::Squeeze ? constantListOperand(node, "axes", 1) : std::nullopt;
+    auto axes = listed ? normalizeAxes(*listed, shapeOf(adds ? *node.output() : *node.input(0)).size()) : std::nullopt;
+    if (!axes || axes->empty() || (!adds && std::ranges::count(*axes, axis) > 0)) return std::nullopt;
+    if (!adds)
+      return axis - static_cast<size_t>(std::ranges::count_if(*axes, [&](size_t gone) { return gone < axis; }));
+    std::ranges::sort(*axes);
+    for (const size_t added : *axes) axis += added <= axis ? 1 : 0;
+    return axis;
+  }
+
+  void followReshape(Node& node) {
+    Value* input = node.input(0);
+    if (!isBatched(input) || isBatched(node.input(1))) throw CannotFollow("its shape differs from sample to sample");
+    const Shape from = shapeOf(*input);
+    const Shape to = shapeOf(*node.output());
+    const Placement before = *arranger_.placeOf(input);
+    auto place = placeAfterReshape(to, blocksBefore(from, before), change_.oldSize);
+    if (!place && change_.oldSize == 1 && !to.empty()) {
+      input = arranger_.arrange(input, from, {}, from[0]);
+      place = Placement{.isCertain = false};
+    }
+    if (!place) throw CannotFollow("its result has no place for the batch");
+    place->isCertain &= before.isCertain;
+    const auto kept = input == node.input(0) ? survivingAxis(node, before.axis) : std::nullopt;
+    if (kept) return void(arranger_.settle(node.output(), to, {*kept, before.outer, place->isCertain}));
+    if (node.op == Op::Flatten && input == node.input(0) && before.isAt({}) && place->isAt({}) && axisOf(node, 1) > 0U)
+      return void(arranger_.settle(node.output(), to, *place));
+    Value* result = arranger_.reshape(input, arranger_.grown(to, *place));
+    result->fact = node.output()->fact;
+    replace(node, arranger_.settle(result, to, *place));
+    arranger_.noteSizesOf(*result);
+  }
+
+  /// Parts that lie behind each other on the batch's own axis become further blocks before the batch.
+  bool joinsAlongBatch(Node& concat) {
+    Placement joined{axisOf(concat, 0).value_or(0), 0};
+    std::optional<Dim> rest;
+    for (const Value* part : concat.inputs()) {
+      const Placement* place = arranger_.placeOf(part);
+      if (place == nullptr || place->axis != joined.axis || !place->isCertain) return false;
+      const auto own = divideExactly(shapeOf(*part)[place->axis], place->outer);
+      if (!own || *own != rest.value_or(*own)) return false;
+      rest = own;
+      joined.outer = joined.outer + place->outer;
+    }
+    arranger_.settle(concat.output(), shapeOf(*concat.output()), joined);
+    return true;
+  }
+
+  std::optional<Choice> choose(const Node& node, const std::vector<Lane>& lanes) const {
+    std::vector<size_t> batched;
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      if (isBatched(node.input(i))) batched.push_back(i);
+    }
+    std::vector<const Lane*> usable;
+    for (const Lane& lane : lanes) {
+      if (std::ranges::all_of(batched, [&](size_t i) { return lane.operands.contains(i); })) usable.push_back(&lane);
+    }
+    std::optional<Choice> best;
+    for (const size_t i : batched) {
+      const Placement& place = *arranger_.placeOf(node.input(i));
+      for (const Lane* lane : usable) {
+        if (lane->operands.at(i).axis != static_cast<int64_t>(place.axis)) continue;
+        const bool isNarrower = best && sizeOfLane(node, *lane) == 1 && sizeOfLane(node, *best->lane) != 1;
+        if (!best || isNarrower) best = Choice{lane, place.outer, place.isCertain};
+      }
+    }
+    // Picking and joining elements means the same wherever the batch lies, but computing across the batch does not.
+    const auto isCertain = [&](size_t i) { return arranger_.placeOf(node.input(i))->isCertain; };
+    const bool mayMove = change_.oldSize == 1 && (onlyMoves(node.op) || !std::ranges::all_of(batched, isCertain));
+    return best || !mayMove || usable.empty() ? best : chooseAnother(node, batched.front(), usable);
+  }
+
+  /// An axis of 1 if there is one, and else one that the batch reaches without a transpose.
+  Choice chooseAnother(const Node& node, size_t input, const std::vector<const Lane*>& usable) const {
+    for (const Lane* lane : usable) {
+      if (!addsAxis(node, *lane) && sizeOfLane(node, *lane) == 1) return {lane, 1, false};
+    }
+    const Shape shape = shapeOf(*node.input(input));
+    const Dim blocks = blocksBefore(shape, *arranger_.placeOf(node.input(input)));
+    for (const Lane* lane : usable) {
+      const auto [padded, axis] = withAxis(shape, lane->operands.at(input).axis);
+      if (const auto place = placeOnAxis(padded, axis, blocks, 1)) return {lane, place->outer, false};
+    }
+    return {usable.front(), 1, false};
+  }
+
+  /// Brings the batch into the lane in each input.
+  void enter(Node& node, const Choice& choice) {
+    const Lane& lane = *choice.lane;
+    const Dim size = sizeOfLane(node, lane);
+    if (addsAxis(node, lane) && node.intAttribute("axis", 0) < 0)
+      setAttribute(node, "axis", static_cast<int64_t>(axisOf(node, 0).value_or(0)));
+    for (const auto& [index, operand] : lane.operands) {
+      Value* input = node.input(index);
+      if (input == nullptr) continue;
+      const auto [shape, axis] = withAxis(shapeOf(*input), operand.axis);
+      if (!isBatched(input) && operand.broadcasts && shape[axis] == 1) continue;
+      const bool mayBroadcast = operand.broadcasts && size != change_.oldSize;
+      node.setInput(index, arranger_.arrange(input, shape, {axis, choice.outer}, mayBroadcast ? size : shape[axis]));
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const bool isRange = node.op == Op::DynamicQuantizeLinear && i > 0;  // which all samples share
+      if (node.output(i) == nullptr || isRange || (i > 0 && node.output(i)->uses().empty())) continue;
+      const Shape shape = shapeOf(*node.output(i));
+      const auto [padded, axis] = withAxis(shape, resultAxis(lane, i));
+      arranger_.settle(node.output(i), padded, {axis, choice.outer, choice.isCertain});
+      if (padded.size() != shape.size()) dropAddedAxis(*node.output(i), shape);
+    }
+    rewriteSizes(node);
+  }
+
+  void dropAddedAxis(Value& result, const Shape& shape) {
+    if (shape.empty() || result.pinned) throw CannotFollow("its result has no place for the batch");
+    const std::vector<Use> readers = result.uses();
+    Value* merged = arranger_.arrange(&result, shape, {.isCertain = false}, shape[0]);
+    for (const Use& use : readers) use.node->setInput(use.index, merged);
+  }
+
+  /// The operands that say how large the result is.
+  void rewriteSizes(Node& node) {
+    if (node.op != Op::Expand && node.op != Op::Resize && node.op != Op::Slice) return;
+    const Placement& place = *arranger_.placeOf(node.output());
+    if (node.op == Op::Slice) return sliceWhole(node, place.axis);
+    const Value* sizes = inputOf(node, Role::Sizes);
+    if (sizes == nullptr || sizes->fact.staticDims() == Ints{0}) return;
+    const Shape shape = arranger_.grown(shapeOf(*node.output()), place);
+    Shape listed;
+    for (const size_t axis :
+         normalizeAxes(node.intsAttribute("axes", {}), shape.size()).value_or(std::vector<size_t>()))
+      listed.push_back(shape[axis]);
+    node.setInput(inputWith(node.op, Role::Sizes).value(), arranger_.list(listed.empty() ? shape : listed));
+  }
+
+  void sliceWhole(Node& slice, size_t axis) {
+    const std::vector<SlicedAxis> axes = slicedAxes(slice).value();
+    const auto index = static_cast<size_t>(std::ranges::find(axes, axis, &SlicedAxis::axis) - axes.begin());
+    for (const auto& [name, input, bound] : {std::tuple("starts", 1U, int64_t{0}), std::tuple("ends", 2U, kSliceEnd)}) {
+      auto bounds = constantListOperand(slice, name, input);
+      if (!bounds || index >= bounds->size()) continue;
+      (*bounds)[index] = bound;
+      if (const Value* old = slice.input(input)) {
+        slice.setInput(input, &model_.sharedConstant(Tensor::ofIntegers(old->type(), {std::ssize(*bounds)}, *bounds)));
+      } else {
+        setAttribute(slice, name, *bounds);
+      }
+    }
+  }
+
+  /// Each sample picks from its own data by its own indices.
+  void gatherForEachSample(Node& node) {
+    constexpr int kFirstWithBatchDims = 12;
+    const Shape result = shapeOf(*node.output());
+    if (change_.oldSize != 1 || model_.opset() < kFirstWithBatchDims || result.empty() || axisOf(node, 0) != 0U)
+      throw CannotFollow("it works across that axis");
+    Values operands;
+    for (Value* input : node.inputs()) {
+      Shape shape = withAxis(shapeOf(*input), -1).first;
+      if (node.op == Op::Gather && !operands.empty()) shape.emplace_back(1);
+      operands.push_back(arranger_.arrange(input, shape, {}, 1));
+    }
+    operands[1] = arranger_.add(Op::Cast, {operands[1]}, {{"to", static_cast<int64_t>(DataType::Int64)}});
+    Value* picked = arranger_.add(Op::GatherND, operands, {{"batch_dims", node.intAttribute("batch_dims", 0) + 1}});
+    picked->fact = node.output()->fact;
+    arranger_.settle(picked, withAxis(result, -1).first, {});
+    replace(node, arranger_.arrange(picked, result, {.isCertain = false}, result[0]));
+  }
+
+  /// A batch of 1 that was merged into another dim gets an axis of 1 back, or else lies along the first.
+  void finishOutput(size_t index) {
+    const Value* output = model_.graph->outputs()[index];
+    if (fromOldSize_.contains(output)) throw CannotFollow("it is computed from the size of the batch");
+    const Placement* place = arranger_.placeOf(output);
+    if (place == nullptr || place->isCertain) return;
+    const Shape shape = shapeOf(*output);
+    if (shape[place->axis] == 1 && (place->axis == 0 || place->axis + 1 < shape.size())) return;
+    const auto one = static_cast<size_t>(std::ranges::find(shape, Dim(1)) - shape.begin());
+    if (one + 1 < shape.size()) return placeOutput(*model_.graph, index, {one});
+    if (place->axis != 0 && shape[place->axis] != 1) placeOutput(*model_.graph, index, {});
+  }
+
+  Model& model_;
+  const BatchChange& change_;
+  Dim newSize_;
+  Arranger arranger_;
+  /// Shared values that were computed from the old size of the batch.
+  std::unordered_set<const Value*> fromOldSize_;
+};
+
+void followBatch(Model& model, const BatchChange& change) {
+  eraseDead(model);
+  if (calledFunctions(model, *model.graph).empty()) {
+    inferAfresh(model);
+  } else {
+    inlineAndInfer(model);
+  }
+  Follower(model, change).run();
+  eraseDead(model);
+  forgetFacts(model);
+}
+
+bool hidesBatch(const Node& node, size_t axis, int64_t size) {
+  const Value* sizes = node.op == Op::Reshape || node.op == Op::Resize ? inputOf(node, Role::Sizes) : nullptr;
+  if (sizes == nullptr || !sizes->constant || node.findAttribute("axes") != nullptr) return false;
+  const Ints numbers = sizes->constant->integers();
+  return axis < numbers.size() && numbers[axis] == size &&
+         (node.op == Op::Resize || std::ranges::count(numbers, -1) > 0);
+}
+
+}  // namespace
+}  // namespace onnxslim::batch
+
+namespace onnxslim {
+
+std::optional<std::string> rebatch(Model& model, const BatchChange& change) {
+  try {
+    batch::followBatch(*model.clone().model, change);
+  } catch (const batch::CannotFollow& obstacle) {
+    return obstacle.what();
+  }
+  batch::followBatch(model, change);
+  return std::nullopt;
+}
+
+const Node* findNodeThatHidesBatch(Model& model, const BatchChange& change) {
+  std::vector<const Value*> pending;
+  for (const auto& [input, axis] : change.axes) pending.push_back(model.graph->inputs[input]);
+  std::unordered_set<const Node*> seen;
+  for (size_t i = 0; i < pending.size(); ++i) {
+    for (const Use& use : pending[i]->uses()) {
+      const Node* reader = use.node->op == Op::Return ? use.node->graph->owner : use.node;
+      if (reader == nullptr || reader->op == Op::Shape || !seen.insert(reader).second) continue;
+      if (batch::hidesBatch(*reader, change.axes.begin()->second, change.oldSize)) return reader;
+      std::ranges::copy_if(reader->outputs, std::back_inserter(pending), [](const Value* v) { return v != nullptr; });
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,181 @@
+#include <fmt/format.h>
+
+#include "fixture.hpp"
+#include "support/text_model.hpp"
+
+namespace onnxslim::test {
+namespace {
+
+constexpr int64_t kNewBatch = 6;
+
+Options withShapes(const std::vector<std::string>& shapes) {
+  Options options{.verifyPasses = true};
+  for (const std::string& shape : shapes) options.edits.inputShapes.push_back(parseInputShape(shape));
+  return options;
+}
+
+/// One of the parts with these dims that lie side by side in the tensor, or all of it if it has these dims itself.
+Tensor partOf(const Tensor& whole, const Ints& dims, int64_t index) {
+  if (whole.dims() == dims) return whole;
+  const auto axis = std::ranges::mismatch(dims, whole.dims()).in1 - dims.begin();
+  const int64_t run = elementCount(Ints(dims.begin() + axis, dims.end())).value();
+  const int64_t stride = elementCount(Ints(whole.dims().begin() + axis, whole.dims().end())).value();
+  const std::vector<double> all = whole.numbers();
+  std::vector<double> numbers;
+  for (int64_t start = index * run; start < std::ssize(all); start += stride)
+    numbers.insert(numbers.end(), all.begin() + start, all.begin() + start + run);
+  return Tensor::ofNumbers(whole.type(), dims, numbers);
+}
+
+Ints fixedDimsOf(const PortSummary& port) {
+  Ints dims;
+  for (const PortSummary::Axis& axis : port.shape.value()) dims.push_back(std::get<int64_t>(axis));
+  return dims;
+}
+
+/// The result must give for each part of a larger batch what the original gives for that part alone.
+void expectEachPartAlone(const Report& report, int64_t parts) {
+  std::mt19937 random(3);
+  const auto feeds = randomInputs(report.after.inputs, {{"N", kNewBatch}}, 2, random);
+  std::vector<std::string> names;
+  for (const PortSummary& output : report.before.outputs) names.push_back(output.name);
+  const auto together = Session::ofFile(report.after.path).run(feeds, names);
+  const Session original = Session::ofFile(report.before.path);
+  for (int64_t index = 0; index < parts; ++index) {
+    std::vector<NamedTensor> own = feeds;
+    for (size_t i = 0; i < own.size(); ++i)
+      own[i].tensor = partOf(own[i].tensor, fixedDimsOf(report.before.inputs[i]), index);
+    const auto alone = original.run(own, names);
+    for (size_t i = 0; i < names.size(); ++i) {
+      ASSERT_EQ(together[i][0].count(), alone[i][0].count() * parts) << names[i];
+      const std::vector<double> wanted = alone[i][0].numbers();
+      const std::vector<double> got = partOf(together[i][0], alone[i][0].dims(), index).numbers();
+      for (size_t k = 0; k < wanted.size(); ++k) ASSERT_NEAR(got.at(k), wanted[k], 1e-4) << names[i] << index;
+    }
+  }
+}
+
+/// Each shape has {} in place of the batch, which is tried as a name and as a number.
+void expectRebatched(const std::string& text, const std::vector<std::string>& shapes, int64_t oldBatch = 1) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", text);
+  for (const std::string& batch : {std::string("N"), std::to_string(kNewBatch)}) {
+    std::vector<std::string> filled;
+    for (const std::string& shape : shapes) filled.push_back(fmt::format(fmt::runtime(shape), batch));
+    const Report report = slim(folder / "raw.onnx", folder / "new.onnx", withShapes(filled));
+    SCOPED_TRACE(printModel(folder / "new.onnx"));
+    EXPECT_EQ(report.warnings, std::vector<std::string>());
+    EXPECT_EQ(checkerComplaint(folder / "new.onnx"), "");
+    expectEachPartAlone(report, kNewBatch / oldBatch);
+  }
+}
+
+/// The error, or else the first warning or note.
+std::string verdictOn(const std::string& graph, const std::string& shape) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", atOpset(17, graph));
+  try {
+    const Report report = slim(folder / "raw.onnx", folder / "new.onnx", withShapes({shape}));
+    return report.warnings.empty() ? "note: " + report.notes.at(0) : "warning: " + report.warnings[0];
+  } catch (const Error& error) {
+    EXPECT_FALSE(std::filesystem::exists(folder / "new.onnx"));
+    return std::string("error: ") + error.what();
+  }
+}
+
+TEST(Rebatch, RewritesTheTargetsOfADetectionHead) {
+  expectRebatched(atOpset(17, R"(g (float[1,3,2,2] x, float[4,3,1,1] W, float[1,4,16] Anchors) => (float[1,4,16] y)
+      <int64[4] sizes = {1,4,4,4}, int64[3] flat = {1,4,-1}> {
+        c = Conv(x, W)  r = Resize(c, , , sizes)  f = Reshape(r, flat)  y = Add(f, Anchors) })"),
+                  {"x:{},3,2,2"});
+}
+
+TEST(Rebatch, RepeatsAClassTokenAndFollowsMergedHeads) {
+  expectRebatched(atOpset(17, R"(g (float[1,2,4] x, float[1,1,4] Token) => (float[1,3,4] y)
+      <int64[3] heads = {3,2,2}, int64[3] merged = {1,3,4}> {
+        all = Concat<axis=1>(Token, x)  split = Reshape(all, heads)
+        q = Transpose<perm=[1,0,2]>(split)  k = Transpose<perm=[1,2,0]>(split)
+        scores = MatMul(q, k)  weights = Softmax(scores)  mixed = MatMul(weights, q)
+        back = Transpose<perm=[1,0,2]>(mixed)  y = Reshape(back, merged) })"),
+                  {"x:{},2,4"});
+}
+
+TEST(Rebatch, FollowsWindowsThatAreMergedWithTheBatch) {
+  expectRebatched(atOpset(17, R"(g (float[1,6,2] x, float[3,2,2] Mask) => (float[1,12] y)
+      <int64[3] windows = {3,2,2}, int64[2] flat = {1,12}> {
+        w = Reshape(x, windows)  masked = Add(w, Mask)  s = Softmax<axis=1>(masked)  y = Reshape(s, flat) })"),
+                  {"x:{},6,2"});
+}
+
+TEST(Rebatch, GrowsTheStateOfARecurrentLayer) {
+  expectRebatched(atOpset(14, R"(g (float[3,1,2] x, float[1,12,2] W, float[1,12,4] R, float[1,1,4] H)
+      => (float[3,1,4] y, float[1,1,4] last) <int64[1] one = {1}> {
+        all, last = GRU<hidden_size=4>(x, W, R, , , H)  y = Squeeze(all, one) })"),
+                  {"x:3,{},2"});
+}
+
+TEST(Rebatch, FollowsSeveralInputsAndAnExpandedMask) {
+  expectRebatched(atOpset(17, R"(g (int64[1,3] ids, float[1,3] mask, float[2,3] Table) => (float[1,3,3] y)
+      <int64[3] full = {1,3,3}, int64[1] one = {1}> {
+        rows = Gather(Table, ids)  wide = Unsqueeze(mask, one)  square = Expand(wide, full)  y = Mul(rows, square) })"),
+                  {"ids:{},3", "mask:{},3"});
+}
+
+TEST(Rebatch, FollowsSizesThatAreReadOffTheInput) {
+  expectRebatched(atOpset(13, R"(g (float[1,2,3] x) => (float[1,6] y) <int64[1] zero = {0}, int64[1] rest = {-1}> {
+        shape = Shape(x)  batch = Gather(shape, zero)  target = Concat<axis=0>(batch, rest)  y = Reshape(x, target) })"),
+                  {"x:{},2,3"});
+}
+
+TEST(Rebatch, LetsEachSamplePickItsOwnRows) {
+  expectRebatched(atOpset(17, R"(g (float[1,4,2] x, int64[1,3] picks) => (float[1,3,2] y) <int64[2] rows = {4,2}> {
+        flat = Reshape(x, rows)  y = Gather(flat, picks) })"),
+                  {"x:{},4,2", "picks:{},3"});
+}
+
+TEST(Rebatch, StartsFromALargerBatch) {
+  expectRebatched(atOpset(17, R"(g (float[2,3,2] x, float[2,2] W) => (float[2,6] y)
+      <int64[2] rows = {6,2}, int64[2] flat = {2,6}, float[2,6] bias = {1,2,3,4,5,6,1,2,3,4,5,6}> {
+        r = Reshape(x, rows)  p = MatMul(r, W)  f = Reshape(p, flat)  y = Add(f, bias) })"),
+                  {"x:{},3,2"}, 2);
+}
+
+TEST(Rebatch, RefusesAConstantThatDiffersFromSampleToSample) {
+  const std::string graph = "g (float[2,3] x, float[2,3] Bias) => (float[2,3] y) { y = Add(x, Bias) }";
+  EXPECT_TRUE(mentions(verdictOn(graph, "x:4,3"), "the new shapes do not fit Add"));
+  EXPECT_TRUE(mentions(verdictOn(graph, "x:N,3"), "error: "));
+}
+
+TEST(Rebatch, WarnsOfANodeThatMixesSamples) {
+  const std::string verdict = verdictOn("g (float[1,3] x) => (float[1,3] y) { y = Softmax<axis=0>(x) }", "x:N,3");
+  EXPECT_TRUE(mentions(verdict, "warning: the batch of 'x' cannot be followed through Softmax"));
+}
+
+TEST(Rebatch, RefusesAReshapeThatWouldHideTheBatch) {
+  const std::string verdict = verdictOn(R"(g (float[1,2,3] x) => (float[1,6] y) <int64[2] flat = {1,-1}> {
+      s = Softmax<axis=0>(x)  y = Reshape(s, flat) })",
+                                        "x:4,2,3");
+  EXPECT_TRUE(verdict.starts_with("error: ")) << verdict;
+  EXPECT_TRUE(mentions(verdict, "holds its old size"));
+}
+
+TEST(ShapeFit, NamesTheNodeThatCannotTakeAShape) {
+  const std::string conv = "g (float[N,C,H,H] x, float[4,3,1,1] W) => (float[N,4,H,H] y) { y = Conv(x, W) }";
+  EXPECT_TRUE(mentions(verdictOn(conv, "x:1,64,8,8"), "the new shapes do not fit Conv"));
+  const std::string reshape = "g (float[1,4,4] x) => (float[1,16] y) <int64[2] flat = {1,16}> { y = Reshape(x, flat) }";
+  EXPECT_TRUE(mentions(verdictOn(reshape, "x:1,4,8"), "the new shapes do not fit Reshape"));
+}
+
+TEST(ShapeFit, RunsTheModelWhereNothingIsProven) {
+  const std::string pick = "g (float[1,2,8] x) => (float[1,2] y) <int64 i = {5}> { y = Gather<axis=2>(x, i) }";
+  EXPECT_TRUE(mentions(verdictOn(pick, "x:1,2,6"), "still runs"));
+  EXPECT_TRUE(mentions(verdictOn(pick, "x:1,2,4"), "no longer runs"));
+}
+
+TEST(ShapeFit, DoesNotTakeASequenceOfOneForABatch) {
+  const std::string norm = "g (float[1,1,3] x) => (float[1,1,3] y) { y = Softmax<axis=1>(x) }";
+  EXPECT_TRUE(mentions(verdictOn(norm, "x:1,S,3"), "note: A fixed dim is changed"));
+}
+
+}  // namespace
+}  // namespace onnxslim::test
