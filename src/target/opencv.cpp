@@ -22,11 +22,14 @@ bool readsConstantBooleans(const Node& node) {
   });
 }
 
+bool isGruWithoutState(const Node& node) { return node.op == Op::GRU && node.input(5) == nullptr; }
+
 }  // namespace
 
 Profile openCvProfile() {
   Profile profile = converterProfile(Target::OpenCv, "opencv", "OpenCV 4.10", kOpenCvOperators);
-  profile.limits = {{"with a constant of booleans", readsConstantBooleans}};
+  profile.limits = {{"with a constant of booleans", readsConstantBooleans},
+                    {"without a first state", isGruWithoutState}};
   return profile;
 }
 

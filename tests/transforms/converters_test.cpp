@@ -80,6 +80,15 @@ TEST(Converters, OpenVinoGetsNoEmptyConstantAsALoopState) {
   EXPECT_EQ(slimSoundly(text, {.target = Target::OpenVino}).count("ConstantOfShape"), 1);
 }
 
+TEST(Converters, OpenCvKeepsTheFirstStateOfAGru) {
+  const std::string head = "g (float[3,1,2] x, float[1,3,2] W, float[1,3,1] R) => (float[3,1,1,1] y) ";
+  const Options options{.target = Target::OpenCv};
+  const std::string given = "<float[1,1,1] zero = {0}> { y = GRU<hidden_size=1>(x, W, R, , , zero) }";
+  EXPECT_EQ(obstaclesOf(expectUnchanged(atOpset(14, head + given), options)), Counts());
+  EXPECT_EQ(obstaclesOf(expectUnchanged(atOpset(14, head + "{ y = GRU<hidden_size=1>(x, W, R) }"), options)),
+            (Counts{{"GRU without a first state", 1}}));
+}
+
 TEST(Converters, TractGetsNoDynamicValueInfo) {
   const std::string text = atOpset(17, "g (float[N] x) => (float[N] y) { inner = Relu(x)  y = Exp(inner) }");
   EXPECT_TRUE(mentions(slimSoundly(text).text, "] inner"));
