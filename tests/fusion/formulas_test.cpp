@@ -80,6 +80,9 @@ TEST(FusePadPool, LeavesPaddingThatThePoolWouldTreatOtherwise) {
   expectDeclined(paddedPool("0", "AveragePool<pads = [1,1,1,1], "), "fuse-pad-pool", "its own padding");
   expectDeclined(paddedPool("0", "AveragePool<ceil_mode = 1, strides = [2,2], "), "fuse-pad-pool", "rounds up");
   expectDeclined(paddedPool("0", "AveragePool<", "3,0,0,0,0,0"), "fuse-pad-pool", "only padding");
+  expectDeclined(atOpset(17, R"(g (float[N,2,1] x) => (float[N,2,?] y) <int64[6] p = {0,0,1, 0,0,0}> {
+    a = Pad(x, p)  y = AveragePool<kernel_shape = [3], strides = [2]>(a) })"),
+                 "fuse-pad-pool", "larger than the padded input");
 }
 
 TEST(FusePadPool, LeavesNoPaddingThatTheRuntimeMiscountsAtANewerOpset) {

@@ -34,6 +34,9 @@ const char* obstacleInPool(const Node& pool, const Value& x, const SlidingWindow
   for (size_t i = 0; i < axes; ++i) {
     const bool fitsKernel = std::max(after.pads[i], after.pads[i + axes]) < after.kernel[i];
     if (!fitsKernel || !prover.atLeast((*x.shape())[i + 2], 1)) return "a window might hold only padding";
+    // ONNX Runtime runs such a pool all the same, and then counts what sticks out in one form but not in the other.
+    if (!prover.atLeast((*x.shape())[i + 2] + after.pads[i] + after.pads[i + axes], after.kernel[i]))
+      return "a window might be larger than the padded input";
   }
   return nullptr;
 }
