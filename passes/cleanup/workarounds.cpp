@@ -39,7 +39,9 @@ bool leadsToGelu(const Value& value, int& fuel) {
     const Op op = use.node->op;
     if (op == Op::Gelu || op == Op::MsGelu || op == Op::MsFastGelu || op == Op::Erf || op == Op::Tanh) return true;
     const bool isPartOfOne = isArithmetic(op) || op == Op::Pow || op == Op::Cast || op == Op::Identity;
-    return isPartOfOne && --fuel >= 0 && leadsToGelu(*use.node->output(), fuel);
+    if (!isPartOfOne || fuel == 0) return false;
+    --fuel;
+    return leadsToGelu(*use.node->output(), fuel);
   });
 }
 

@@ -20,6 +20,10 @@ constexpr std::string_view kMnnOperators =
 
 }  // namespace
 
-Profile mnnProfile() { return converterProfile(Target::Mnn, "mnn", "MNN 3.6", kMnnOperators); }
+Profile mnnProfile() {
+  Profile profile = converterProfile(Target::Mnn, "mnn", "MNN 3.6", kMnnOperators);
+  profile.skippedRules = {"fold-fill"};  // it misreads a ConstantOfShape of float16
+  return profile;
+}
 
 }  // namespace onnxslim

@@ -27,6 +27,7 @@ bool readsConstantBooleans(const Node& node) {
 Profile openCvProfile() {
   Profile profile = converterProfile(Target::OpenCv, "opencv", "OpenCV 4.10", kOpenCvOperators);
   profile.limits = {{"with a constant of booleans", readsConstantBooleans}};
+  profile.skippedRules = {"remove-zero-state"};  // version 5.1 then fails on a GRU with a dynamic batch
   return profile;
 }
 

@@ -31,6 +31,7 @@ bool recursOverComputedLengths(const Node& node) {
 Profile tractProfile() {
   Profile profile = converterProfile(Target::Tract, "tract", "tract 0.23", kTractOperators);
   profile.limits = {{"with sequence lengths that are not constant", recursOverComputedLengths}};
+  profile.skippedRules = {"remove-zero-state"};  // it then aborts on an LSTM with a dynamic batch
   profile.readsDynamicValueInfo = false;
   return profile;
 }

@@ -18,7 +18,8 @@ class Region {
  public:
   Region(Value& seed, const LayoutChange& change, const Graph& graph) : change_(change), graph_(graph) {
     addValue(seed);
-    for (size_t next = 0; next < values_.size(); ++next) addNeighbors(*values_[next]);
+    size_t next = 0;
+    while (next < values_.size()) addNeighbors(*values_[next++]);  // which adds more values
   }
 
   /// The nodes that should change, in the order in which they were found.

@@ -219,8 +219,7 @@ class Transposition final : public LayoutChange {
 Verdict transposeRegion(Node& transpose, bool crossesAxes, Patch& patch) {
   const auto permutation = permutationOf(transpose);
   if (!permutation || std::ranges::is_sorted(*permutation)) return Verdict::noMatch();
-  const Verdict above =
-      changeRegion(*transpose.input(0), Transposition(*permutation, crossesAxes, patch.prover()), patch);
+  Verdict above = changeRegion(*transpose.input(0), Transposition(*permutation, crossesAxes, patch.prover()), patch);
   if (above.rewrites) return above;
   return changeRegion(*transpose.output(), Transposition(inverseOf(*permutation), crossesAxes, patch.prover()), patch);
 }

@@ -83,7 +83,7 @@ Ints Builder::permutation(int64_t count) {
   return order;
 }
 
-std::string Builder::addInput(DataType type, Names axes, InputRole role) {
+std::string Builder::addInput(DataType type, Names axes, const InputRole& role) {
   return capture(inputs_.emplace_back(freshName("in"), type, std::move(axes), role).name);
 }
 

@@ -73,7 +73,7 @@ class Builder {
   /// A size that equals no other.
   Size unknown() { return {unknownSizes_ += 1000003, true}; }
 
-  std::string addInput(DataType type, Names axes, InputRole role = {});
+  std::string addInput(DataType type, Names axes, const InputRole& role = {});
   Flow floatInput(const Names& axes);
   /// As in "int8[2]" and "1, -1".
   std::string constant(const std::string& type, const std::string& numbers);
