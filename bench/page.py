@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import statistics
 import subprocess
 from collections.abc import Callable
@@ -243,6 +244,7 @@ def write(results: Results, synthetic: list[Row], growth: list[scaling.Growth], 
         COMPARISON,
         "".join(losses(results)) or "There is no such case.\n",
         CAUSES,
+        *re.findall(r"(?ms)^## Converters\n.*?\n(?=\n## )", (folder / "benchmarks.md").read_text()),  # by converters.py
         "## Large models\n",
         "Memory use does not grow with the size of the weights, as this synthetic model shows:\n",
         model_table(synthetic),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "ir/op.hpp"
 #include "proto/each_node.hpp"
@@ -33,23 +34,50 @@ constexpr auto kStamps = std::to_array<Stamps>({
     {{32, 0}, 14, 28, 5},
 });
 
-/// An operator that has a certain input, and the first release that gets it right.
+/// An attribute that has a number of at least `least`.
+struct Setting {
+  std::string_view name;
+  double least = 0;
+};
+
+/// An operator that has a certain input and setting, and the first release that gets it right.
 struct FusedForm {
   Op op;
   /// `Role::None` stands for any form.
   Role input;
   Release release;
   std::string_view description;
+  std::optional<Setting> setting;
 };
 
+constexpr double kAboveZero = std::numeric_limits<float>::min();
+
 constexpr auto kFusedForms = std::to_array<FusedForm>({
-    {Op::MsRotaryEmbedding, Role::None, {17, 0}, "RotaryEmbedding"},
-    {Op::MsSkipSimplifiedLayerNormalization, Role::Bias, {20, 0}, "SkipSimplifiedLayerNormalization with a bias"},
+    {Op::MsRotaryEmbedding, Role::None, {17, 0}, "RotaryEmbedding", {}},
+    {Op::MsMatMulNBits, Role::None, {19, 2}, "MatMulNBits", {}},
+    {Op::DequantizeLinear, Role::None, {19, 2}, "DequantizeLinear in blocks", {{"block_size", 1}}},
+    {Op::MsSkipSimplifiedLayerNormalization, Role::Bias, {20, 0}, "SkipSimplifiedLayerNormalization with a bias", {}},
     // Older releases misread a bias that the heads or the batch share, and a file need not state the shape of one.
-    {Op::MsAttention, Role::Addend, {21, 1}, "Attention with an attention bias"},
-    {Op::MsMultiHeadAttention, Role::Addend, {21, 1}, "MultiHeadAttention with a mask or an attention bias"},
-    {Op::Attention, Role::None, {24, 0}, "the standard Attention"},
+    {Op::MsAttention, Role::Addend, {21, 1}, "Attention with an attention bias", {}},
+    {Op::MsMultiHeadAttention, Role::Addend, {21, 1}, "MultiHeadAttention with a mask or an attention bias", {}},
+    {Op::MsMatMulNBits, Role::None, {22, 1}, "MatMulNBits with 8 bits", {{"bits", 8}}},
+    {Op::MsGatherBlockQuantized, Role::None, {22, 1}, "GatherBlockQuantized", {}},
+    {Op::MsGroupQueryAttention, Role::None, {22, 1}, "GroupQueryAttention", {}},
+    {Op::MsGatherBlockQuantized, Role::None, {23, 2}, "GatherBlockQuantized with 8 bits", {{"bits", 8}}},
+    {Op::Attention, Role::None, {24, 0}, "the standard Attention", {}},
+    {Op::Attention,
+     Role::Addend,
+     {27, 0},
+     "the standard Attention with a softcap and a mask",
+     {{"softcap", kAboveZero}}},
 });
+
+bool hasSetting(const onnx::NodeProto& node, const Setting& setting) {
+  return std::ranges::any_of(node.attribute(), [&](const onnx::AttributeProto& attribute) {
+    const double number = attribute.has_f() ? attribute.f() : static_cast<double>(attribute.i());
+    return attribute.name() == setting.name && number >= setting.least;
+  });
+}
 
 /// The newest release that anything has asked for so far.
 class Demands {
@@ -66,6 +94,7 @@ class Demands {
   void addNode(const onnx::NodeProto& node) {
     for (const FusedForm& form : kFusedForms) {
       if (node.op_type() != typeOf(form.op) || canonicalDomain(node.domain()) != domainOf(form.op)) continue;
+      if (form.setting && !hasSetting(node, *form.setting)) continue;
       const auto input = static_cast<int>(form.input == Role::None ? 0 : inputWith(form.op, form.input).value());
       if (input < node.input_size() && !node.input(input).empty()) add(form.release, form.description);
     }

@@ -41,6 +41,19 @@ TEST(OldestRuntime, FollowsTheFormOfAFusedOperator) {
             need);
 }
 
+TEST(OldestRuntime, FollowsTheSettingsOfAnOperator) {
+  const std::string opsets = R"("" : 21, "com.microsoft" : 1)";
+  EXPECT_EQ(oldestRuntimeFor(10, opsets, "y = com.microsoft.MatMulNBits<bits=4>(x, x, x)"), "1.19.2: MatMulNBits");
+  EXPECT_EQ(oldestRuntimeFor(10, opsets, "y = com.microsoft.MatMulNBits<bits=8>(x, x, x)"),
+            "1.22.1: MatMulNBits with 8 bits");
+  EXPECT_EQ(oldestRuntimeFor(10, opsets, "y = DequantizeLinear<block_size=0>(x, x)"), "1.18: opset 21");
+  EXPECT_EQ(oldestRuntimeFor(10, opsets, "y = DequantizeLinear<block_size=32>(x, x)"),
+            "1.19.2: DequantizeLinear in blocks");
+  EXPECT_EQ(oldestRuntimeFor(11, R"("" : 23)", "y = Attention<softcap=0.5>(x, x, x)"), "1.24: the standard Attention");
+  EXPECT_EQ(oldestRuntimeFor(11, R"("" : 23)", "y = Attention<softcap=0.5>(x, x, x, x)"),
+            "1.27: the standard Attention with a softcap and a mask");
+}
+
 TEST(OldestRuntime, StandsInEveryReport) {
   Report report;
   report.after.oldestOnnxRuntime = RuntimeNeed{"1.18", "opset 21"};

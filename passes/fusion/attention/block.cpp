@@ -179,7 +179,7 @@ Verdict fuseAsGroupQuery(Spelling spelling, Node& root, Patch& patch) {
     for (const Step& step : spelling.steps) terms.insert(terms.end(), {step.term, step.condition});
     const MaskSources mask = sourcesOfMask(terms);
     // All layers share a mask that is as long as the cache of one of them.
-    for (const Dim& size : mask.sizes) supposed.prover().meet(size, block->keys);
+    for (const Dim& size : mask.sizes) supposed.prover().meet(size, block->keys - block->queries);
     if (mask.input != nullptr) supposed.prover().define(mask.input->shape()->back(), block->keys);
     found = blockOf(std::move(spelling), supposed.prover(), patch.target());
   }
