@@ -18,35 +18,43 @@ endif()
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer>) # misfires on temporaries in a conditional
 add_compile_definitions(_GLIBCXX_ASSERTIONS) # a crash is better than a wrong model
-add_link_options(LINKER:--as-needed)
+# Arm would round a product and a sum only once, and so write other bytes.
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options(-ffp-contract=off)
+endif()
+if(LINUX)
+  add_link_options(LINKER:--as-needed)
+elseif(WIN32)
+  enable_language(RC)
+  add_link_options(LINKER:--stack,8388608) # as much as other systems give, for deeply nested graphs
+endif()
 
-find_package(ONNX CONFIG REQUIRED)
-find_package(Eigen3 CONFIG REQUIRED)
-find_package(fmt CONFIG REQUIRED)
-find_package(miniz CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
-find_package(RapidJSON CONFIG REQUIRED)
-find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
-find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
-cmake_path(GET ONNXRUNTIME_LIBRARY PARENT_PATH runtime_dir)
-list(APPEND CMAKE_BUILD_RPATH ${runtime_dir}) # it is not linked, but loaded on first use
-
+include(cmake/Libraries.cmake)
 include(cmake/Layers.cmake)
 
 # From the bottom up. A layer may include the public API, the standard library, the layers that it USES, and the
 # outside HEADERS that it names.
 set(protobuf_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 add_layer(src/support)
-add_layer(src/platform USES support HEADERS csignal dlfcn.h fcntl.h poll.h sched.h spawn.h sys/ unistd.h
-  LINKS ${CMAKE_DL_LIBS})
+if(WIN32)
+  set(other_system posix)
+else()
+  set(other_system windows)
+endif()
+add_layer(src/platform USES support WITHOUT ${other_system} LINKS ${CMAKE_DL_LIBS} Threads::Threads
+  HEADERS crt_externs.h csignal dlfcn.h fcntl.h io.h libproc.h mach-o/ poll.h psapi.h sched.h spawn.h sys/ unistd.h
+    windows.h)
+if(WIN32)
+  target_sources(slim_platform INTERFACE src/platform/windows/program.rc)
+endif()
 add_layer(src/tensor USES support platform)
 add_layer(src/ir USES support tensor)
 add_layer(src/proto USES support tensor ir HEADERS onnx/ google/ LINKS ${protobuf_libraries})
 add_layer(src/io USES support platform tensor proto HEADERS onnx/ google/ LINKS ${protobuf_libraries})
 add_layer(src/runtime USES support platform tensor HEADERS onnxruntime_c_api.h)
 add_layer(src/infer USES tensor ir proto)
-add_layer(src/check USES support platform tensor ir proto io runtime infer HEADERS fmt/ miniz.h
-  LINKS fmt::fmt miniz::miniz)
+add_layer(src/check USES support platform tensor ir proto io runtime infer HEADERS fmt/ zip.h
+  LINKS header_fmt libzip)
 add_layer(src/target USES support ir infer)
 add_layer(src/rewrite USES support ir proto infer target)
 add_layer(passes/cleanup USES support tensor ir infer rewrite)
@@ -55,9 +63,9 @@ add_layer(passes/shape USES support tensor ir infer rewrite)
 add_layer(passes/fusion USES support tensor ir infer rewrite)
 add_layer(src/transforms USES support platform tensor ir proto runtime infer check target rewrite
   HEADERS Eigen/ LINKS Eigen3::Eigen)
-add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS fmt::fmt)
+add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS header_fmt)
 add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ rapidjson/
-  LINKS fmt::fmt nlohmann_json::nlohmann_json RapidJSON)
+  LINKS header_fmt nlohmann_json::nlohmann_json header_rapidjson)
 add_layer(src/pipeline
   USES support platform tensor ir proto io infer check target rewrite cleanup fold shape fusion transforms cost report
   HEADERS nlohmann/ LINKS nlohmann_json::nlohmann_json)
@@ -70,12 +78,16 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(onnxslim-cpp ${cli_sources})
 compile_by_folder(onnxslim-cpp)
 check_includes(onnxslim-cpp src/cli USES support platform HEADERS fmt/)
-target_link_libraries(onnxslim-cpp PRIVATE onnxslim fmt::fmt)
+target_link_libraries(onnxslim-cpp PRIVATE onnxslim header_fmt)
+
+put_runtime_beside(onnxslim-cpp)
 
 include(cmake/Install.cmake)
 
 if(ONNXSLIM_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(tests/fuzz)
+  if(NOT WIN32)
+    add_subdirectory(tests/fuzz)
+  endif()
 endif()

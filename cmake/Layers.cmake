@@ -24,9 +24,10 @@ function(check_includes target folder)
   add_dependencies(${target} ${target}_includes)
 endfunction()
 
-# Makes the library slim_NAME of the folder NAME and its subfolders. The layers that it uses must be made first.
+# Makes the library slim_NAME of the folder NAME and its subfolders, except the one named by WITHOUT. The layers that
+# it uses must be made first.
 function(add_layer folder)
-  cmake_parse_arguments(ARG "" "" "USES;HEADERS;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "" "WITHOUT" "USES;HEADERS;LINKS" ${ARGN})
   cmake_path(GET folder FILENAME name)
   list(TRANSFORM ARG_USES PREPEND slim_ OUTPUT_VARIABLE lower_layers)
   foreach(lower IN LISTS lower_layers)
@@ -35,6 +36,9 @@ function(add_layer folder)
     endif()
   endforeach()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(ARG_WITHOUT)
+    list(FILTER sources EXCLUDE REGEX "/${name}/${ARG_WITHOUT}/[^/]*$")
+  endif()
   add_library(slim_${name} STATIC ${sources})
   compile_by_folder(slim_${name})
   check_includes(slim_${name} ${folder} USES ${ARG_USES} HEADERS ${ARG_HEADERS})

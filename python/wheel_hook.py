@@ -24,19 +24,20 @@ def platform_tag(bundle: Path) -> str:
 
 class BundleHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        if sys.platform != "linux":
-            raise RuntimeError("onnxslim-cpp runs only on Linux")
+        tag = os.environ.get("ONNXSLIM_WHEEL_TAG")  # scripts/package sets it, with ONNXSLIM_PLATFORM
+        if not tag and (sys.platform, platform.machine()) != ("linux", "x86_64"):
+            raise RuntimeError("pip compiles onnxslim-cpp only on x86-64 Linux; see docs/platforms.md for a wheel")
         if version == "editable":
             raise RuntimeError("onnxslim-cpp has no editable install; `pip install .` recompiles only what changed")
         self.scratch = tempfile.TemporaryDirectory()
         package = Path(self.scratch.name)
         environment = {name: value for name, value in os.environ.items() if name not in ISOLATION}
-        stage = Path(self.root, "scripts/stage.py")
-        subprocess.run([sys.executable, stage, package / "bundle", "program"], env=environment, check=True)
+        stage = Path(self.root, "scripts/packaging/stage.py")
+        subprocess.run([sys.executable, "-B", stage, package / "bundle", "program"], env=environment, check=True)
         (package / "_version.py").write_text(f'__version__ = "{self.metadata.version}"\n')
         build_data["force_include"][str(package)] = "onnxslim_cpp"
         build_data["pure_python"] = False
-        build_data["tag"] = f"py3-none-{platform_tag(package / 'bundle')}"
+        build_data["tag"] = f"py3-none-{tag or platform_tag(package / 'bundle')}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

@@ -6,9 +6,12 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 compile_by_folder(test_support)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC onnxslim GTest::gtest ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf fmt::fmt)
+target_link_libraries(test_support PUBLIC onnxslim GTest::gtest ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf header_fmt)
 target_compile_definitions(test_support PUBLIC
   ONNXSLIM_BINARY="$<TARGET_FILE:onnxslim-cpp>" ONNXSLIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# These start processes with fork or a shell. tests/platforms covers the same ground for Windows.
+set(needs_unix "/cli/|/io/replacing_test|/check/random_graphs_test")
 
 # Each folder with *_test.cpp files is one program: tests/shape gives the target shape_tests.
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
@@ -16,7 +19,14 @@ list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(WIN32)
+    list(FILTER sources EXCLUDE REGEX "/tests(${needs_unix})")
+  endif()
+  if(NOT sources)
+    continue()
+  endif()
   add_executable(${folder}_tests ${sources})
+  put_runtime_beside(${folder}_tests)
   compile_by_folder(${folder}_tests)
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main)
   add_dependencies(${folder}_tests onnxslim-cpp)

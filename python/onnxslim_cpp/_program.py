@@ -17,7 +17,8 @@ class SlimError(RuntimeError):
 
 def binary_path() -> Path:
     """The program itself, which starts faster than the `onnxslim-cpp` script on PATH."""
-    return Path(__file__).absolute().parent / "bundle/bin/onnxslim-cpp"
+    name = "onnxslim-cpp.exe" if sys.platform == "win32" else "onnxslim-cpp"
+    return Path(__file__).absolute().parent / "bundle/bin" / name
 
 
 def run(arguments: Sequence[str], *, show_report: bool, labels: Mapping[Path, str]) -> None:

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "support/draws.hpp"
+
 namespace onnxslim {
 namespace {
 
 int64_t between(int64_t low, int64_t high, std::mt19937& random) {
-  return std::uniform_int_distribution<int64_t>(low, std::max(low, high))(random);
+  return drawInteger(low, std::max(low, high), random);
 }
 
 /// The first of several rows gets no padding, and every row keeps at least one position unmasked.
@@ -20,17 +22,15 @@ void fillMask(std::span<double> numbers, int64_t length, ValuePlan::Padding padd
     const auto row = numbers.subspan(start, width);
     std::ranges::fill(row.last(static_cast<size_t>(between(1, length - 1, random))), 0);
     if (padding == Left) std::ranges::reverse(row);
-    if (padding == Holes) std::ranges::shuffle(row.subspan(1), random);
+    if (padding == Holes) shuffleNumbers(row.subspan(1), random);
   }
 }
 
 void fillData(std::span<double> numbers, DataType type, bool positive, std::mt19937& random) {
-  std::normal_distribution<double> normal;
-  std::uniform_real_distribution<double> fraction(0.25, 1);
   const int64_t largest = type == DataType::Uint8 ? UINT8_MAX : INT8_MAX;
   for (double& number : numbers) {
     if (isFloat(type)) {
-      number = positive ? fraction(random) : normal(random);
+      number = positive ? 0.25 + 0.75 * drawFraction(random) : drawNormal(random);
     } else {
       number = static_cast<double>(between(1, largest, random));
     }

@@ -44,7 +44,7 @@ std::unique_ptr<PrivateFile> newScratchFile() {
   std::error_code error;
   const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
   if (error) throw Error("cannot find a temporary folder for the check: " + error.message());
-  return std::make_unique<PrivateFile>(folder, "onnxslim-check", "a file for the check in " + quote(folder.native()));
+  return std::make_unique<PrivateFile>(folder, "onnxslim-check", "a file for the check in " + quote(folder.string()));
 }
 
 ByteSink sinkInto(const PrivateFile& file, Watch& watch) {
@@ -86,7 +86,7 @@ void RunnableModel::encode(const Skeleton& model, const Storage& storage) {
   }
   if (!layout.data.empty()) {
     dataFile_ = newScratchFile();
-    layout = storage(loadable, dataFile_->path().filename());
+    layout = storage(loadable, dataFile_->path().filename().string());
     layout.streamData(sinkInto(*dataFile_, *watch_));
   }
   modelFile_ = newScratchFile();

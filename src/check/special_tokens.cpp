@@ -6,6 +6,7 @@
 #include <random>
 
 #include "check/input_roles.hpp"
+#include "support/draws.hpp"
 
 namespace onnxslim {
 namespace {
@@ -14,12 +15,11 @@ namespace {
 constexpr auto kSpecialIds = std::to_array<int64_t>({0, 1, 2, 3, 101, 102, -2, -1});
 
 Tensor textLike(const Tensor& ids, int64_t limit, int64_t special, std::mt19937& random) {
-  std::uniform_real_distribution<double> exponent(0, std::log(static_cast<double>(limit)));
   Ints numbers(static_cast<size_t>(ids.count()));
   const auto length = static_cast<size_t>(ids.rank() > 0 ? ids.dims().back() : 1);
   for (size_t i = 0; i < numbers.size(); ++i) {
     const bool opens = i % length == 0 && (i > 0 || numbers.size() == length);
-    const auto frequent = static_cast<int64_t>(std::exp(exponent(random)));
+    const auto frequent = static_cast<int64_t>(std::pow(static_cast<double>(limit), drawFraction(random)));
     numbers[i] = ((opens || i % length == length - 1 ? special : frequent) + limit) % limit;
   }
   return Tensor::ofIntegers(ids.type(), ids.dims(), numbers);

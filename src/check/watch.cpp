@@ -7,7 +7,7 @@
 namespace onnxslim {
 
 Watch::Watch(const std::filesystem::path& subject, std::optional<double> timeoutSeconds, StatusHandler onStatus)
-    : subject_(quote(subject.native())), timeoutSeconds_(timeoutSeconds), onStatus_(std::move(onStatus)) {}
+    : subject_(quote(subject.string())), timeoutSeconds_(timeoutSeconds), onStatus_(std::move(onStatus)) {}
 
 void Watch::beginTask(std::string task) {
   task_ = std::move(task);

@@ -1,7 +1,6 @@
 #include "check/zip.hpp"
 
-#define MINIZ_NO_ZLIB_COMPATIBLE_NAMES  // macros such as `compress` and `inflate`
-#include <miniz.h>
+#include <zip.h>
 
 #include <memory>
 #include <string>
@@ -12,38 +11,48 @@
 namespace onnxslim {
 namespace {
 
+using ZipArchive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+
 void requireIntactArchive(bool isIntact) {
   if (!isIntact) throw Error("it is damaged, or not an .npz archive");
 }
 
+ZipArchive openArchive(std::string_view bytes) {
+  zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
+  requireIntactArchive(source != nullptr);
+  ZipArchive zip(zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
+  if (!zip) zip_source_free(source);  // else the archive owns it
+  requireIntactArchive(zip && !bytes.empty());
+  return zip;
+}
+
 /// Reads in chunks, so that a size which a damaged archive only claims takes no memory.
-std::string unpackEntry(mz_zip_archive& zip, mz_uint index) {
-  std::unique_ptr<mz_zip_reader_extract_iter_state, decltype(&mz_zip_reader_extract_iter_free)> entry(
-      mz_zip_reader_extract_iter_new(&zip, index, 0), mz_zip_reader_extract_iter_free);
+std::string unpackEntry(zip_t& zip, zip_uint64_t index, zip_uint64_t size) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(zip_fopen_index(&zip, index, 0), zip_fclose);
   requireIntactArchive(entry != nullptr);
   std::string content;
   std::string chunk(kChunkBytes, '\0');
-  while (const size_t size = mz_zip_reader_extract_iter_read(entry.get(), chunk.data(), chunk.size()))
-    content.append(chunk, 0, size);
-  requireIntactArchive(mz_zip_reader_extract_iter_free(entry.release()) != 0);  // this verifies size and checksum
+  while (const zip_int64_t count = zip_fread(entry.get(), chunk.data(), chunk.size())) {
+    requireIntactArchive(count > 0 && content.size() <= size);  // the last read verifies the checksum
+    content.append(chunk, 0, static_cast<size_t>(count));
+  }
+  requireIntactArchive(content.size() == size);
   return content;
 }
 
 }  // namespace
 
 void forEachZipEntry(std::string_view archive, const std::function<void(std::string_view, std::string_view)>& visit) {
-  mz_zip_archive zip{};
-  requireIntactArchive(mz_zip_reader_init_mem(&zip, archive.data(), archive.size(), 0) != 0);
-  const std::unique_ptr<mz_zip_archive, decltype(&mz_zip_reader_end)> closer(&zip, mz_zip_reader_end);
+  const ZipArchive zip = openArchive(archive);
+  const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(zip.get(), 0));
   uint64_t packedBytes = 0;
-  for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&zip); ++index) {
-    mz_zip_archive_file_stat entry{};
-    requireIntactArchive(mz_zip_reader_file_stat(&zip, index, &entry) != 0);
-    packedBytes += entry.m_comp_size;
-    requireIntactArchive(packedBytes <= archive.size());  // entries that overlap could unpack to any size
-    std::string name(mz_zip_reader_get_filename(&zip, index, nullptr, 0) - 1, '\0');  // `entry` cuts a long name short
-    mz_zip_reader_get_filename(&zip, index, name.data(), static_cast<mz_uint>(name.size() + 1));
-    visit(name, unpackEntry(zip, index));
+  for (zip_uint64_t index = 0; index < count; ++index) {
+    zip_stat_t entry{};
+    requireIntactArchive(zip_stat_index(zip.get(), index, ZIP_FL_ENC_RAW, &entry) == 0);
+    // Entries that overlap could unpack to any size.
+    requireIntactArchive(entry.comp_size <= archive.size() - packedBytes);
+    packedBytes += entry.comp_size;
+    visit(entry.name, unpackEntry(*zip, index, entry.size));
   }
 }
 

@@ -13,7 +13,7 @@ namespace {
 void dumpNodes(Outcome& outcome) {
   std::map<std::string, size_t> seen;
   for (const ModelSummary& model : outcome.inspected) {
-    const std::string stem = model.path.filename();
+    const std::string stem = model.path.filename().string();
     const size_t number = ++seen[stem];
     try {
       writeTextFile(stem + (number > 1 ? "_" + std::to_string(number) : "") + "_model_info.csv",
@@ -28,7 +28,7 @@ void print(const std::vector<ModelSummary>& models, bool withCost) {
   std::cout << formatInspection(models, wantsColour());
   if (!withCost) return;
   for (const ModelSummary& model : models) {
-    if (models.size() > 1) std::cout << '\n' << printable(model.path.native()) << ":\n";
+    if (models.size() > 1) std::cout << '\n' << printable(model.path.string()) << ":\n";
     std::cout << '\n' << formatCostTable(*model.cost, wantsColour());
   }
 }

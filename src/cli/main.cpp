@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cli/outcome.hpp"
+#include "platform/process.hpp"
 #include "platform/signals.hpp"
 #include "support/failure.hpp"
 #include "support/text.hpp"
@@ -44,5 +45,6 @@ ExitCode run(const Words& words) {
 }  // namespace onnxslim::cli
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if stderr itself fails
+  onnxslim::prepareStandardStreams();
   return static_cast<int>(onnxslim::cli::run({argv + std::min(argc, 1), argv + argc}));
 }

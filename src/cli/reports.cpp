@@ -35,7 +35,7 @@ bool holdsBinaryData(const fs::path& path) {
 }
 
 bool isNamedAsModelOrData(const fs::path& path) {
-  const std::string name = lowerCase(path.filename());
+  const std::string name = lowerCase(path.filename().string());
   return hasModelExtension(name) || name.ends_with(".onnx.data") || name.ends_with(".onnx_data");
 }
 
@@ -126,7 +126,7 @@ void addReportFlags(Flags& flags, Arguments& arguments) {
 }
 
 bool isNamedAsReport(const fs::path& path) {
-  const std::string extension = lowerCase(path.extension());
+  const std::string extension = lowerCase(path.extension().string());
   return extension == ".json" || extension == ".md" || isCsv(extension) || isHtml(extension);
 }
 

@@ -30,11 +30,11 @@ unsigned parseJobs(const std::string& text) {
 
 /// A second word after a flag that takes one, as from "--baseline *.json", would be taken for the output.
 void requireModelName(const fs::path& output) {
-  const std::string extension = lowerCase(output.extension());
+  const std::string extension = lowerCase(output.extension().string());
   if (isNamedAsReport(output) || extension == ".npy" || extension == ".npz")
-    throw UsageError("a model cannot go to " + quote(output.native()) + ", which is the name of a report or an array");
+    throw UsageError("a model cannot go to " + quote(output.string()) + ", which is the name of a report or an array");
   if (const std::string why = whyNoModelName(output); !why.empty())
-    throw UsageError("a model cannot go to " + quote(output.native()) + ": " + why);
+    throw UsageError("a model cannot go to " + quote(output.string()) + ": " + why);
 }
 
 /// What the flags ask for besides the table.
@@ -94,7 +94,7 @@ Outcome slimMany(const fs::path& input, const std::optional<fs::path>& output, c
   if (arguments.quiet) return outcome;
   std::cout << formatRuns(outcome.runs, wantsColour())
             << (output ? fmt::format("Wrote {} to {} in {:.2f} s.\n", countOf(outcome.runs.size(), "model"),
-                                     printable(output->native()), time.count())
+                                     printable(output->string()), time.count())
                        : "Nothing was written, since no output was given.\n");
   return outcome;
 }

@@ -26,9 +26,16 @@ DataFiles::DataFiles(const fs::path& model) : folder_(realFolderOf(model)) {
 fs::path DataFiles::resolve(const std::string& location) const {
   const std::string what = "its data file " + quote(location);
   if (location.empty() || location.find('\0') != std::string::npos) throw Malformed(what + " has no usable name");
+  // An exporter on Windows may have written backslashes. Elsewhere they can also be a part of a name.
+  std::string withSlashes = location;
+  std::ranges::replace(withSlashes, '\\', '/');
   std::error_code error;
-  fs::path path = fs::canonical(folder_ / location, error);
-  if (error) path = fs::canonical(targetFolder_ / location, error);
+  fs::path path;
+  for (const fs::path& candidate :
+       {folder_ / location, targetFolder_ / location, folder_ / withSlashes, targetFolder_ / withSlashes}) {
+    path = fs::canonical(candidate, error);
+    if (!error) break;
+  }
   if (error) throw Malformed("cannot open " + what + ": " + error.message());
   if (!liesUnder(path, folder_) && !liesUnder(path, targetFolder_))
     throw Malformed(what + " lies outside the model's folder");
@@ -41,7 +48,7 @@ std::shared_ptr<const InputFile> DataFiles::open(const std::string& location) {
   const fs::path path = resolve(location);
   auto& file = byPath_[path];
   if (!file) {
-    file = std::make_shared<InputFile>(path, quote(path.native()), opened_.size() < kMostOpen);
+    file = std::make_shared<InputFile>(path, quote(path.string()), kReplacesOpenFiles && opened_.size() < kMostOpen);
     if (isLfsPointer(*file)) {
       throw Malformed("its data file " + quote(location) + " is a Git LFS pointer; run `git lfs pull`");
     }

@@ -29,7 +29,7 @@ constexpr int kDeepestText = 3 * kDeepestGraph + 32;
 
 template <typename Part>
 void forEachPart(protobuf::Message& message, const std::function<void(Part&)>& visit) {
-  if (auto* part = protobuf::DynamicCastMessage<Part>(&message)) visit(*part);
+  if (auto* part = dynamic_cast<Part*>(&message)) visit(*part);
   const protobuf::Reflection& reflection = *message.GetReflection();
   std::vector<const protobuf::FieldDescriptor*> fields;
   reflection.ListFields(message, &fields);
@@ -50,14 +50,20 @@ std::string shortened(std::string message) {
 }
 
 struct FirstParseError : protobuf::io::ErrorCollector {
-  void RecordError(int line, protobuf::io::ColumnNumber, absl::string_view cause) override {
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  void AddError(int line, protobuf::io::ColumnNumber, const std::string& cause) override { keep(line, cause); }
+#else
+  void RecordError(int line, protobuf::io::ColumnNumber, absl::string_view cause) override { keep(line, cause); }
+#endif
+
+  void keep(int line, std::string_view cause) {
     if (message.empty()) message = "line " + std::to_string(line + 1) + ": " + std::string(cause);
   }
 
   std::string message;
 };
 
-onnx::ModelProto parseTextProto(std::string_view text) {
+onnx::ModelProto parseTextProto(const std::string& text) {
   onnx::ModelProto model;
   FirstParseError error;
   protobuf::TextFormat::Parser parser;

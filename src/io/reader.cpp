@@ -56,7 +56,7 @@ std::shared_ptr<const InputFile> binaryOf(const std::shared_ptr<const InputFile>
   if (file->size() > INT32_MAX) throw Malformed("it is text of more than 2 GB");
   const std::string bytes = parseModelText(firstBytes(*file, file->size()), format);
   const std::filesystem::path folder = std::filesystem::temp_directory_path();
-  const std::string label = "a scratch file in " + quote(folder.native());
+  const std::string label = "a scratch file in " + quote(folder.string());
   const PrivateFile scratch(folder, "onnxslim-text", label);
   scratch.write(0, std::as_bytes(std::span(bytes)));
   return std::make_shared<const InputFile>(scratch.path(), label, true);
@@ -105,10 +105,10 @@ PathSet ModelFiles::dataEntries() const {
 // files are open, they are its own, and a reader needs no lock.
 LoadedModel readModel(const std::filesystem::path& path) {
   constexpr int kMostAttempts = 20;
-  const std::string label = quote(path.native());
+  const std::string label = quote(path.string());
   if (path == "-" && !entryExists(path)) throw Error("cannot load '-': it stands for stdin, and a model needs a file");
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-    const auto file = std::make_shared<const InputFile>(path, label, true);
+    const auto file = std::make_shared<const InputFile>(path, label, kReplacesOpenFiles);
     try {
       LoadedModel loaded = withContext<Malformed>(cannot("load", path), [&] { return loadFrom(file); });
       if (loaded.files.data.empty() || !file->isReplaced()) return loaded;

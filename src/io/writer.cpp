@@ -33,7 +33,7 @@ std::string usualDataName(const fs::path& model, const ModelFiles& input, const 
   const bool likeOptimum = options.isForTransformersJs || std::ranges::any_of(input.data, [](const DataFile& data) {
                              return data.location.ends_with("_data");
                            });
-  return model.filename().native() + (likeOptimum ? "_data" : ".data");
+  return model.filename().string() + (likeOptimum ? "_data" : ".data");
 }
 
 /// Moves no more tensors out of the model than it has to.
@@ -50,7 +50,7 @@ std::optional<FreshLayout> planFitting(const LayoutPlanner& planner, const std::
 FreshLayout planFresh(const LayoutPlanner& planner, const ModelFiles& input, const std::string& dataName,
                       const WriteOptions& options) {
   if (auto fresh = planFitting(planner, dataName, wantsDataFile(input, options))) return std::move(*fresh);
-  throw Error("the result of " + quote(input.model->path().native()) + " passes 2 GB even with a data file");
+  throw Error("the result of " + quote(input.model->path().string()) + " passes 2 GB even with a data file");
 }
 
 class Writer {
@@ -74,10 +74,10 @@ class Writer {
     requireSpare(dataPath);
     const std::string conflict = findConflict(dataPath);
     if (conflict.empty()) return publishWithData(fresh, dataPath);
-    if (!inPlace_) throw Error("cannot write " + quote(output_.native()) + ": " + conflict + "; choose another name");
+    if (!inPlace_) throw Error("cannot write " + quote(output_.string()) + ": " + conflict + "; choose another name");
     const FileLayout around = planAroundOldData();
     if (around.model.size() > kLargestModelFile || (options_.forceExternalData && around.keptBytes == 0)) {
-      throw Error("cannot slim " + quote(output_.native()) + " in place: it needs a new data file, and " + conflict +
+      throw Error("cannot slim " + quote(output_.string()) + " in place: it needs a new data file, and " + conflict +
                   "; write it to another folder");
     }
     return publishAlone(around);
@@ -110,7 +110,7 @@ class Writer {
       const fs::path location = input_.data[0].location;
       const fs::path usual = dataFileBehind(folder_ / location);
       if (usual.empty() || !liesUnder(entryOf(usual), folder_)) return usualDataName(output_, input_, options_);
-      return location.parent_path() / usual.filename();
+      return (location.parent_path() / usual.filename()).generic_string();
     }
     if (inPlace_ && input_.data.size() == 1 && entryExists(folder_ / input_.data[0].location) &&
         liesUnder(entryOf(folder_ / input_.data[0].location), folder_)) {
@@ -123,7 +123,7 @@ class Writer {
     requireReplaceable(dataPath);
     const fs::path entry = entryOf(dataPath);
     if (!inPlace_ && (input_.dataEntries().contains(entry) || entriesBehind(input_.model->path()).contains(entry)))
-      throw Error("cannot write " + quote(dataPath.native()) + ": the input model needs that file");
+      throw Error("cannot write " + quote(dataPath.string()) + ": the input model needs that file");
   }
 
   fs::path otherReaderOf(const fs::path& entry) const {
@@ -139,7 +139,7 @@ class Writer {
     }
     for (const fs::path& entry : entries) {
       if (const fs::path reader = otherReaderOf(entry); !reader.empty())
-        return "another model reads " + quote(entry.filename().native()) + ", namely " + quote(reader.native());
+        return "another model reads " + quote(entry.filename().string()) + ", namely " + quote(reader.string());
     }
     return {};
   }
@@ -180,7 +180,7 @@ class Writer {
   void requireInputAtItsPath() const {
     const auto isReplaced = [](const DataFile& data) { return data.file->isReplaced(); };
     if (inPlace_ && (input_.model->isReplaced() || std::ranges::any_of(input_.data, isReplaced))) {
-      throw Error("cannot slim " + quote(output_.native()) +
+      throw Error("cannot slim " + quote(output_.string()) +
                   " in place: another run has replaced it meanwhile, and its result is kept");
     }
   }
@@ -269,7 +269,7 @@ class Writer {
     int number = 0;
     while (entryExists(folder_ / interimDataName(dataName_, number))) ++number;
     const fs::path hiddenName = interimDataName(dataName_, number);
-    const Rope interimRope = inFormatOf(output_, planner_.plan(fresh.externalize, hiddenName).model);
+    const Rope interimRope = inFormatOf(output_, planner_.plan(fresh.externalize, hiddenName.generic_string()).model);
     PendingFile interim(output_, interimRope.size());
     fill(interim, interimRope);
     requireInputUnchanged();
@@ -300,10 +300,10 @@ class Writer {
 
 void requireWritable(const fs::path& output, const ModelFiles& input) {
   if (const std::string why = whyNoModelName(output); !why.empty())
-    throw Error("cannot write " + quote(output.native()) + ": " + why);
+    throw Error("cannot write " + quote(output.string()) + ": " + why);
   requireReplaceable(output);
   if (input.dataEntries().contains(realFolderOf(output) / output.filename())) {
-    throw Error("cannot write " + quote(output.native()) + ": it holds the input model's weights");
+    throw Error("cannot write " + quote(output.string()) + ": it holds the input model's weights");
   }
 }
 

@@ -48,7 +48,7 @@ Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& 
     throw CheckFailure(cannot("check", start.before.path) + ": " + failure.what());
   } catch (const CheckFailure& failure) {
     if (!reference) throw;
-    throw CheckFailure(quote(start.before.path.native()) + " fails the check: " + failure.what());
+    throw CheckFailure(quote(start.before.path.string()) + " fails the check: " + failure.what());
   }
 }
 

@@ -31,14 +31,14 @@ struct Job {
 void makeFolder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
-  if (error) throw Error("cannot make the folder " + quote(folder.native()) + ": " + error.message());
+  if (error) throw Error("cannot make the folder " + quote(folder.string()) + ": " + error.message());
 }
 
 /// Follows a symlink, and replaces the destination in one step.
 void copyFile(const fs::path& from, const fs::path& to) {
   if (isSamePlace(to, from)) return;
   requireReplaceable(to);
-  const auto source = std::make_shared<const InputFile>(from, quote(from.native()), true);
+  const auto source = std::make_shared<const InputFile>(from, quote(from.string()), true);
   PendingFile copy(to, source->size());
   FileRange(source, 0, source->size()).stream([&](uint64_t offset, std::span<const std::byte> piece) {
     copy.write(offset, piece);
@@ -80,7 +80,7 @@ class FolderRun {
     if (copies()) copyOtherFiles();
     if (output_ && profileOf(options_.target).wantsGenAiConfig) writeGenAiConfigs(input_, *output_, outcome_);
     for (const fs::path& link : listing_.folderLinks)
-      outcome_.warnings.push_back(quote((input_ / link).native()) + " is a link to a folder, and is left out");
+      outcome_.warnings.push_back(quote((input_ / link).string()) + " is a link to a folder, and is left out");
     warnOfSharedData();
     return std::move(outcome_);
   }
@@ -120,7 +120,7 @@ class FolderRun {
     ports.insert(ports.end(), inputs.begin(), inputs.end());
     const auto require = [&](const std::vector<std::string>& known, const std::string& name, const char* kind) {
       if (std::ranges::count(known, name) > 0) return;
-      throw Error("no model below " + quote(input_.native()) + " has " + kind + " named " + quote(name) +
+      throw Error("no model below " + quote(input_.string()) + " has " + kind + " named " + quote(name) +
                   didYouMean(name, known));
     };
     for (const InputShape& shape : options_.edits.inputShapes) require(inputs, shape.name, "an input");
@@ -149,7 +149,7 @@ class FolderRun {
     for (const fs::path& folder : folders) sources.insert(realPath(input_ / folder));
     for (const fs::path& folder : folders) {
       if (sources.contains(realPath(*output_ / folder)))
-        throw Error("cannot write to " + quote((*output_ / folder).native()) + ": it is a part of the input");
+        throw Error("cannot write to " + quote((*output_ / folder).string()) + ": it is a part of the input");
     }
     makeFolder(*output_);
     for (const fs::path& folder : listing_.folders) makeFolder(*output_ / folder);
@@ -195,8 +195,9 @@ class FolderRun {
             };
             return writeModel(result, files, to.path, to.options);
           });
-      job.report->before.name = job.report->after.name = job.name;
-      for (Report& variant : job.report->variants) variant.after.name = job.name.parent_path() / variant.after.name;
+      job.report->before.name = job.report->after.name = job.name.generic_string();
+      for (Report& variant : job.report->variants)
+        variant.after.name = (job.name.parent_path() / variant.after.name).generic_string();
     } catch (const std::exception& fault) {
       job.failure = failureOf(fault, "slim", source);
     }
@@ -215,13 +216,13 @@ class FolderRun {
       if (readers_.isRead(realPath(source))) continue;
       if (const auto owner = reserved.find(name); owner != reserved.end()) {
         if (!owner->second->failure)
-          outcome_.warnings.push_back(quote(source.native()) + " is not copied: it is a data file that no model reads");
+          outcome_.warnings.push_back(quote(source.string()) + " is not copied: it is a data file that no model reads");
         continue;
       }
       try {
         if (const fs::path reader = bystanders_.readerOf(entryOf(*output_ / name)); !reader.empty()) {
-          throw Error("cannot copy " + quote(source.native()) + ": it would replace the data of " +
-                      quote(reader.native()));
+          throw Error("cannot copy " + quote(source.string()) + ": it would replace the data of " +
+                      quote(reader.string()));
         }
         copyFile(source, *output_ / name);
       } catch (const std::exception& fault) {
@@ -234,7 +235,7 @@ class FolderRun {
     if (!output_) return;
     for (const auto& [file, count] : readers_.sharedFiles()) {
       outcome_.warnings.push_back(
-          std::to_string(count) + " models read " + quote(file.native()) +
+          std::to_string(count) + " models read " + quote(file.string()) +
           (inPlace_ ? ", so it is left as it is" : "; each result has its own copy of the weights"));
     }
   }

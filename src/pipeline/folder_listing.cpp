@@ -16,7 +16,7 @@ void addEntries(const fs::path& root, const fs::path& below, const fs::path& exc
   const PathSet entries = listEntries(root / below, error);
   if (error) {
     listing.unreadable.push_back(
-        {Failure::Kind::Input, root / below, "cannot list " + quote((root / below).native()) + ": " + error.message()});
+        {Failure::Kind::Input, root / below, "cannot list " + quote((root / below).string()) + ": " + error.message()});
   }
   for (const fs::path& path : entries) {
     const fs::path entry = below / path.filename();
@@ -46,7 +46,7 @@ FolderListing listFolder(const fs::path& folder, const fs::path& except) {
   addEntries(folder, {}, except.empty() ? except : realPath(except), listing);
   if (!listing.models.empty()) return listing;
   if (!listing.unreadable.empty()) throw Error(listing.unreadable.front().message);
-  throw Error("there is no .onnx file below " + quote(folder.native()));
+  throw Error("there is no .onnx file below " + quote(folder.string()));
 }
 
 std::vector<fs::path> findModels(const fs::path& folder) {

@@ -22,7 +22,7 @@ Json readSettings(const std::filesystem::path& path) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) return Json::object();
   Json settings = Json::parse(std::ifstream(path, std::ios::binary), nullptr, false);
-  if (!settings.is_object()) throw Error(quote(path.native()) + " is not a JSON object in UTF-8");
+  if (!settings.is_object()) throw Error(quote(path.string()) + " is not a JSON object in UTF-8");
   return settings;
 }
 
@@ -124,7 +124,7 @@ std::optional<std::string> genAiConfigOf(const std::filesystem::path& model, con
   const Json context =
       settingAmong(sources, {"max_position_embeddings", "n_positions", "max_seq_len", "seq_length"}, kUsualContext);
   const Json end = settingAmong(sources, {"eos_token_id"}, Json());
-  if (end.is_null()) throw Error(quote((sourceFolder / "config.json").native()) + " has no eos_token_id");
+  if (end.is_null()) throw Error(quote((sourceFolder / "config.json").string()) + " has no eos_token_id");
   const Json& oneEnd = end.is_array() ? end.front() : end;
   const Json config{
       {"model",
@@ -176,7 +176,7 @@ void writeGenAiConfigs(const std::filesystem::path& input, const std::filesystem
     try {
       text = genAiConfigOf(output / name, (input / name).lexically_relative(input / *folder), input / *folder);
     } catch (const Error& fault) {
-      run.warnings.push_back("no genai_config.json is written for " + quote(name.native()) + ": " + fault.what());
+      run.warnings.push_back("no genai_config.json is written for " + quote(name.string()) + ": " + fault.what());
     }
     if (!text) continue;
     publishText(output / *folder / kName, *text);

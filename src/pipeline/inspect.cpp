@@ -54,7 +54,7 @@ void requireNamesUsed(Outcome& outcome) {
   const bool isAlone = outcome.inspected.size() == 1;
   const fs::path path = isAlone ? outcome.inspected.front().path : fs::path();
   for (const std::string& name : unused) {
-    const std::string subject = isAlone ? quote(path.native()) + " has no" : "no model has an";
+    const std::string subject = isAlone ? quote(path.string()) + " has no" : "no model has an";
     outcome.failures.push_back(
         {Failure::Kind::Input, path, subject + " input or dim named " + quote(name) + didYouMean(name, known)});
   }
@@ -66,7 +66,7 @@ ModelSummary describeModel(const Skeleton& skeleton, const fs::path& path, const
   constexpr size_t kTensorsListed = 10;
   ModelSummary summary = summarize(skeleton);
   summary.path = path;
-  summary.name = path.filename();
+  summary.name = path.filename().string();
   summary.largestTensors = largestTensors(skeleton, kTensorsListed);
   if (cost) summary.cost = withContext(cannot("analyze", path), [&] { return analyze(*importCopy(skeleton), *cost); });
   return summary;
@@ -96,7 +96,7 @@ Outcome inspectAll(const std::vector<fs::path>& paths, const std::optional<CostO
     for (const fs::path& model : models) {
       attempt(model, [&] {
         outcome.inspected.push_back(inspect(model, cost));
-        if (isFolder) outcome.inspected.back().name = model.lexically_relative(path);
+        if (isFolder) outcome.inspected.back().name = model.lexically_relative(path).generic_string();
       });
     }
   }

@@ -72,7 +72,7 @@ class Run {
     for (const Variant variant : options_.variants) {
       const fs::path path = destination(variant).path;
       if (isSamePlace(path, input_))
-        throw Error("cannot write the variant " + quote(path.native()) + ": it would replace the input");
+        throw Error("cannot write the variant " + quote(path.string()) + ": it would replace the input");
       requireWritable(path, files_);
     }
   }
@@ -94,7 +94,7 @@ class Run {
 
   Skeleton optimize(Skeleton original, const Rewriter::Filter& filter) {
     if (const std::string why = whyOpaque(original); !why.empty()) {
-      report_.warnings.push_back(quote(input_.native()) + " is copied without slimming: " + why);
+      report_.warnings.push_back(quote(input_.string()) + " is copied without slimming: " + why);
       return original;
     }
     const std::shared_ptr<Model> model = importGraph(std::move(original), report_);

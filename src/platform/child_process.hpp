@@ -11,17 +11,19 @@ namespace onnxslim {
 /// One end of the connection between a process and its child.
 class Channel {
  public:
-  explicit Channel(FileDescriptor socket = FileDescriptor()) : socket_(std::move(socket)) {}
+  Channel() = default;
+  explicit Channel(FileDescriptor end);
 
   /// Each waits for at most `wait` and gives the number of bytes that it moved, or nothing if the other end is gone.
   std::optional<size_t> send(std::span<const std::byte> bytes, std::chrono::milliseconds wait) const;
   std::optional<size_t> receive(std::span<std::byte> bytes, std::chrono::milliseconds wait) const;
 
  private:
-  FileDescriptor socket_;
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
-/// The child prints nothing. It ends with this object, and with the thread that made it.
+/// The child prints nothing. It ends with this object and with this process, and on Linux with the thread that made it.
 class ChildProcess {
  public:
   /// The child must call `channelToParent` before its `main`. Throws Error.
@@ -38,7 +40,8 @@ class ChildProcess {
 
  private:
   Channel channel_;
-  int id_ = -1;
+  /// Its id, or on Windows its handle.
+  FileDescriptor::Native process_ = -1;
 };
 
 /// Nothing unless a ChildProcess started this process.

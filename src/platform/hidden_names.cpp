@@ -12,7 +12,7 @@ constexpr std::string_view kInterimPrefix = ".onnxslim-data-";
 
 /// It holds a hash, since the file's own name may be as long as a name can be.
 std::string hiddenStem(std::string_view prefix, const fs::path& file) {
-  return std::string(prefix) + std::to_string(std::hash<std::string>()(file.filename().native())) + "-";
+  return std::string(prefix) + std::to_string(std::hash<std::string>()(file.filename().string())) + "-";
 }
 
 }  // namespace
@@ -25,15 +25,15 @@ fs::path interimDataName(const fs::path& dataFile, int number) {
   return dataFile.parent_path() / (hiddenStem(kInterimPrefix, dataFile) + std::to_string(number));
 }
 
-bool isHiddenName(const fs::path& path) { return path.filename().native().starts_with(kHiddenPrefix); }
+bool isHiddenName(const fs::path& path) { return path.filename().string().starts_with(kHiddenPrefix); }
 
-bool isInterimData(const fs::path& path) { return path.filename().native().starts_with(kInterimPrefix); }
+bool isInterimData(const fs::path& path) { return path.filename().string().starts_with(kInterimPrefix); }
 
 fs::path dataFileBehind(const fs::path& interimData) {
   std::error_code error;
   for (fs::directory_iterator entry(interimData.parent_path(), error); !error && entry != fs::end(entry);
        entry.increment(error)) {
-    if (interimData.filename().native().starts_with(hiddenStem(kInterimPrefix, entry->path()))) return entry->path();
+    if (interimData.filename().string().starts_with(hiddenStem(kInterimPrefix, entry->path()))) return entry->path();
   }
   return {};
 }

@@ -6,15 +6,15 @@
 
 namespace onnxslim {
 
-/// Lets one run at a time rename the files of an output. It needs no file of its own, ends with its process, and does
-/// not hold up the other outputs of the folder. Where the file system has no locks, it does nothing.
+/// Lets one run at a time rename the files of an output. It needs no file of its own, and ends with its process.
+/// Where the file system has no locks, it does nothing.
 class OutputLock {
  public:
   /// Waits for its turn, and calls `onWait` every few milliseconds meanwhile.
   OutputLock(const std::filesystem::path& output, const std::function<void()>& onWait);
 
  private:
-  FileDescriptor folder_;
+  FileDescriptor held_;
 };
 
 }  // namespace onnxslim

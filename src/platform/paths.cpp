@@ -1,7 +1,6 @@
 #include "platform/paths.hpp"
 
 #include <algorithm>
-#include <vector>
 
 #include "onnxslim/error.hpp"
 #include "support/text.hpp"
@@ -10,9 +9,6 @@ namespace onnxslim {
 
 namespace fs = std::filesystem;
 
-namespace {
-
-/// The entry of `path`, and then that which each symlink names. The last need not exist.
 std::vector<fs::path> linkChain(const fs::path& path) {
   std::vector chain{entryOf(path)};
   for (std::error_code error; fs::is_symlink(chain.back(), error);) {
@@ -22,8 +18,6 @@ std::vector<fs::path> linkChain(const fs::path& path) {
   }
   return chain;
 }
-
-}  // namespace
 
 fs::path realPath(const fs::path& path) {
   std::error_code error;
@@ -36,7 +30,7 @@ fs::path realPath(const fs::path& path) {
 fs::path realFolderOf(const fs::path& file) {
   std::error_code error;
   fs::path folder = fs::canonical(file.has_parent_path() ? file.parent_path() : ".", error);
-  if (error) throw Error("cannot reach the folder of " + quote(file.native()) + ": " + error.message());
+  if (error) throw Error("cannot reach the folder of " + quote(file.string()) + ": " + error.message());
   return folder;
 }
 
@@ -56,12 +50,6 @@ PathSet entriesBehind(const fs::path& path) {
 }
 
 fs::path targetOf(const fs::path& path) { return linkChain(path).back(); }
-
-bool leadsToDescriptor(const fs::path& path) {
-  return std::ranges::any_of(linkChain(path), [](const fs::path& entry) {
-    return liesUnder(entry, "/proc") && entry.parent_path().filename() == "fd";
-  });
-}
 
 bool liesUnder(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();

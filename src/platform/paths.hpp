@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <set>
+#include <vector>
 
 namespace onnxslim {
 
@@ -19,6 +20,9 @@ std::filesystem::path entryOf(const std::filesystem::path& path);
 
 /// True for a broken symlink too.
 bool entryExists(const std::filesystem::path& path);
+
+/// The entry of `path`, and then that which each symlink names. The last need not exist.
+std::vector<std::filesystem::path> linkChain(const std::filesystem::path& path);
 
 /// The entries whose replacement changes what `path` leads to: each symlink on the way, and the file.
 PathSet entriesBehind(const std::filesystem::path& path);

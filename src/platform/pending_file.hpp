@@ -43,7 +43,7 @@ class PendingFile {
   bool linkAs(const TemporaryName& name) const { return linkTo(name.path()); }
   /// Copies it to the hidden name, which works everywhere.
   void copyAs(const TemporaryName& name, bool syncs) const;
-  /// Replaces whatever is at the destination in one step.
+  /// Replaces whatever is at the destination in one step, and closes the file.
   void publish();
 
  private:

@@ -1,14 +1,12 @@
 #include "platform/text_file.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+#include <cerrno>
 #include <fstream>
 
 #include "platform/paths.hpp"
 #include "platform/pending_file.hpp"
 #include "platform/signals.hpp"
+#include "platform/system_files.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
@@ -16,23 +14,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A file may be writable in a folder that is not, or be mounted by itself, as into a container.
-bool takesNoRename(const fs::path& file) {
-  struct statx status{};
-  return ::statx(AT_FDCWD, file.c_str(), 0, 0, &status) == 0 &&
-         ((status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 || ::access(file.parent_path().c_str(), W_OK) != 0);
-}
-
 /// Reserves the space first, so that a full disk leaves the old text.
 void overwrite(const fs::path& file, std::string_view text) {
-  const std::string label = quote(file.native());
-  const auto size = static_cast<off_t>(text.size());
-  const FileDescriptor descriptor(::open(file.c_str(), O_WRONLY | O_CLOEXEC));
-  if (!descriptor || (size > 0 && ::fallocate(descriptor.get(), 0, 0, size) != 0 && errno != EOPNOTSUPP))
-    throwErrno("cannot write " + label);
+  const std::string label = quote(file.string());
+  const FileDescriptor descriptor = os::openToWrite(file);
+  if (!descriptor || !os::reserve(descriptor, text.size())) throwErrno("cannot write " + label);
   const SignalPause pause;
   descriptor.writeAt(0, std::as_bytes(std::span(text)), label);
-  if (::ftruncate(descriptor.get(), size) != 0) throwErrno("cannot write " + label);
+  if (!os::resize(descriptor, text.size())) throwErrno("cannot write " + label);
 }
 
 }  // namespace
@@ -40,14 +29,14 @@ void overwrite(const fs::path& file, std::string_view text) {
 void requireWriteAccess(const fs::path& path) {
   std::error_code error;
   const fs::path decisive = fs::exists(path, error) ? path : fs::absolute(path, error).parent_path();
-  if (::access(decisive.c_str(), W_OK) != 0) throwErrno("cannot write " + quote(path.native()));
+  if (!os::mayWrite(decisive)) throwErrno("cannot write " + quote(path.string()));
 }
 
 void replaceTextFile(const fs::path& path, std::string_view text) {
   std::error_code error;
   const bool exists = fs::exists(path, error);
   if (leadsToDescriptor(path) || (exists && !fs::is_regular_file(path, error))) return appendToTextFile(path, text);
-  if (takesNoRename(targetOf(path))) return overwrite(path, text);
+  if (os::takesNoRename(targetOf(path))) return overwrite(path, text);
   PendingFile file(fs::is_symlink(path, error) ? targetOf(path) : path, text.size());
   file.write(0, std::as_bytes(std::span(text)));
   if (exists) file.sync();
@@ -64,7 +53,7 @@ void appendToTextFile(const fs::path& path, std::string_view text) {
   const int cause = errno;
   if (!noFile) fs::resize_file(path, oldSize, noFile);
   errno = cause;
-  throwErrno("cannot write " + quote(path.native()));
+  throwErrno("cannot write " + quote(path.string()));
 }
 
 }  // namespace onnxslim

@@ -262,10 +262,9 @@ class Importer {
       node.function = function->second;
       if (schema == nullptr && node.domain != kMicrosoft) node.op = Op::Call;  // else runtimes differ on which wins
     } else if (schema != nullptr && isValid(*schema, proto)) {
-      const Revision revision = revisionOf(node.type, opset->second);
-      if (revision == Revision::Redefined) return;
       node.version = schema->since_version();
-      node.op = revision == Revision::None ? findOp(node.domain, node.type, node.version, Op::Standard) : Op::Standard;
+      node.op = isRevised(node.type, opset->second) ? Op::Standard
+                                                    : findOp(node.domain, node.type, node.version, Op::Standard);
     } else if (node.domain == kMicrosoft && opset != opsets.end() && opset->second == 1) {
       node.version = 1;
       node.op = findOp(node.domain, node.type, node.version, Op::Foreign);

@@ -110,7 +110,7 @@ std::optional<int> newestOpset(std::string_view domain) {
 }
 
 int64_t irVersionFor(int opset) {
-  constexpr std::array kFirstOpsets{9, 10, 11, 12, 15, 19, 21, 23, 24, 25};  // of IR versions 4 and up
+  constexpr std::array kFirstOpsets{9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28};  // of IR versions 4 and up
   return 3 + std::ranges::count_if(kFirstOpsets, [&](int first) { return opset >= first; });
 }
 

@@ -13,27 +13,40 @@
 namespace onnxslim {
 namespace {
 
-constexpr int64_t kNewestRuntimeIr = 13;
-
-/// Up to here the opsets of onnx 1.24 were compared with those of libonnx. Apart from `kRevised`, they only add
-/// operators, types and attributes, or define what was an error. A node with a new attribute counts as unknown.
-constexpr int kNewestReviewedOpset = 29;
+constexpr int64_t kNewestRuntimeIr = 14;
+/// The next brought the 6-bit floats, which the reader does not unpack.
+constexpr int64_t kNewestIrWithKnownTypes = 13;
 
 struct RevisedOperator {
   std::string_view type;
   int version;
-  Revision revision = Revision::Redefined;
+  /// Whether a node that the older version accepts may give other results now.
+  bool changesResults = true;
 };
 
 constexpr auto kRevised = std::to_array<RevisedOperator>({
     {"CausalConvWithState", 29},        // its state is described anew
-    {"Gemm", 29, Revision::Widened},    // its first operand may have any rank
+    {"Gemm", 29, false},                // its first operand may have any rank
     {"HammingWindow", 29},              // 0.54 in place of 25/46
     {"LinearAttention", 29},            // its heads are grouped anew
     {"MeanVarianceNormalization", 29},  // another formula for the variance, and empty axes mean all
-    {"ScatterElements", 29},            // a new reduction
-    {"ScatterND", 29},                  // a new reduction, and empty indices
+    {"ScatterElements", 29, false},     // a new reduction
+    {"ScatterND", 29, false},           // a new reduction, and empty indices
 });
+
+const RevisedOperator* findRevision(std::string_view type, int64_t opset) {
+  const auto found = std::ranges::find(kRevised, type, &RevisedOperator::type);
+  return found != kRevised.end() && opset >= found->version ? &*found : nullptr;
+}
+
+/// The runtime takes a reduction that it does not know for none at all.
+bool isMisreadByRuntime(const onnx::NodeProto& node, int64_t opset) {
+  const RevisedOperator* revised = findRevision(node.op_type(), opset);
+  if (revised == nullptr) return false;
+  return revised->changesResults || std::ranges::any_of(node.attribute(), [](const onnx::AttributeProto& attribute) {
+           return attribute.name() == "reduction" && !isOldScatterReduction(attribute.s());
+         });
+}
 
 using OpsetList = google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>;
 
@@ -76,30 +89,29 @@ std::string findUnknown(const google::protobuf::Message& message) {
 }
 
 bool isBeyondRuntime(const onnx::OperatorSetIdProto& opset) {
-  return isDefaultDomain(opset) && opset.version() > kNewestRuntimeOpset && opset.version() <= kNewestReviewedOpset;
+  return isDefaultDomain(opset) && opset.version() > kNewestRuntimeOpset;
 }
 
 }  // namespace
 
 std::string whyTooNew(const onnx::ModelProto& model) {
-  std::string stamp = model.ir_version() > onnx::IR_VERSION ? "IR version " + std::to_string(model.ir_version()) : "";
   for (const onnx::OperatorSetIdProto* opset : importsOf(model)) {
     const auto newest = newestOpset(canonicalDomain(opset->domain()));
-    if (!newest || opset->version() <= *newest) continue;
-    stamp = "opset " + std::to_string(opset->version());
-    const int understood = isDefaultDomain(*opset) ? std::max(*newest, kNewestReviewedOpset) : *newest;
-    if (opset->version() > understood)
-      return "its " + stamp + " is newer than this build's " + std::to_string(understood);
+    if (newest && opset->version() > *newest)
+      return "its opset " + std::to_string(opset->version()) + " is newer than this build's " + std::to_string(*newest);
   }
-  const std::string unknown = stamp.empty() ? "" : findUnknown(model);
-  return unknown.empty() ? "" : "it has " + stamp + ", and " + unknown + " that is newer than this build";
+  const bool mayHoldNews = model.ir_version() > kNewestIrWithKnownTypes || isNewerThanRuntime(model);
+  const std::string unknown = mayHoldNews ? findUnknown(model) : "";
+  if (unknown.empty()) return {};
+  return "it has IR version " + std::to_string(model.ir_version()) + ", and " + unknown +
+         " that is newer than this build";
 }
 
-Revision revisionOf(std::string_view type, int64_t opset) {
-  for (const RevisedOperator& revised : kRevised) {
-    if (opset >= revised.version && type == revised.type) return revised.revision;
-  }
-  return Revision::None;
+bool isRevised(std::string_view type, int64_t opset) { return findRevision(type, opset) != nullptr; }
+
+bool isOldScatterReduction(std::string_view reduction) {
+  constexpr std::array<std::string_view, 5> kReductions{"none", "add", "mul", "max", "min"};
+  return std::ranges::count(kReductions, reduction) > 0;
 }
 
 bool isNewerThanRuntime(const onnx::ModelProto& model) {
@@ -113,11 +125,9 @@ void stampForRuntime(onnx::ModelProto& model) {
   const auto lower = [&](OpsetList& opsets) {
     for (onnx::OperatorSetIdProto& opset : opsets) {
       if (!isBeyondRuntime(opset)) continue;
-      bool keepsMeaning = true;
-      forEachNode(model, [&](const onnx::NodeProto& node) {
-        keepsMeaning &= revisionOf(node.op_type(), opset.version()) != Revision::Redefined;
-      });
-      if (keepsMeaning) opset.set_version(kNewestRuntimeOpset);
+      bool isMisread = false;
+      forEachNode(model, [&](const onnx::NodeProto& node) { isMisread |= isMisreadByRuntime(node, opset.version()); });
+      if (!isMisread) opset.set_version(kNewestRuntimeOpset);
     }
   };
   lower(*model.mutable_opset_import());

@@ -12,22 +12,16 @@ class ModelProto;
 namespace onnxslim {
 
 /// The newest version of the default domain that the linked ONNX Runtime loads.
-constexpr int kNewestRuntimeOpset = 25;
+constexpr int kNewestRuntimeOpset = 28;
 
 /// What this build cannot understand in a model with a newer stamp than libonnx has. Empty if there is nothing.
 std::string whyTooNew(const onnx::ModelProto& model);
 
-/// What the opsets that libonnx lacks did to a standard operator.
-enum class Revision : uint8_t {
-  None,
-  /// It takes shapes that it did not take before. libonnx's inference still holds or fails, but rules must not match
-  /// it.
-  Widened,
-  /// It may give other results, so it counts as unknown.
-  Redefined,
-};
+/// Whether a standard operator takes or does more in this opset than the rules know, so that none may match it.
+bool isRevised(std::string_view type, int64_t opset);
 
-Revision revisionOf(std::string_view type, int64_t opset);
+/// Whether ScatterND and ScatterElements had this reduction before opset 29.
+bool isOldScatterReduction(std::string_view reduction);
 
 bool isNewerThanRuntime(const onnx::ModelProto& model);
 /// Lowers the stamps to those that the runtime loads, where the model then means the same or is rejected.

@@ -109,7 +109,7 @@ std::vector<PortSummary> portsOf(const Field& list) {
 ModelSummary modelOf(const Field& entry) {
   ModelSummary model;
   if (entry.has("path")) model.path = entry["path"].text();
-  model.name = entry.has("name") ? entry["name"].text() : model.path.filename().native();
+  model.name = entry.has("name") ? entry["name"].text() : model.path.filename().string();
   model.bytes = entry["bytes"].count();
   model.nodes = entry["nodes"].count();
   model.ops = entry["ops"].counts();

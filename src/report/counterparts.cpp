@@ -21,7 +21,7 @@ const ModelSummary* Counterparts::match(const ModelSummary& model, const fs::pat
   const ModelSummary* base = baseline_.size() == 1 ? baseline_.data() : nullptr;
   if (const auto atPath = byPath_.find(model.path.lexically_normal()); atPath != byPath_.end()) {
     base = atPath->second;
-    const std::string& path = model.path.native();
+    const std::string& path = model.path.string();
     if (path.ends_with(model.name)) roots_.insert(path.substr(0, path.size() - model.name.size()));
   } else if (const auto named = byName_.find(asReported(model.name)); named != byName_.end()) {
     base = named->second;

@@ -13,7 +13,7 @@ using Style = TextTable::Style;
 
 std::string headingOf(const ModelSummary& model, bool color) {
   TextTable table(2);
-  table.addRow({{"Model  ", Style::Bold}, {model.path.native()}});
+  table.addRow({{"Model  ", Style::Bold}, {model.path.string()}});
   table.addRow({{"Opsets ", Style::Bold}, {describeOpsets(model)}});
   return table.render(color);
 }
@@ -37,7 +37,7 @@ std::string operatorsOf(const std::vector<ModelSummary>& models, bool color) {
   };
   addRow({"Operator", Style::Bold}, [&](const ModelSummary& model) {
     const bool isUnique = std::ranges::count(models, model.name, &ModelSummary::name) == 1;
-    return Cell{isUnique ? model.name : model.path.native(), Style::Bold};
+    return Cell{isUnique ? model.name : model.path.string(), Style::Bold};
   });
   table.addRule();
   std::set<std::string> ops;

@@ -119,7 +119,7 @@ std::string formatTable(const Report& report, bool color) {
   for (const Report& variant : report.variants) text += notesOf(variant, variant.after.name);
   if (report.after.path.empty()) return text + "Nothing was written, since no output was given.\n";
   const std::string others = report.variants.empty() ? "" : " and " + countOf(report.variants.size(), "variant");
-  return text + fmt::format("Wrote {}{} in {:.2f} s.\n", printable(report.after.path.native()), others, report.seconds);
+  return text + fmt::format("Wrote {}{} in {:.2f} s.\n", printable(report.after.path.string()), others, report.seconds);
 }
 
 std::string formatRuns(const std::vector<Report>& runs, bool color) {

@@ -112,7 +112,7 @@ void IsolatedSession::start() {
     child.sendNumber(static_cast<uint64_t>(level_));
     child.sendNumber(limits_.outputBytes);
     child.sendNumber(path != nullptr ? 1 : 0);
-    path != nullptr ? child.sendText(path->native()) : child.sendBytes(*std::get<std::shared_ptr<const Bytes>>(model_));
+    path != nullptr ? child.sendText(path->string()) : child.sendBytes(*std::get<std::shared_ptr<const Bytes>>(model_));
   };
   try {
     exchange(limits_.loadTime, ask, [&](const Messages& child) {

@@ -16,10 +16,13 @@ namespace {
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
+/// The runtime's official builds report their use over the network, and start on that before any call can stop them.
+/// Only before `main` is it safe to change the environment, since no other thread reads it yet.
+[[gnu::constructor]] void turnOffTelemetry() { setEnvironmentVariable("ORT_DISABLE_TELEMETRY", "1"); }
+
 const OrtApi& api() {
   static const OrtApi* const kApi = [] {
-    void* entry =
-        withContext("cannot load ONNX Runtime", [] { return loadSymbol("libonnxruntime.so.1", "OrtGetApiBase"); });
+    void* entry = withContext("cannot load ONNX Runtime", [] { return loadSymbol("onnxruntime", "OrtGetApiBase"); });
     const OrtApi* loaded = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)()->GetApi(ORT_API_VERSION);
     if (loaded == nullptr) throw Error("cannot load ONNX Runtime: the library is older than this build needs");
     return loaded;

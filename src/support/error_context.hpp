@@ -25,7 +25,7 @@ decltype(auto) withContext(const std::string& context, const Work& work) {
 
 /// The usual context, as in "cannot load 'a.onnx'".
 inline std::string cannot(std::string_view verb, const std::filesystem::path& path) {
-  return "cannot " + std::string(verb) + " " + quote(path.native());
+  return "cannot " + std::string(verb) + " " + quote(path.string());
 }
 
 }  // namespace onnxslim

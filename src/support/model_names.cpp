@@ -8,7 +8,7 @@ namespace onnxslim {
 namespace {
 
 bool hasExtensionAmong(const std::filesystem::path& path, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::count(extensions, lowerCase(path.extension())) > 0;
+  return std::ranges::count(extensions, lowerCase(path.extension().string())) > 0;
 }
 
 }  // namespace
@@ -32,16 +32,16 @@ std::string whyNoModelName(const std::filesystem::path& path) {
 }
 
 bool isModelInFolder(const std::filesystem::path& path) {
-  const std::string extension = lowerCase(path.extension());
-  return extension == ".onnx" && !path.filename().native().starts_with("._");  // macOS keeps attributes in those
+  const std::string extension = lowerCase(path.extension().string());
+  return extension == ".onnx" && !path.filename().string().starts_with("._");  // macOS keeps attributes in those
 }
 
 std::vector<std::filesystem::path> usualDataNames(const std::filesystem::path& model) {
-  return {model.native() + ".data", model.native() + "_data"};
+  return {model.string() + ".data", model.string() + "_data"};
 }
 
 bool hasModelExtension(const std::filesystem::path& path) {
-  return lowerCase(path).ends_with(".onnx") || formatOf(path) != Format::Binary;
+  return lowerCase(path.string()).ends_with(".onnx") || formatOf(path) != Format::Binary;
 }
 
 }  // namespace onnxslim

@@ -19,7 +19,7 @@ class ScratchFile {
     auto file = std::make_shared<ScratchFile>();
     file->descriptor = openNamelessFile(folder);
     if (!file->descriptor) return nullptr;
-    file->label = "a scratch file in " + quote(folder.native());
+    file->label = "a scratch file in " + quote(folder.string());
     current = file;
     return file;
   }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <sys/wait.h>
 
 #include <cstdlib>
 
@@ -11,16 +10,21 @@
 
 namespace onnxslim::test {
 
-/// Runs shell commands in a folder of its own, where `$SLIM` is the built program.
+/// Runs shell commands in a folder of its own, where `$SLIM` is the built program, or the one that ONNXSLIM_PROGRAM
+/// names.
 class ProgramTest : public testing::Test {
  protected:
+#ifdef _WIN32
+  void SetUp() override { GTEST_SKIP() << "it needs a Unix shell"; }
+#endif
+
   int shell(const std::string& commands) {
-    writeFile(logs_ / "script",
-              "SLIM='" ONNXSLIM_BINARY "'; export SLIM; cd '" + folder.path().native() + "'\n" + commands);
-    const std::string line = "cd '" + logs_.path().native() + "' && bash script >printed 2>&1";
-    const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor): the tests' own commands
+    writeFile(logs_ / "script", "SLIM=${ONNXSLIM_PROGRAM:-'" ONNXSLIM_BINARY "'}; export SLIM; cd '" +
+                                    folder.path().string() + "'\n" + commands);
+    const std::string line = "cd '" + logs_.path().string() + "' && bash script >printed 2>&1; echo $? >code";
+    EXPECT_EQ(std::system(line.c_str()), 0);  // NOLINT(bugprone-command-processor): the tests' own commands
     printed = readFile(logs_ / "printed");
-    return WEXITSTATUS(status);
+    return std::stoi(readFile(logs_ / "code"));
   }
 
   int run(const std::string& arguments) { return shell("\"$SLIM\" " + arguments); }

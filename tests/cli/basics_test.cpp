@@ -83,7 +83,7 @@ class CliBasics : public testing::Test {
     for (int tries = 0; tries < 60000; ++tries) {
       std::error_code error;
       for (const auto& entry : fs::directory_iterator("/proc/" + std::to_string(child) + "/fd", error)) {
-        if (fs::read_symlink(entry, error).native().starts_with(folder)) return child;
+        if (fs::read_symlink(entry, error).string().starts_with(folder)) return child;
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }

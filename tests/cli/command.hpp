@@ -32,7 +32,7 @@ class CommandTest : public ProgramTest {
   /// Runs with `--json -`, and parses all of stdout. `printed` is then stderr alone.
   Json report(const std::string& arguments, int exitCode = 0) {
     const TempDir scratch;
-    EXPECT_EQ(run(arguments + " --json - >'" + (scratch / "out").native() + "'"), exitCode) << arguments << "\n"
+    EXPECT_EQ(run(arguments + " --json - >'" + (scratch / "out").string() + "'"), exitCode) << arguments << "\n"
                                                                                             << printed;
     return Json::parse(readFile(scratch / "out"));
   }

@@ -45,7 +45,7 @@ TEST_F(Reports, JsonOfARunHasBeforeAndAfter) {
 TEST_F(Reports, AStoredReportKeepsItsKeysAndServesAsABaseline) {
   const fs::path stored = fs::path(ONNXSLIM_SOURCE_DIR) / "tests/cli/schema1.json";
   expectKeys(Json::parse(readFile(stored)), report("raw.onnx slim.onnx --model-check --analyze --max-nodes 2"), "");
-  const std::string gate = " --max-growth 5% --baseline '" + stored.native() + "'";
+  const std::string gate = " --max-growth 5% --baseline '" + stored.string() + "'";
   EXPECT_EQ(run("--inspect slim.onnx" + gate), 0) << printed;
   EXPECT_TRUE(fails("--inspect raw.onnx" + gate, 4, "the node count grew by 2 from 2 to 4"));
 }

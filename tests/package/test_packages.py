@@ -56,7 +56,7 @@ def test_folds_with_its_own_libraries_alone(prefix, needs_runtime, tmp_path):
 
 
 def test_ignores_other_copies_of_its_libraries(prefix, needs_runtime, tmp_path):
-    for name in ("libonnx.so", "libonnxruntime.so.1", "libstdc++.so.6", "libz.so.1"):
+    for name in ("libzip.so.5", "libonnxruntime.so.1", "libstdc++.so.6", "libz.so.1"):
         (tmp_path / name).write_text("not a library")
     succeed(prefix / "bin/onnxslim-cpp", needs_runtime, tmp_path / "out.onnx", LD_LIBRARY_PATH=str(tmp_path))
     assert_folded(tmp_path / "out.onnx")
@@ -72,9 +72,9 @@ def test_every_rpath_is_relative(prefix):
 def test_holds_the_licenses(prefix):
     licenses = prefix / "share/licenses/onnxslim-cpp"
     assert "MIT License" in (licenses / "LICENSE").read_text()
-    assert "Microsoft" in (licenses / "onnxruntime-cpp/LICENSE").read_text()
+    assert "Microsoft" in (licenses / "onnxruntime/LICENSE").read_text()
     assert "GNU GENERAL PUBLIC LICENSE" in (licenses / "libstdcxx/COPYING3").read_text()
-    assert {"libonnx", "libprotobuf", "libabseil", "fmt", "rapidjson"} <= {path.name for path in licenses.iterdir()}
+    assert {"onnx", "libprotobuf", "libzip", "fmt", "rapidjson"} <= {path.name for path in licenses.iterdir()}
 
 
 def test_the_wheel_names_the_glibc_that_it_needs():
@@ -101,3 +101,16 @@ def test_another_project_finds_and_calls_the_library(tarball, needs_runtime, tmp
 
     refused = run(build / "consumer", tmp_path / "absent.onnx", tmp_path / "out.onnx")
     assert (refused.returncode, "absent.onnx" in refused.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "exit_code"),
+    [({"MAX_SIZE": "1 MB"}, 0), ({"MAX_SIZE": "10B"}, 4), ({"FORBID_OP": "Det Loop"}, 4), ({"FORBID_OP": "Loop"}, 0)],
+)
+def test_the_action_gates_a_model(needs_runtime, tmp_path, inputs, exit_code):
+    (wheel,) = DIST.glob("*.whl")
+    summary = tmp_path / "summary.md"
+    runner = {"RUNNER_TEMP": str(DIST.parent), "GITHUB_STEP_SUMMARY": str(summary), "PATH": os.environ["PATH"]}
+    done = run(HERE.parents[1] / "scripts/size-gate", PACKAGE=str(wheel), MODELS=str(needs_runtime), **runner, **inputs)
+    assert done.returncode == exit_code, done.stderr
+    assert needs_runtime.name in summary.read_text()

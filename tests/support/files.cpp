@@ -1,15 +1,15 @@
 #include "support/files.hpp"
 
-#include <cstdlib>
 #include <fstream>
+#include <random>
 #include <sstream>
 
 namespace onnxslim::test {
 
 TempDir::TempDir() {
-  std::string name = std::filesystem::temp_directory_path() / "onnxslim-test-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot create " + name);
-  path_ = name;
+  do {
+    path_ = std::filesystem::temp_directory_path() / ("onnxslim-test-" + std::to_string(std::random_device()()));
+  } while (!std::filesystem::create_directory(path_));
 }
 
 TempDir::~TempDir() {
@@ -19,7 +19,7 @@ TempDir::~TempDir() {
 
 std::string readFile(const std::filesystem::path& path) {
   const std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::runtime_error("cannot read " + path.native());
+  if (!file) throw std::runtime_error("cannot read " + path.string());
   std::ostringstream content;
   content << file.rdbuf();
   return content.str();
@@ -27,7 +27,7 @@ std::string readFile(const std::filesystem::path& path) {
 
 void writeFile(const std::filesystem::path& path, std::string_view content) {
   std::ofstream file(path, std::ios::binary);
-  if (!(file << content).flush()) throw std::runtime_error("cannot write " + path.native());
+  if (!(file << content).flush()) throw std::runtime_error("cannot write " + path.string());
 }
 
 }  // namespace onnxslim::test

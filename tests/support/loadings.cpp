@@ -18,7 +18,7 @@ ByteSink sinkInto(std::string& content) {
 /// Lays the model out as the writer would if its tensors were large. False if it has no tensor to move.
 bool copyWithDataFile(const fs::path& model, const fs::path& copy) {
   constexpr uint64_t kLargerThanScalars = 9;
-  const fs::path dataPath = copy.native() + ".data";
+  const fs::path dataPath = copy.string() + ".data";
   const LoadedModel loaded = readModel(model);
   const FileLayout layout =
       LayoutPlanner(loaded.skeleton, kLargerThanScalars).plan(Externalize::Initializers, dataPath.filename());

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <set>
 
+#include "support/draws.hpp"
 #include "support/loadings.hpp"
 
 namespace onnxslim::test {
@@ -137,10 +138,10 @@ std::vector<NamedTensor> randomInputs(const std::vector<PortSummary>& inputs, co
       dims.push_back(name != nullptr ? sizes.at(*name) : std::get<int64_t>(axis));
     }
     const DataType type = typeNamed(input.type);
-    std::uniform_int_distribution<int64_t> integer(0, type == DataType::Bool ? 1 : integerLimit - 1);
-    std::normal_distribution<double> real;
+    const int64_t largest = type == DataType::Bool ? 1 : integerLimit - 1;
     std::vector<double> numbers(static_cast<size_t>(elementCount(dims).value()));
-    for (double& number : numbers) number = isFloat(type) ? real(random) : static_cast<double>(integer(random));
+    for (double& number : numbers)
+      number = isFloat(type) ? drawNormal(random) : static_cast<double>(drawInteger(0, largest, random));
     feeds.push_back({input.name, Tensor::ofNumbers(type, dims, numbers)});
   }
   return feeds;

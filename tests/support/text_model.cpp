@@ -9,6 +9,7 @@
 #include "io/reader.hpp"
 #include "proto/import.hpp"
 #include "proto/schema.hpp"
+#include "support/draws.hpp"
 #include "support/files.hpp"
 
 namespace onnxslim::test {
@@ -21,9 +22,9 @@ DataType typeOf(const onnx::ValueInfoProto& input) {
 Tensor randomWeight(const onnx::ValueInfoProto& input, std::mt19937& random) {
   Ints dims;
   for (const auto& dim : input.type().tensor_type().shape().dim()) dims.push_back(dim.dim_value());
-  std::uniform_real_distribution<double> draw(input.name().starts_with("Var") ? 0.25 : -1, 1);
+  const double lowest = input.name().starts_with("Var") ? 0.25 : -1;
   std::vector<double> numbers(static_cast<size_t>(elementCount(dims).value()));
-  for (double& number : numbers) number = draw(random);
+  for (double& number : numbers) number = lowest + (1 - lowest) * drawFraction(random);
   return Tensor::ofNumbers(typeOf(input), dims, numbers);
 }
 

@@ -168,8 +168,9 @@ TEST(Adapters, CoverTheWholeHistory) {
       missing.insert(schema.Name() + " " + std::to_string(schema.since_version()));
     }
   }
-  EXPECT_EQ(missing, (std::set<std::string>{"Cast 6", "GlobalLpPool 2", "LpPool 2", "Pad 2", "Scan 9", "Split 2",
-                                            "Tile 6", "Upsample 7"}));
+  EXPECT_EQ(missing, (std::set<std::string>{"Cast 6", "CausalConvWithState 29", "GlobalLpPool 2", "HammingWindow 29",
+                                            "LinearAttention 29", "LpPool 2", "MeanVarianceNormalization 29", "Pad 2",
+                                            "Scan 9", "Split 2", "Tile 6", "Upsample 7"}));
 }
 
 }  // namespace

@@ -170,7 +170,7 @@ std::string nodes(Models models) {
 
 std::string header(Models models) {
   const auto path = [](const AnalyzedModel& model) {
-    return model.summary.path.empty() ? "a result that was not written" : escapeHtml(model.summary.path.native());
+    return model.summary.path.empty() ? "a result that was not written" : escapeHtml(model.summary.path.string());
   };
   std::string html = "<h1>Cost analysis</h1><p>" + path(models.front());
   if (models.size() > 1) {

@@ -7,7 +7,8 @@
 #include "transforms/opset/reverse_adapters.hpp"
 
 // Every change in the history of the default domain. One that is in neither table is refused: Scan 9, which lost its
-// batch axis; GlobalLpPool, LpPool, Pad and Split 2, Cast and Tile 6, Upsample 7; and whatever a newer libonnx brings.
+// batch axis; GlobalLpPool, LpPool, Pad and Split 2, Cast and Tile 6, Upsample 7; the four operators that opset 29
+// defined anew; and whatever a newer libonnx brings.
 namespace onnxslim {
 namespace {
 
@@ -109,6 +110,10 @@ constexpr auto kHarmless = std::to_array<Change>({
      "Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If Loop Pad QuantizeLinear "
      "Reshape Scan Shape Size Squeeze Transpose Unsqueeze"},
     {27, "Range"},
+    {28,
+     "BitShift Cast Celu Compress DepthToSpace DequantizeLinear Einsum Mod OneHot Optional OptionalGetElement "
+     "OptionalHasElement QuantizeLinear ReduceLogSum ReduceLogSumExp ReverseSequence SpaceToDepth Unique"},
+    {29, "GatherND Gemm ScatterElements ScatterND"},
 });
 
 /// The way back. A harmless change that is not listed needs no adapter, and any other is refused.
@@ -141,6 +146,11 @@ constexpr auto kReverted = std::to_array<Change>({
     {21, "QuantizeLinear", revert::quantize21},
     {22, "AveragePool LpPool MaxPool", revert::pool22},
     {24, "Cast CastLike", revert::dropFloat8Attributes},
+    {28, "Mod", revert::mod28},
+    {29, "GatherND", revert::widenIndices},
+    {29, "Gemm", revert::gemm29},
+    {29, "ScatterElements", revert::scatterElements29},
+    {29, "ScatterND", revert::scatterNd29},
 });
 
 using Index = std::map<std::pair<std::string_view, int>, Adapter>;

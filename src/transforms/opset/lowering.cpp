@@ -6,7 +6,6 @@
 #include "proto/history.hpp"
 #include "proto/schema.hpp"
 #include "proto/signature.hpp"
-#include "proto/stamps.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/error_context.hpp"
 #include "support/wording.hpp"
@@ -26,9 +25,6 @@ bool isOutsideStandard(const Node& node, int opset) {
 }
 
 void requireKnownMeaning(const Node& node, int opset) {
-  const Revision revision = revisionOf(node.type, opset);
-  if (revision == Revision::Redefined || (revision == Revision::Widened && isRejectedByLibrary(node)))
-    throw Unconvertible("opset " + std::to_string(opset) + " has changed its meaning");
   if (node.version == 0 && node.type != "GroupNormalization")  // its version 18 was withdrawn
     throw Unconvertible("it is not a valid operator of opset " + std::to_string(opset));
 }

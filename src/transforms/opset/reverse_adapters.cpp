@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "infer/operands.hpp"
+#include "proto/stamps.hpp"
 #include "support/text.hpp"
 #include "transforms/opset/adapters.hpp"
 
@@ -223,6 +224,34 @@ void averagePool19(Conversion& c) {
 void dropFloat8Attributes(Conversion& c) {
   c.drop("saturate");
   c.drop("round_mode");
+}
+
+void mod28(Conversion& c) {
+  if (!isInteger(c.fact(0).type) && c.get<int64_t>("fmod", 0) == 0)
+    throw needsNewer(c, "it floors a quotient of floats");
+}
+
+void widenIndices(Conversion& c) {
+  if (c.fact(1).type != DataType::Int32) return;
+  const auto wide = static_cast<int64_t>(DataType::Int64);
+  c.setInput(1, c.add(Op::Cast, 13, {c.node().input(1)}, {{"to", wide}}, DataType::Int64));
+}
+
+void gemm29(Conversion& c) {
+  if (rankOf(c) != 2) throw needsNewer(c, "its first operand is no matrix");
+}
+
+void scatterElements29(Conversion& c) {
+  const auto reduction = c.get<std::string>("reduction", "none");
+  if (!isOldScatterReduction(reduction)) refuseMode(c, "reduction", reduction);
+}
+
+void scatterNd29(Conversion& c) {
+  scatterElements29(c);
+  const Fact indices = c.fact(1);
+  if (indices.shape && !indices.shape->empty() && indices.shape->back() == 0)
+    throw needsNewer(c, "its indices are empty");
+  widenIndices(c);
 }
 
 void pad19(Conversion& c) { refuseMode(c, "mode", "wrap"); }

@@ -44,7 +44,7 @@ class PrecisionChange {
 
  private:
   bool halves() const { return options_.precision.type == Precision::Fp16; }
-  std::string label() const { return quote(report_.before.path.native()); }
+  std::string label() const { return quote(report_.before.path.string()); }
 
   void prepare() {
     importSlimmed();

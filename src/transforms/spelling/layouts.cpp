@@ -113,7 +113,8 @@ Values spaceToDepth(Sketch& s) {
   const Shape& to = imageShapeOf(s.node().output());
   const int64_t block = s.node().intAttribute("blocksize", 1);
   Value* blocks = s.reshape(s.input(), {from[0], from[1], to[2], block, to[3], block});
-  return {s.reshape(s.transpose(blocks, {0, 3, 5, 1, 2, 4}), to)};
+  const bool channelsFirst = s.node().stringAttribute("mode", "DCR") == "CRD";
+  return {s.reshape(s.transpose(blocks, channelsFirst ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4}), to)};
 }
 
 Values globalPool(Sketch& s) {

@@ -51,7 +51,7 @@ SignalPause::~SignalPause() { changeSignalMask(SIG_UNBLOCK, paused_); }
 
 bool SignalPause::hasPending() const {
   sigset_t pending;
-  ::sigpending(&pending);
+  sigpending(&pending);
   return (bitsOf(pending) & paused_).any();
 }
 

@@ -4,12 +4,19 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/auxv.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifdef __APPLE__
+#include <crt_externs.h>
+#include <libproc.h>
+#include <mach-o/dyld.h>
+#else
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#endif
 
 #include <array>
 #include <cerrno>
@@ -17,15 +24,79 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <thread>
 #include <vector>
 
 #include "platform/signals.hpp"
 
 namespace onnxslim {
+
+struct Channel::State {
+  FileDescriptor socket;
+};
+
 namespace {
 
 constexpr const char* kChildVariable = "ONNXSLIM_CHILD_OF";
-constexpr const char* kOwnProgram = "/proc/self/exe";
+
+#ifdef __APPLE__
+char** ownEnvironment() { return *::_NSGetEnviron(); }
+
+std::string ownProgram() {
+  std::array<char, PROC_PIDPATHINFO_MAXSIZE> path{};
+  ::proc_pidpath(::getpid(), path.data(), path.size());
+  return path.data();
+}
+
+const void* addressInProgram() { return ::_dyld_get_image_header(0); }
+
+bool connectEnds(std::array<int, 2>& ends) {
+  if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return false;
+  for (const int end : ends) {
+    ::fcntl(end, F_SETFD, FD_CLOEXEC);
+    ::fcntl(end, F_SETFL, O_NONBLOCK);  // sending does not heed MSG_DONTWAIT here
+  }
+  return true;
+}
+
+uint64_t memoryOf(int process) {
+  rusage_info_v0 usage{};
+  ::proc_pid_rusage(process, RUSAGE_INFO_V0, reinterpret_cast<rusage_info_t*>(&usage));
+  return usage.ri_phys_footprint;
+}
+
+void serveOnlyParent() {
+  std::thread([parent = ::getppid()] {
+    while (::getppid() == parent) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    std::_Exit(1);
+  }).detach();
+}
+#else
+char** ownEnvironment() { return environ; }
+
+std::string ownProgram() { return "/proc/self/exe"; }
+
+const void* addressInProgram() {
+  return reinterpret_cast<const void*>(::getauxval(AT_ENTRY));  // NOLINT(performance-no-int-to-ptr)
+}
+
+bool connectEnds(std::array<int, 2>& ends) {
+  return ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
+}
+
+uint64_t memoryOf(int process) {
+  uint64_t mapped = 0;
+  uint64_t resident = 0;
+  uint64_t fromFiles = 0;
+  std::ifstream("/proc/" + std::to_string(process) + "/statm") >> mapped >> resident >> fromFiles;
+  return (resident - fromFiles) * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
+}
+
+void serveOnlyParent() {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::ofstream("/proc/self/oom_score_adj") << 1000;  // if memory runs out, the kernel ends this process first
+}
+#endif
 
 void awaitSocket(const FileDescriptor& socket, short event, std::chrono::milliseconds wait) {
   pollfd watched{socket.get(), event, 0};
@@ -41,7 +112,7 @@ std::optional<size_t> bytesMoved(ssize_t result) {
 int spawnSelf(int& id, const FileDescriptor& socket) {
   std::string mark = std::string(kChildVariable) + "=" + std::to_string(::getpid());
   std::vector<char*> variables{mark.data()};
-  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable)
+  for (char** variable = ownEnvironment(); variable != nullptr && *variable != nullptr; ++variable)
     variables.push_back(*variable);
   variables.push_back(nullptr);
   std::string name = "onnxslim-runner";
@@ -53,47 +124,43 @@ int spawnSelf(int& id, const FileDescriptor& socket) {
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
     ::posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
   const SignalPause pause;  // the child inherits it, so that Ctrl-C is not mistaken for a crash
-  const int error = ::posix_spawn(&id, kOwnProgram, &actions, nullptr, arguments.data(), variables.data());
+  const int error = ::posix_spawn(&id, ownProgram().c_str(), &actions, nullptr, arguments.data(), variables.data());
   ::posix_spawn_file_actions_destroy(&actions);
   return error;
 }
 
 }  // namespace
 
+Channel::Channel(FileDescriptor end) : state_(std::make_shared<State>(State{std::move(end)})) {}
+
 std::optional<size_t> Channel::send(std::span<const std::byte> bytes, std::chrono::milliseconds wait) const {
-  awaitSocket(socket_, POLLOUT, wait);
-  return bytesMoved(::send(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+  awaitSocket(state_->socket, POLLOUT, wait);
+  return bytesMoved(::send(state_->socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 std::optional<size_t> Channel::receive(std::span<std::byte> bytes, std::chrono::milliseconds wait) const {
-  awaitSocket(socket_, POLLIN, wait);
-  return bytesMoved(::recv(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT));
+  awaitSocket(state_->socket, POLLIN, wait);
+  return bytesMoved(::recv(state_->socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT));
 }
 
 ChildProcess::ChildProcess() {
   const std::string failure = "cannot start a process to run the model in";
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throwErrno(failure);
+  if (!connectEnds(ends)) throwErrno(failure);
   channel_ = Channel(FileDescriptor(ends[0]));
-  const int error = spawnSelf(id_, FileDescriptor(ends[1]));
+  const int error = spawnSelf(process_, FileDescriptor(ends[1]));
   errno = error;
   if (error != 0) throwErrno(failure);
 }
 
 ChildProcess::~ChildProcess() {
-  if (id_ > 0) finish();
+  if (process_ > 0) finish();
 }
 
-uint64_t ChildProcess::memoryBytes() const {
-  uint64_t mapped = 0;
-  uint64_t resident = 0;
-  uint64_t fromFiles = 0;
-  std::ifstream("/proc/" + std::to_string(id_) + "/statm") >> mapped >> resident >> fromFiles;
-  return (resident - fromFiles) * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
-}
+uint64_t ChildProcess::memoryBytes() const { return memoryOf(process_); }
 
 std::string ChildProcess::finish() {
-  const int id = std::exchange(id_, -1);
+  const int id = std::exchange(process_, -1);
   ::kill(id, SIGKILL);  // a process that is dying already keeps its own cause
   int status = 0;
   while (::waitpid(id, &status, 0) < 0 && errno == EINTR) continue;
@@ -103,19 +170,18 @@ std::string ChildProcess::finish() {
 std::optional<Channel> channelToParent() {
   const char* parent = std::getenv(kChildVariable);
   if (parent == nullptr) return std::nullopt;
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  serveOnlyParent();
   if (parent != std::to_string(::getppid())) std::_Exit(1);  // it has died already
   const rlimit noCoreFile{0, 0};
   ::setrlimit(RLIMIT_CORE, &noCoreFile);
-  std::ofstream("/proc/self/oom_score_adj") << 1000;  // if memory runs out, the kernel ends this process first
   return Channel(FileDescriptor(STDIN_FILENO));
 }
 
 bool liesInProgram(const void* address) {
   Dl_info given{};
   Dl_info program{};
-  const auto* entry = reinterpret_cast<const void*>(::getauxval(AT_ENTRY));  // NOLINT(performance-no-int-to-ptr)
-  return ::dladdr(address, &given) != 0 && ::dladdr(entry, &program) != 0 && given.dli_fbase == program.dli_fbase;
+  return ::dladdr(address, &given) != 0 && ::dladdr(addressInProgram(), &program) != 0 &&
+         given.dli_fbase == program.dli_fbase;
 }
 
 }  // namespace onnxslim
