@@ -122,7 +122,7 @@ def fetch(download: Download) -> Path:
 
 
 def unpack(download: Download, folder: Path) -> Path:
-    """Unpacks into an empty folder, and returns the root of what it held."""
+    """Unpacks into a folder of its own, and returns the root of what it held."""
     archive = fetch(download)
     if download.wheel_platform:
         with zipfile.ZipFile(archive) as wheel:

@@ -42,11 +42,13 @@ def add_from_source(download: Download, platform: Platform, prefix: Path, settin
         "CMAKE_POSITION_INDEPENDENT_CODE": "ON",
         "CMAKE_PREFIX_PATH": prefix.as_posix(),
     }
-    with tempfile.TemporaryDirectory() as scratch:
-        source, build = unpack(download, Path(scratch, "source")), Path(scratch, "build")
-        configure(platform, source, build, common | SETTINGS[download] | settings)
-        compile_targets(build, "install", quiet=True)
-        keep_licenses(download, source, prefix)
+    # It stays after a failure, so that the next run goes on from there.
+    scratch = prefix / f".build-{download.name}"
+    source, build = unpack(download, scratch / "source"), scratch / "build"
+    configure(platform, source, build, common | SETTINGS[download] | settings)
+    compile_targets(build, "install", quiet=True)
+    keep_licenses(download, source, prefix)
+    shutil.rmtree(scratch)
 
 
 def add_onnx(platform: Platform, prefix: Path, *, shares_protobuf: bool) -> None:
@@ -56,6 +58,11 @@ def add_onnx(platform: Platform, prefix: Path, *, shares_protobuf: bool) -> None
         "Python_EXECUTABLE": sys.executable,
         "Python3_EXECUTABLE": sys.executable,
     }
+    if platform.system == "Windows":  # it asks for Windows.h, and MinGW has only windows.h
+        spellings = prefix / "include/spellings"
+        spellings.mkdir(exist_ok=True)
+        (spellings / "Windows.h").write_text("#include_next <windows.h>\n")
+        settings["CMAKE_CXX_STANDARD_INCLUDE_DIRECTORIES"] = spellings.as_posix()
     add_from_source(ONNX, platform, prefix, settings)
 
 
@@ -94,8 +101,9 @@ def add_headers(prefix: Path) -> None:
 
 def libraries_for(platform: Platform, *, with_tests: bool) -> Path:
     """The prefix that holds static libraries for a package. Each is built on first use."""
-    recipe = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("downloads.py", "zig-requirements.txt"))
-    prefix = CACHE / f"{platform.name}-{hashlib.sha256(recipe).hexdigest()[:10]}"
+    pins = [download.sha256 for download in (*SETTINGS, ZLIB, runtime_for(platform.wheel_tag))]
+    recipe = " ".join([*pins, Path(__file__).with_name("zig-requirements.txt").read_text()])
+    prefix = CACHE / f"{platform.name}-{hashlib.sha256(recipe.encode()).hexdigest()[:10]}"
     steps = {
         "zlib": lambda: add_zlib(platform, prefix),
         "libzip": lambda: add_from_source(LIBZIP, platform, prefix, {}),

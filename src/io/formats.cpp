@@ -248,7 +248,8 @@ std::string parseModelText(std::string_view text, Format format) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (text.find('\0') != std::string_view::npos)
     throw Malformed("it holds zero bytes, as UTF-16 does; save it as UTF-8");
-  const onnx::ModelProto model = format == Format::OnnxText ? parseOnnxText(std::string(text)) : parseTextProto(text);
+  const onnx::ModelProto model =
+      format == Format::OnnxText ? parseOnnxText(std::string(text)) : parseTextProto(std::string(text));
   if (model.ByteSizeLong() > INT32_MAX) throw Malformed("the model in it is larger than 2 GB");
   return model.SerializeAsString();
 }

@@ -4,7 +4,7 @@
 #include "support/rewrite.hpp"
 #include "support/text_model.hpp"
 
-// libonnx's checker and the linked runtime refuse these stamps, so the usual harness cannot judge such models.
+// The linked runtime refuses some of these stamps, so the usual harness cannot judge such models.
 namespace onnxslim::test {
 namespace {
 
@@ -38,8 +38,17 @@ TEST(NewStamps, LeaveOperatorsThatAreNewOrMeanSomethingElse) {
   EXPECT_EQ(slimStamped(14, 29, window).after.nodes, 1);
   EXPECT_EQ(slimStamped(14, 29, "g (float[2] W) => (float[2] y) { i = Identity(W)  y = Log1p(i) }").after.nodes, 1);
   const std::string batched = R"(g (float[2,3,4] x, float[4,5] W) => (int64[3] y) { m = Gemm(x, W)  y = Shape(m) })";
-  EXPECT_EQ(slimStamped(14, 29, batched).after.nodes, 2);
+  EXPECT_EQ(slimStamped(14, 29, batched).after.nodes, 0);
   EXPECT_EQ(slimStamped(14, 29, "g (float[4] V, float[4,5] W) => (float[5] y) { y = Gemm(V, W) }").after.nodes, 1);
+}
+
+TEST(NewStamps, FoldAScatterOnlyWithAReductionThatTheRuntimeKnows) {
+  const auto scatter = [](const std::string& reduction) {
+    return "g (float[3] D, float[1] U) => (float[3] y) <int64[1] i = {1}> { y = ScatterElements<reduction = \"" +
+           reduction + "\">(D, i, U) }";
+  };
+  EXPECT_EQ(slimStamped(14, 29, scatter("add")).after.nodes, 0);
+  EXPECT_EQ(slimStamped(14, 29, scatter("mean")).after.nodes, 1);
 }
 
 TEST(NewStamps, CopyAModelThatComputesInANewType) {

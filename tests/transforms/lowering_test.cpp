@@ -23,6 +23,41 @@ std::string whyNotLowered(int from, const std::string& graph, int to = 11) {
   return {};
 }
 
+/// The runtime cannot load opset 29, so the result is compared with the same graph in opset 21.
+void expectLoweredLike(const std::string& newest, const std::string& older) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", atOpset(29, newest));
+  writeText(folder / "older.onnx", atOpset(21, older));
+  EXPECT_EQ(slim(folder / "raw.onnx", folder / "new.onnx", {.opset = 21}).after.opsets.at("ai.onnx"), 21);
+  EXPECT_TRUE(compare(folder / "older.onnx", folder / "new.onnx").mismatch.empty()) << newest;
+}
+
+TEST(LowerOpset, FromTheNewestOpsets) {
+  expectLoweredLike("g (float[3, 2] x) => (float[2] y) <int32[1] i = {2}> { y = GatherND(x, i) }",
+                    "g (float[3, 2] x) => (float[2] y) <int64[1] i = {2}> { y = GatherND(x, i) }");
+  expectLoweredLike("g (float[3] x, float[1] u) => (float[3] y) <int32[1, 1] i = {2}> { y = ScatterND(x, i, u) }",
+                    "g (float[3] x, float[1] u) => (float[3] y) <int64[1, 1] i = {2}> { y = ScatterND(x, i, u) }");
+  const std::string product = "g (float[N, 4] x, float[4, 5] w) => (float[N, 5] y) { y = Gemm(x, w) }";
+  expectLoweredLike(product, product);
+  expectLoweredLike(
+      R"(g (float[1, 2, 4, 4] x) => (float[1, 8, 2, 2] y) { y = SpaceToDepth<blocksize = 2, mode = "CRD">(x) })",
+      R"(g (float[1, 2, 4, 4] x) => (float[1, 8, 2, 2] y)
+      <int64[6] pieces = {1, 2, 2, 2, 2, 2}, int64[4] whole = {1, 8, 2, 2}> {
+        p = Reshape(x, pieces)  t = Transpose<perm = [0, 1, 3, 5, 2, 4]>(p)  y = Reshape(t, whole) })");
+}
+
+TEST(LowerOpset, RefusesWhatOnlyTheNewestOpsetsHave) {
+  EXPECT_TRUE(
+      mentions(whyNotLowered(29, "g (float[2, 3, 4] x, float[4, 5] w) => (float[2, 3, 5] y) { y = Gemm(x, w) }", 21),
+               "its first operand is no matrix"));
+  EXPECT_TRUE(mentions(whyNotLowered(29, R"(g (float[3] x, int64[1] i, float[1] u) => (float[3] y) {
+      y = ScatterElements<reduction = "mean">(x, i, u) })",
+                                     21),
+                       "its reduction is 'mean'"));
+  EXPECT_TRUE(mentions(whyNotLowered(28, "g (float[2] x, float[2] z) => (float[2] y) { y = Mod(x, z) }", 21),
+                       "it floors a quotient of floats"));
+}
+
 TEST(LowerOpset, LowersTheIrVersionToo) {
   const std::string relu = "g (float[N] x) => (float[N] y) { y = Relu(x) }";
   EXPECT_TRUE(mentions(expectLowered(21, relu, 13).text, "ir_version: 7"));
