@@ -8,8 +8,6 @@ set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 set(CMAKE_INSTALL_NAME_TOOL ${CMAKE_COMMAND} -E false) # CMake insists on one, but nothing is relinked
 
 # Libraries and headers come only from CMAKE_PREFIX_PATH, never from this machine.
-set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)
-set(CMAKE_IGNORE_PREFIX_PATH / /usr /usr/local)
 set(CMAKE_FIND_ROOT_PATH ${CMAKE_PREFIX_PATH})
 foreach(kind INCLUDE LIBRARY PACKAGE)
   set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)

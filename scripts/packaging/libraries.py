@@ -61,7 +61,7 @@ def add_onnx(platform: Platform, prefix: Path, *, shares_protobuf: bool) -> None
     if platform.system == "Windows":  # it asks for Windows.h, and MinGW has only windows.h
         spellings = prefix / "include/spellings"
         spellings.mkdir(exist_ok=True)
-        (spellings / "Windows.h").write_text("#include_next <windows.h>\n")
+        (spellings / "Windows.h").write_text("#include <windows.h>\n")
         settings["CMAKE_CXX_STANDARD_INCLUDE_DIRECTORIES"] = spellings.as_posix()
     add_from_source(ONNX, platform, prefix, settings)
 
@@ -70,6 +70,8 @@ def add_zlib(platform: Platform, prefix: Path) -> None:
     """zlib's own install step insists on the shared library."""
     with tempfile.TemporaryDirectory() as scratch:
         source, build = unpack(ZLIB, Path(scratch, "source")), Path(scratch, "build")
+        (source / "win32").mkdir(exist_ok=True)
+        (source / "win32/zlib1.rc").touch()  # Debian leaves it out, and only the shared library would use it
         configure(platform, source, build, {"CMAKE_POSITION_INDEPENDENT_CODE": "ON", "ZLIB_BUILD_EXAMPLES": "OFF"})
         compile_targets(build, "zlibstatic", quiet=True)
         files = {"lib/libz.a": next(build.glob("libz*.a")), "include/zlib.h": source / "zlib.h"}
