@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import json
 import multiprocessing
 import os
@@ -12,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ import numpy as np
 Array = Any
 Inputs = dict[str, Array]
 # Takes the library, the model, the first inputs and the outputs' names, and gives a function that runs the model.
-Loader = Callable[[Any, str, Inputs, list[str]], Callable[[Inputs], Sequence[Array]]]
+Loader = Callable[[ModuleType, str, Inputs, list[str]], Callable[[Inputs], Sequence[Array]]]
 
 TIME_LIMIT = 60
 TOLERANCE = 2e-3
@@ -29,17 +31,19 @@ def in_32_bits(array: Array) -> Array:
     return array.astype("float32" if array.dtype.kind == "f" else "int32")
 
 
-def with_tract(tract: Any, model: str, _first: Inputs, _outputs: list[str]) -> Callable[[Inputs], Sequence[Array]]:
+def with_tract(
+    tract: ModuleType, model: str, _first: Inputs, _outputs: list[str]
+) -> Callable[[Inputs], Sequence[Array]]:
     plan = tract.onnx().load(model).into_model().into_runnable()
     return lambda inputs: [value.to_numpy() for value in plan.run([*inputs.values()])]
 
 
-def with_mnn(mnn: Any, model: str, first: Inputs, outputs: list[str]) -> Callable[[Inputs], Sequence[Array]]:
+def with_mnn(mnn: ModuleType, model: str, first: Inputs, outputs: list[str]) -> Callable[[Inputs], Sequence[Array]]:
     # The mnnconvert command would send usage statistics.
     importlib.import_module("_tools").mnnconvert(["", "-f", "ONNX", "--modelFile", model, "--MNNModel", "model.mnn"])
     network, expr = mnn.nn.load_module_from_file("model.mnn", [*first], outputs), mnn.expr
 
-    def variable(array: Array) -> Any:
+    def variable(array: Array) -> object:
         kind = expr.float if array.dtype.kind == "f" else expr.int
         return expr.const(in_32_bits(array).flatten().tolist(), [*array.shape], expr.NCHW, kind)
 
@@ -48,9 +52,9 @@ def with_mnn(mnn: Any, model: str, first: Inputs, outputs: list[str]) -> Callabl
     ]
 
 
-def with_ncnn(ncnn: Any, model: str, _first: Inputs, outputs: list[str]) -> Callable[[Inputs], Sequence[Array]]:
+def with_ncnn(ncnn: ModuleType, model: str, _first: Inputs, outputs: list[str]) -> Callable[[Inputs], Sequence[Array]]:
     shutil.copyfile(model, "model.onnx")
-    subprocess.check_call([Path(ncnn.__file__).parent.with_name("pnnx") / "pnnx", "model.onnx", "fp16=0"])
+    subprocess.check_call([Path(inspect.getfile(ncnn)).parent.with_name("pnnx") / "pnnx", "model.onnx", "fp16=0"])
     network = ncnn.Net()
     options = network.opt
     options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = options.use_bf16_storage = False
@@ -67,7 +71,7 @@ def with_ncnn(ncnn: Any, model: str, _first: Inputs, outputs: list[str]) -> Call
     return run
 
 
-def with_opencv(cv2: Any, model: str, _first: Inputs, outputs: list[str]) -> Callable[[Inputs], Sequence[Array]]:
+def with_opencv(cv2: ModuleType, model: str, _first: Inputs, outputs: list[str]) -> Callable[[Inputs], Sequence[Array]]:
     network = cv2.dnn.readNetFromONNX(model)
 
     def run(inputs: Inputs) -> Sequence[Array]:
@@ -78,7 +82,9 @@ def with_opencv(cv2: Any, model: str, _first: Inputs, outputs: list[str]) -> Cal
     return run
 
 
-def with_openvino(vino: Any, model: str, _first: Inputs, outputs: list[str]) -> Callable[[Inputs], Sequence[Array]]:
+def with_openvino(
+    vino: ModuleType, model: str, _first: Inputs, outputs: list[str]
+) -> Callable[[Inputs], Sequence[Array]]:
     network = vino.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     kept = set().union(*(port.get_names() for port in network.inputs))
 

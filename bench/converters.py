@@ -27,10 +27,10 @@ COLUMNS = ("Original", tools.PORTABLE, *PEERS)
 
 SECTION = """## Converters
 
-The table counts the models, out of {count}, for which each [converter](converters.md) gives the outputs that ONNX Runtime
-gives for the original, to within 0.2% of their largest magnitude. onnxslim-cpp runs with that converter's `--target`,
-and the other tools with their defaults. A number in parentheses counts the models that the converter got right before
-the tool ran, and not after.
+The table counts the models, out of {count}, for which each [converter](converters.md) gives the outputs that
+ONNX Runtime gives for the original, to within 0.2% of their largest magnitude. onnxslim-cpp runs with that converter's
+`--target`, and the other tools with their defaults. A number in parentheses counts the models that the converter got
+right before the tool ran, and not after.
 
 {table}
 With dynamic shapes, a model must pass on several sets of inputs. With fixed shapes, every tool gets a model that
@@ -114,7 +114,9 @@ def slimmed(case: Case, column: str, converter: Converter, options: argparse.Nam
 
 def verdicts(cases: list[Case], column: str, converter: Converter, options: argparse.Namespace) -> list[bool]:
     jobs, answers = options.work / "jobs.json", options.work / "verdicts.json"
-    jobs.write_text(json.dumps([case.job | {"model": str(slimmed(case, column, converter, options))} for case in cases]))
+    jobs.write_text(
+        json.dumps([case.job | {"model": str(slimmed(case, column, converter, options))} for case in cases])
+    )
     python = options.old_python if converter.is_old else sys.executable
     command = [python, "-B", Path(__file__).with_name("consumer.py"), converter.library, jobs, answers]
     with (options.work / "converters.log").open("a") as log:

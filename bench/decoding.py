@@ -8,14 +8,14 @@ import statistics
 import textwrap
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 TEXT_LENGTH = 512
 STEPS = 16
 

@@ -7,6 +7,7 @@ import hashlib
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from downloads import CACHE, GOOGLETEST, LIBZIP, ONNX, PROTOBUF, ZLIB, Download, runtime_for, unpack
@@ -106,7 +107,7 @@ def libraries_for(platform: Platform, *, with_tests: bool) -> Path:
     pins = [download.sha256 for download in (*SETTINGS, ZLIB, runtime_for(platform.wheel_tag))]
     recipe = " ".join([*pins, Path(__file__).with_name("zig-requirements.txt").read_text()])
     prefix = CACHE / f"{platform.name}-{hashlib.sha256(recipe.encode()).hexdigest()[:10]}"
-    steps = {
+    steps: dict[str, Callable[[], None]] = {
         "zlib": lambda: add_zlib(platform, prefix),
         "libzip": lambda: add_from_source(LIBZIP, platform, prefix, {}),
         "protobuf": lambda: add_from_source(PROTOBUF, platform, prefix, {}),

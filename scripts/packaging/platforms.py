@@ -28,7 +28,12 @@ PLATFORMS = {
     for platform in (
         Platform("linux-x86_64", "Linux", "x86_64", "manylinux_2_28_x86_64", "libonnxruntime.so.1", ""),
         Platform(
-            "linux-aarch64", "Linux", "aarch64", "manylinux_2_28_aarch64", "libonnxruntime.so.1", "aarch64-linux-gnu.2.28"
+            "linux-aarch64",
+            "Linux",
+            "aarch64",
+            "manylinux_2_28_aarch64",
+            "libonnxruntime.so.1",
+            "aarch64-linux-gnu.2.28",
         ),
         Platform("windows-x86_64", "Windows", "AMD64", "win_amd64", "onnxruntime.dll", "x86_64-windows-gnu"),
         Platform("macos-arm64", "Darwin", "arm64", "macosx_14_0_arm64", "libonnxruntime.1.dylib", "aarch64-macos.14.0"),
@@ -79,7 +84,9 @@ def cmake(*arguments: str | Path, quiet: bool = False) -> None:
     path = os.pathsep.join([str(tools() / "bin"), os.environ["PATH"], *map(str, binutils)])
     output = subprocess.PIPE if quiet else sys.stderr
     command = [tool("cmake"), *arguments]
-    done = subprocess.run(command, env=os.environ | {"PATH": path}, stdout=output, stderr=subprocess.STDOUT, check=False)
+    done = subprocess.run(
+        command, env=os.environ | {"PATH": path}, stdout=output, stderr=subprocess.STDOUT, check=False
+    )
     if done.returncode != 0:
         sys.exit(done.stdout.decode(errors="replace") if quiet else done.returncode)
 

@@ -2,13 +2,14 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture
 def program():
-    return os.path.abspath(os.environ["ONNXSLIM_PROGRAM"])
+    return str(Path(os.environ["ONNXSLIM_PROGRAM"]).absolute())
 
 
 @pytest.fixture

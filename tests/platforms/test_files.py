@@ -17,7 +17,7 @@ ROWS = 4096
 def save_lookup(path, columns=8, location="lookup.data"):
     """A model that picks a row of a table in a data file. Row i starts with i. An unused table follows it."""
     tensors = []
-    with open(path.parent / location.replace("\\", "/"), "wb") as data:
+    with (path.parent / location.replace("\\", "/")).open("wb") as data:
         for name, rows in (("table", ROWS), ("unused", ROWS // 8)):
             tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=[rows, columns])
             tensor.data_location = TensorProto.EXTERNAL
@@ -31,7 +31,9 @@ def save_lookup(path, columns=8, location="lookup.data"):
     row = helper.make_tensor_value_info("row", TensorProto.INT64, [1])
     y = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, columns])
     graph = helper.make_graph(nodes, "lookup", [row], [y], tensors)
-    path.write_bytes(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString())
+    path.write_bytes(
+        helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+    )
 
 
 def assert_looks_up(path):
@@ -123,7 +125,7 @@ def test_runs_on_one_output_leave_a_model_with_its_own_data(program, tmp_path):
 @pytest.mark.skipif(sys.platform != "win32", reason="only a file that a Windows program holds cannot be replaced")
 def test_an_output_that_is_open_is_kept(slim, tmp_path):
     save_lookup(tmp_path / "m.onnx")
-    with open(tmp_path / "m.onnx", "rb"):
+    with (tmp_path / "m.onnx").open("rb"):
         done = slim("m.onnx", "m.onnx")
     assert (done.returncode, "another program has it open" in done.stderr) == (1, True)
     assert names_in(tmp_path) == ["lookup.data", "m.onnx"]
