@@ -5,6 +5,7 @@
 #include "proto/attributes.hpp"
 #include "proto/import.hpp"
 #include "proto/schema_of.hpp"
+#include "proto/stamps.hpp"
 #include "proto/types.hpp"
 
 namespace onnxslim {
@@ -19,10 +20,15 @@ onnx::NodeProto callOf(const Node& node) {
   return call;
 }
 
-/// Of several, the one for the newest opset.
+/// Of the opsets that have a body, the newest whose operators the runtime knows too.
+int bestOf(const std::vector<int>& opsets) {
+  const auto tooNew = std::ranges::upper_bound(opsets, kNewestRuntimeOpset);
+  return tooNew == opsets.begin() ? opsets.front() : *std::prev(tooNew);
+}
+
 std::optional<onnx::FunctionProto> functionFor(const Node& node, const onnx::NodeProto& call,
                                                const onnx::OpSchema& schema) {
-  if (schema.HasFunction()) return *schema.GetFunction(schema.function_opset_versions().back());
+  if (schema.HasFunction()) return *schema.GetFunction(bestOf(schema.function_opset_versions()));
   if (!schema.HasContextDependentFunction()) return std::nullopt;
   std::vector<onnx::TypeProto> types(node.inputs().size());
   for (size_t i = 0; i < types.size(); ++i) {
@@ -32,7 +38,7 @@ std::optional<onnx::FunctionProto> functionFor(const Node& node, const onnx::Nod
   }
   onnx::FunctionProto function;
   const bool isBuilt = schema.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), function,
-                                                            schema.context_dependent_function_opset_versions().back());
+                                                            bestOf(schema.context_dependent_function_opset_versions()));
   return isBuilt ? std::optional(function) : std::nullopt;
 }
 

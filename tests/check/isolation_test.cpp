@@ -25,10 +25,21 @@ const char* const kCountsToN = R"(g (int64 n) => (int64 y) <int64 zero = {0}, in
 const char* const kNeverEnds = R"(g (float[N] x) => (float[N] y) <bool on = {1}> {
     y = Loop(, on, x) <body = b (int64 i, bool c, float[N] v) => (bool d, float[N] w) { d = Identity(c)  w = Sin(v) }> })";
 
-TEST_F(Isolation, ASessionOutlivesACrash) {
-  IsolatedSession session = open("g (int64 n) => (int64 y) <int64 seven = {7}> { y = Mod(seven, n) }");
-  EXPECT_THROW(run(session, 0), RunAborted);
-  EXPECT_EQ(run(session, 4), 3);
+/// Dividing the lowest integer by -1 ends the process, but only on x86.
+class Crash : public Isolation {
+ protected:
+  void SetUp() override {
+#ifndef __x86_64__
+    GTEST_SKIP() << "this processor does not trap on a division";
+#endif
+  }
+};
+
+TEST_F(Crash, IsOutlivedByASession) {
+  IsolatedSession session =
+      open("g (int64 n) => (int64 y) <int64 lowest = {-9223372036854775808}> { y = Div(lowest, n) }");
+  EXPECT_THROW(run(session, -1), RunAborted);
+  EXPECT_EQ(run(session, -0x1p61), 4);
 }
 
 TEST_F(Isolation, ASessionOutlivesAHang) {
@@ -46,18 +57,22 @@ TEST_F(Isolation, ASessionOutlivesARunThatTakesTooMuchMemory) {
   EXPECT_NEAR(run(session, 3), 0.8415, 1e-4);
 }
 
-TEST_F(Isolation, ASetThatCrashesIsDroppedWithItsReason) {
-  write("a.onnx", R"(g (float[N] x) => (int64 y) <int64 one = {1}, int64 seven = {7}> {
-      n = Size(x)  others = Sub(n, one)  y = Mod(seven, others) })");
+TEST_F(Crash, DropsItsSetWithTheReason) {
+  write("a.onnx", R"(g (float[N] x) => (int64 y) <int64 lowest = {-9223372036854775808}> {
+      n = Size(x)  negative = Neg(n)  y = Div(lowest, negative) })");
   EXPECT_EQ(run("a.onnx out.onnx --model-check --json report.json"), 0) << printed;
   EXPECT_TRUE(says("Dropped on x = "));
   EXPECT_TRUE(says("Floating point exception"));
   EXPECT_NE(readFile(folder / "report.json").find("Floating point exception"), std::string::npos);
 }
 
-TEST_F(Isolation, AModelThatAlwaysCrashesCostsAFolderOnlyThatModel) {
+const char* const kAlwaysCrashes = R"(g (int64[N] x) => (float[N] y)
+    <int64 one = {1}, int64 lowest = {-9223372036854775808}> {
+    next = Add(x, one)  minusOne = Sub(x, next)  d = Div(lowest, minusOne)  f = Cast<to = 1>(d)  y = Sin(f) })";
+
+TEST_F(Crash, CostsAFolderOnlyThatModel) {
   std::filesystem::create_directory(folder / "in");
-  write("in/bad.onnx", "g (int64[N] x) => (int64[N] y) { zero = Sub(x, x)  y = Mod(x, zero) }");
+  write("in/bad.onnx", kAlwaysCrashes);
   write("in/good.onnx", "g (float[N] x) => (float[N] y) { y = Sin(x) }");
   EXPECT_EQ(run("in out --model-check --json report.json"), 3);
   EXPECT_TRUE(std::filesystem::exists(folder / "out/good.onnx"));
@@ -65,9 +80,8 @@ TEST_F(Isolation, AModelThatAlwaysCrashesCostsAFolderOnlyThatModel) {
   EXPECT_NE(readFile(folder / "report.json").find("bad.onnx"), std::string::npos);
 }
 
-TEST_F(Isolation, CalibrationOutlivesACrash) {
-  write("a.onnx",
-        "g (int64[N] x) => (float[N] y) { zero = Sub(x, x)  m = Mod(x, zero)  f = Cast<to = 1>(m)  y = Sin(f) }");
+TEST_F(Crash, IsOutlivedByCalibration) {
+  write("a.onnx", kAlwaysCrashes);
   EXPECT_EQ(run("a.onnx out.onnx --dtype fp16"), 0);
   EXPECT_TRUE(says("warning"));
 }

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "graphs/random_graph.hpp"
-#include "graphs/trial.hpp"
-#include "support/files.hpp"
+#include "graphs/sweep.hpp"
+#include "onnxslim/onnxslim.hpp"
 
 namespace onnxslim::fuzz {
 namespace {
@@ -12,17 +12,10 @@ class RandomGraphs : public testing::TestWithParam<uint64_t> {};
 constexpr uint64_t kSeedsPerTest = 75;
 
 TEST_P(RandomGraphs, GiveTheSameResultsUnderEachTarget) {
-  const test::TempDir folder;
-  uint64_t compared = 0;
-  std::map<std::string, uint64_t> rules;
-  for (uint64_t seed = GetParam(); seed < GetParam() + kSeedsPerTest; ++seed) {
-    Trial trial = tryRandomGraph(seed, folder.path());
-    EXPECT_EQ(trial.fault, "") << "seed " << seed << '\n' << makeRandomGraph(seed).text;
-    if (trial.refusal.empty()) ++compared;
-    rules.merge(trial.rewrites);
-  }
-  EXPECT_GE(compared, kSeedsPerTest * 9 / 10) << "the generator makes graphs that do not run";
-  EXPECT_GE(rules.size(), 8U) << "the generator misses the rules";
+  const Sweep result = sweep(GetParam(), kSeedsPerTest);
+  EXPECT_EQ(result.faults, 0U) << "they are printed above";
+  EXPECT_GE(result.compared, kSeedsPerTest * 9 / 10) << "the generator makes graphs that do not run";
+  EXPECT_GE(listRules().size() - result.idleRules.size(), 8U) << "the generator misses the rules";
 }
 
 INSTANTIATE_TEST_SUITE_P(FromSeed, RandomGraphs, testing::Range<uint64_t>(0, 4 * kSeedsPerTest, kSeedsPerTest));

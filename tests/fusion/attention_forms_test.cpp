@@ -57,18 +57,23 @@ TEST(FuseAttentionForms, CountsHeadsThatAReshapeWorksOut) {
   EXPECT_EQ(slimmed.count("MultiHeadAttention"), 1U) << formatNearMisses(slimmed.report);
 }
 
-std::string cacheBefore(const std::string& attention) {
-  return atOpset(23, R"(g (float[B,4,3,4] q, float[B,2,3,4] k, float[B,2,3,4] v, float[B,2,P,4] pk, float[B,2,P,4] pv)
+std::string cacheBefore(const std::string& attention, int opset = 23) {
+  return atOpset(opset,
+                 R"(g (float[B,4,3,4] q, float[B,2,3,4] k, float[B,2,3,4] v, float[B,2,P,4] pk, float[B,2,P,4] pv)
       => (float[B,4,3,4] y, float[B,2,L,4] keys, float[B,2,L,4] values)
       <int64[1] c2 = {2}, int64[5] twice = {1,1,2,1,1}, int64[4] all = {0,4,-1,4}>
       { keys = Concat<axis=2>(pk, k)  ku = Unsqueeze(keys, c2)  ke = Expand(ku, twice)  k4 = Reshape(ke, all)
         values = Concat<axis=2>(pv, v)  vu = Unsqueeze(values, c2)  ve = Expand(vu, twice)  v4 = Reshape(ve, all)
         y = )" + attention +
-                         "(q, k4, v4) }");
+                     "(q, k4, v4) }");
 }
 
 TEST(FuseAttentionCache, TakesTheCacheAndTheRepeatedHeads) {
   expectRewrite(cacheBefore("Attention"), {"Attention"}, {}, kSomeTokens);
+}
+
+TEST(FuseAttentionCache, LeavesTheCacheOfAnOperatorWithAWindow) {
+  expectRewrite(cacheBefore("Attention<left_window_size=1>", 25), {"Concat", "Concat", "Attention"}, {}, kSomeTokens);
 }
 
 TEST(FuseAttentionCache, LeavesTheCacheOfACausalOperator) {

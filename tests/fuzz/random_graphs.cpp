@@ -2,95 +2,25 @@
 // Each failing graph is printed, and kept in FOLDER as SEED.onnx.
 
 #include <fmt/format.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <fmt/ranges.h>
 
-#include <array>
 #include <chrono>
-#include <cstring>
 #include <iostream>
 
-#include "graphs/random_graph.hpp"
-#include "graphs/trial.hpp"
-#include "onnxslim/onnxslim.hpp"
-#include "support/files.hpp"
-#include "support/text_model.hpp"
+#include "graphs/sweep.hpp"
 
 namespace onnxslim::fuzz {
 namespace {
 
-/// Shared with the child that does the work, so that a crash costs one seed only.
-struct Progress {
-  uint64_t seed;
-  bool isSlimming;
-  uint64_t compared;
-  uint64_t faults;
-  /// In the order of `listRules`.
-  std::array<bool, 256> hasApplied;
-};
-
-void noteRules(Progress& progress, const Trial& trial) {
-  static const std::vector<RuleInfo> kRules = listRules();
-  for (size_t i = 0; i < kRules.size(); ++i) progress.hasApplied.at(i) |= trial.rewrites.contains(kRules[i].name);
-}
-
-void printIdleRules(const Progress& progress) {
-  const std::vector<RuleInfo> rules = listRules();
-  std::string names;
-  for (size_t i = 0; i < rules.size(); ++i) names += progress.hasApplied.at(i) ? "" : " " + rules[i].name;
-  if (!names.empty()) std::cout << "Rules that never applied:" << names << '\n';
-}
-
-void reportFault(Progress& progress, const std::string& fault, const std::filesystem::path& keep) {
-  ++progress.faults;
-  const std::string text = makeRandomGraph(progress.seed).text;
-  std::cout << fmt::format("Seed {} fails: {}\n{}\n", progress.seed, fault, text) << std::flush;
-  if (keep.empty()) return;
-  std::filesystem::create_directories(keep);
-  test::writeText(keep / fmt::format("{}.onnx", progress.seed), text);
-}
-
-void work(Progress& progress, uint64_t end, const std::filesystem::path& scratch, const std::filesystem::path& keep) {
-  constexpr unsigned kMostSeconds = 120;
-  for (; progress.seed < end; ++progress.seed) {
-    progress.isSlimming = false;
-    ::alarm(kMostSeconds);
-    try {
-      const Trial trial = tryRandomGraph(progress.seed, scratch, [&] { progress.isSlimming = true; });
-      if (!trial.fault.empty()) reportFault(progress, trial.fault, keep);
-      if (trial.refusal.empty()) ++progress.compared;
-      noteRules(progress, trial);
-    } catch (const std::exception& error) {
-      reportFault(progress, error.what(), {});
-    }
-  }
-}
-
 int run(uint64_t count, uint64_t first, const std::filesystem::path& keep) {
   const auto start = std::chrono::steady_clock::now();
-  void* shared = ::mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) throw std::runtime_error("cannot share memory");
-  Progress& progress = *new (shared) Progress{.seed = first};
-  const test::TempDir scratch;
-  for (; progress.seed < first + count; ++progress.seed) {
-    const pid_t child = ::fork();
-    if (child == 0) {
-      work(progress, first + count, scratch.path(), keep);
-      ::_exit(0);
-    }
-    int status = 0;
-    if (child < 0 || ::waitpid(child, &status, 0) < 0) throw std::runtime_error("cannot start a process");
-    if (status == 0 || !progress.isSlimming) continue;
-    reportFault(progress,
-                std::string("the process ends: ") + (WIFSIGNALED(status) ? ::strsignal(WTERMSIG(status)) : "see above"),
-                keep);
-  }
-  printIdleRules(progress);
+  const Sweep result = sweep(first, count, keep);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  if (!result.idleRules.empty())
+    std::cout << fmt::format("Rules that never applied: {}\n", fmt::join(result.idleRules, " "));
   std::cout << fmt::format("{} graphs in {:.0f} s: {} ran in ONNX Runtime and were compared, {} failed.\n", count,
-                           time.count(), progress.compared, progress.faults);
-  return progress.faults == 0 && progress.compared > 0 ? 0 : 1;
+                           time.count(), result.compared, result.faults);
+  return result.faults == 0 && result.compared > 0 ? 0 : 1;
 }
 
 }  // namespace

@@ -136,4 +136,5 @@ def test_folds_and_checks_with_inputs_from_an_archive(slim, needs_runtime, tmp_p
     np.savez_compressed(tmp_path / "inputs.npz", x=np.ones((2, 4), np.float32))
     done = slim(needs_runtime.name, "out.onnx", "--model-check", "--model-check-inputs", "inputs.npz")
     assert done.returncode == 0, done.stderr
-    assert [numpy_helper.to_array(tensor) for tensor in onnx.load(tmp_path / "out.onnx").graph.initializer] == [-2]
+    (determinant,) = onnx.load(tmp_path / "out.onnx").graph.initializer
+    assert numpy_helper.to_array(determinant).item() == pytest.approx(-2)

@@ -83,8 +83,15 @@ std::vector<Run> runOriginal(const Report& report, const Trials& trials) {
   std::mt19937 random(2);
   std::vector<Run> runs;
   std::string refusal;
+  bool isOddRun = false;
   for (const Sizes& sizes : sizesToTry(report.after.inputs, trials)) {
-    const auto feeds = randomInputs(report.after.inputs, sizes, trials.integerLimit, random);
+    auto feeds = randomInputs(report.after.inputs, sizes, trials.integerLimit, random);
+    // By chance, a condition could take the same branch in every run.
+    const auto condition = std::ranges::find_if(feeds, [](const NamedTensor& feed) {
+      return feed.tensor.type() == DataType::Bool && feed.tensor.dims().empty();
+    });
+    isOddRun = !isOddRun;
+    if (condition != feeds.end()) condition->tensor = Tensor::scalar(DataType::Bool, isOddRun ? 0 : 1);
     try {
       auto results = original.run(feeds, outputs);
       runs.push_back({sizes, feeds, outputs, std::move(results)});

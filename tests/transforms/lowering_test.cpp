@@ -125,6 +125,13 @@ TEST(LowerOpset, NamesTheNodeThatItCannotExpress) {
   }
 }
 
+TEST(LowerOpset, RefusesAnAttentionWithAWindow) {
+  const std::string graph =
+      "g (float[1,2,4,4] x) => (float[1,2,4,4] y) { y = Attention<right_window_size=1>(x, x, x) }";
+  EXPECT_TRUE(mentions(whyNotLowered(25, graph, 24), "window"));
+  EXPECT_TRUE(mentions(whyNotLowered(25, graph, 17), "window"));
+}
+
 TEST(LowerOpset, RefusesAPoolThatWouldGainAWindow) {
   const auto pool = [](const std::string& size) {
     return "g (float[1,1," + size +

@@ -65,6 +65,13 @@ TEST(SpellOut, Attention) {
                    {"Attention"}, trials);
 }
 
+TEST(SpellOut, LeavesAnAttentionWithAWindow) {
+  const Slimmed slimmed = expectUnchanged(
+      atOpset(25, "g (float[1,2,4,4] x) => (float[1,2,4,4] y) { y = Attention<left_window_size=1>(x, x, x) }"),
+      {.forbiddenOps = {"Attention"}});
+  EXPECT_TRUE(mentions(slimmed.report.notes.at(0), "it has a sliding window"));
+}
+
 TEST(SpellOut, RotaryEmbedding) {
   expectSpelledOut(atOpset(23, R"(g (float[N,S,12] x, float[N,3,S,4] z, float[2,2] Cos, float[2,2] Sin, int64[N,S] at,
                                     float[N,S,2] cos, float[N,S,2] sin) => (float[N,S,12] y, float[N,3,S,4] w) {

@@ -3,6 +3,7 @@
 
 #include "fusion/fusion.hpp"
 #include "infer/operands.hpp"
+#include "ir/attention_window.hpp"
 #include "ir/roles.hpp"
 #include "rewrite/layouts.hpp"
 
@@ -49,9 +50,9 @@ Verdict takeIntoStandardAttention(Node& node, Patch& patch) {
   }
   const Node* keyJoin = appendingToCache(*inputs[1], node);
   const Node* valueJoin = appendingToCache(*inputs[2], node);
-  // With a cache, a causal mask would start at another key.
+  // With a cache, a causal mask or a window would start at another key.
   const bool takesCache = keyJoin != nullptr && valueJoin != nullptr && keyJoin != valueJoin &&
-                          node.intAttribute("is_causal", 0) == 0 &&
+                          node.intAttribute("is_causal", 0) == 0 && !hasSlidingWindow(node) &&
                           prover.equal((*keyJoin->input(1)->shape())[2], (*valueJoin->input(1)->shape())[2]) &&
                           prover.atLeast((*keyJoin->input(1)->shape())[2], 1);
   if (takesCache)

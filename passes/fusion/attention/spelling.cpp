@@ -6,6 +6,7 @@
 
 #include "fusion/attention/block.hpp"
 #include "infer/operands.hpp"
+#include "ir/attention_window.hpp"
 #include "rewrite/factors.hpp"
 #include "rewrite/pattern.hpp"
 
@@ -258,7 +259,8 @@ std::variant<Spelling, Verdict> spellingAt(Node& softmax) {
 std::optional<Spelling> spellingOf(Node& attention, Patch& patch) {
   const auto isSplit = [](const Value* operand) { return operand != nullptr && operand->fact.hasRank(4); };
   if (attention.inputs().size() > 4 || attention.usesExtraOutputs() || attention.intAttribute("is_causal", 0) != 0 ||
-      !std::ranges::all_of(std::span(attention.inputs()).first(3), isSplit) || !isSplit(attention.output())) {
+      hasSlidingWindow(attention) || !std::ranges::all_of(std::span(attention.inputs()).first(3), isSplit) ||
+      !isSplit(attention.output())) {
     return std::nullopt;
   }
   Shape frame = *attention.output()->shape();

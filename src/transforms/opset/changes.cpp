@@ -107,7 +107,7 @@ constexpr auto kHarmless = std::to_array<Change>({
      "Attention Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If Loop Pad "
      "QuantizeLinear Reshape Scan Shape Size SplitToSequence Squeeze TopK Transpose Unsqueeze"},
     {25,
-     "Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If Loop Pad QuantizeLinear "
+     "Attention Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If Loop Pad QuantizeLinear "
      "Reshape Scan Shape Size Squeeze Transpose Unsqueeze"},
     {27, "Range"},
     {28,

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ir/attention_window.hpp"
 #include "ir/roles.hpp"
 #include "transforms/spelling/spellings.hpp"
 
@@ -53,6 +54,7 @@ Values attention(Sketch& s) {
   constexpr size_t kKnownInputs = 6;
   const Node& node = s.node();
   if (node.input(kKnownInputs) != nullptr) throw Unconvertible("it has a cache of fixed size");
+  if (hasSlidingWindow(node)) throw Unconvertible("it has a sliding window");
   if (!isFloat(s.input()->type())) throw Unconvertible("the type of its input is unknown");
   Value* query = withHeads(s, s.input(), "q_num_heads");
   Value* keys = afterCache(s, Role::PastKey, withHeads(s, s.input(1), "kv_num_heads"));
