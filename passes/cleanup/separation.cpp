@@ -27,6 +27,14 @@ std::unordered_map<uint32_t, size_t> requantizersOf(Model& model) {
   return readers;
 }
 
+/// Along a chain of pairs, the runtime merges two at a time. So where the chain is cut, other pairs would meet.
+bool followsSeparatedPair(const Node& quantize) {
+  const auto source = Dequantized::of(quantize.input(0));
+  const Node* earlier = source ? source->integers()->producer : nullptr;
+  const Node* copy = earlier != nullptr && isQuantize(earlier->op) ? earlier->input(0)->producedBy(Op::Sum) : nullptr;
+  return copy != nullptr && copy->inputs().size() == 1;
+}
+
 /// A node that changes nothing, and that optimizers leave in place. Null if there is none for the value.
 Value* copyOf(Value* value, Patch& patch) {
   const DataType type = value->type();
@@ -53,7 +61,8 @@ Verdict separateOperands(Node& node, Patch& patch) {
 Rule separateMisreadNodes(Model& original) {
   return required({"separate-nodes", {}, [requantizers = requantizersOf(original)](Node& node, Patch& patch) {
                      const auto known = requantizers.find(node.id);
-                     const bool isAsItWas = known != requantizers.end() && known->second == readersBehind(node);
+                     const bool isAsItWas = known != requantizers.end() && known->second == readersBehind(node) &&
+                                            !followsSeparatedPair(node);
                      return isAsItWas ? Verdict::noMatch() : separateOperands(node, patch);
                    }});
 }

@@ -38,6 +38,14 @@ Dim reshapedDim(InferContext& context, const Dim& target, size_t axis) {
   return prover.zeroImplies(target, copied) ? target : target + copied * (1 - prover.min(target, 1));
 }
 
+/// The dim that a -1 stands for. The division is exact, so a later node that fixes this dim also fixes the total.
+Dim solvedDim(const Dim& total, const Dim& others, Learner& prover) {
+  Dim dim = floorDiv(total, others);
+  const auto least = dim.isKnown() && !dim.isConstant() ? prover.lowest(dim) : std::nullopt;
+  if (least && prover.atLeast(*least, dim)) prover.assumeEqual(total, others * *least);
+  return dim;
+}
+
 void inferReshape(InferContext& context) {
   const auto target = elementsOf(context.node.input(1));
   if (!target) return giveReshaped(context, std::nullopt);
@@ -59,7 +67,7 @@ void inferReshape(InferContext& context) {
   // The product of positive dims may be a polynomial of which that cannot be proven.
   const auto isPositive = [&](const Dim& dim) { return isOpen(dim) || prover.atLeast(dim, 1); };
   if (open == 1 && (std::ranges::all_of(shape, isPositive) || prover.atLeast(others, 1)))
-    *std::ranges::find_if(shape, isOpen) = floorDiv(prover.resolve(total), others);
+    *std::ranges::find_if(shape, isOpen) = solvedDim(prover.resolve(total), others, prover);
   giveReshaped(context, std::move(shape));
 }
 

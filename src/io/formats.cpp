@@ -94,7 +94,7 @@ onnx::ModelProto parseOnnxText(const std::string& text) {
   onnx::ModelProto model;
   std::string fault;
   try {
-    onnx::OnnxParser parser(text.c_str());
+    onnx::OnnxParser parser(text);
     if (const auto status = parser.Parse(model); !status.IsOK()) fault = status.ErrorMessage();
     if (fault.empty() && !parser.EndOfInput()) fault = "more text follows the model";
   } catch (const std::logic_error&) {  // from std::stof and similar functions

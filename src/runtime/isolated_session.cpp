@@ -171,17 +171,22 @@ IsolatedSession::Seconds IsolatedSession::exchange(Seconds limit, const Step& as
     if (child->memoryBytes() > limits_.memoryBytes)
       throw RunAborted("it took more than " + inMebibytes(limits_.memoryBytes) + " of memory");
   });
+  Answer answer{};
+  std::string message;
   try {
     ask(messages);
-    const auto answer = static_cast<Answer>(messages.receiveNumber());
-    if (answer == Answer::Done) readAnswer(messages);
-    const std::string message = answer == Answer::Done ? "" : messages.receiveText();
-    if (answer == Answer::Broken) throw Error(message);
-    child_ = std::move(child);
-    if (answer == Answer::Refused) throw RuntimeFailure(message);
+    answer = static_cast<Answer>(messages.receiveNumber());
+    if (answer == Answer::Done) {
+      readAnswer(messages);
+    } else {
+      message = messages.receiveText();
+    }
   } catch (const Disconnected&) {
     throw RunAborted("its process crashed (" + child->finish() + ")");
   }
+  if (answer == Answer::Broken) throw Error(message);
+  child_ = std::move(child);
+  if (answer == Answer::Refused) throw RuntimeFailure(message);
   return spent;
 }
 

@@ -51,7 +51,7 @@ const Value& sourceOf(const Value& value, int depth = 0) {
   for (size_t i = 0; node != nullptr && depth < kFarthest && i < std::min<size_t>(node->inputs().size(), 2); ++i) {
     if (passesUnchanged({node, i})) return sourceOf(*node->input(i), depth + 1);
   }
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): values live in their graph
 }
 
 /// The tensor whose size at this place a part of a target reads, in the one spelling that the runtime knows.

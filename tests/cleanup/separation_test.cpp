@@ -71,6 +71,16 @@ TEST(SeparateNodes, SeparatesARequantizationWhoseReadersChange) {
   EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{-0.25, 0.75}));
 }
 
+TEST(SeparateNodes, SeparatesARequantizationBehindAPairThatItHasSeparated) {
+  const std::string text = atOpset(17, R"(g (float[N,2] x) => (float[N,2] y)
+      <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}, uint8 low = {16}> {
+      q = QuantizeLinear(x, coarse, zero)  d = DequantizeLinear(q, coarse, zero)  same = Identity(d)
+      p = QuantizeLinear(same, fine, zero)  e = DequantizeLinear(p, fine, zero)
+      r = QuantizeLinear(e, fine, low)  y = DequantizeLinear(r, fine, low) })");
+  EXPECT_EQ(slimSoundly(text).count("Sum"), 2U);
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{0.25, -0.75}));
+}
+
 TEST(SeparateNodes, ABranchMayReadAMovedDequantizedValue) {
   const std::string text = atOpset(17, R"(g (float[N,2] x) => (float[?,?,?] y)
       <float scale = {0.0625}, uint8 zero = {128}, int64[1] axis = {1}, float nothing = {0}> {

@@ -41,6 +41,24 @@ TEST(FuseAttentionForms, TakesHalfPrecisionWithASoftmaxInFloat) {
     EXPECT_EQ(slimSoundly(text, options, {.allowEmpty = false, .tolerance = 1e-2}).count("Softmax"), 0U);
 }
 
+// A single query would broadcast to the rows of the mask. Only the weight behind the Reshape rules that out.
+TEST(FuseAttentionForms, LearnsFromALaterWeightThatTheMaskAddsNoQueries) {
+  const auto endingIn = [](const std::string& last) {
+    return atOpset(18, R"(g (float[B,2,S,2] q, float[B,2,T,2] k, float[B,1,R,T] mask) => (float[B,S,?] y)
+        <int64[1] rest = {-1}, float[4,1] W = {1,2,3,4}> {
+        kt = Transpose<perm=[0,1,3,2]>(k)  raw = MatMul(q, kt)  m = Add(raw, mask)  p = Softmax(m)  c = MatMul(p, k)
+        t = Transpose<perm=[0,2,1,3]>(c)  batch = Shape<end=1>(q)  tokens = Shape<start=2, end=3>(q)
+        target = Concat<axis=0>(batch, tokens, rest)  r = Reshape(t, target)  y = )" +
+                           last + " }");
+  };
+  const Trials trials{.sizes = {{{"B", 2}, {"S", 3}, {"T", 4}, {"R", 3}},
+                                {{"B", 2}, {"S", 3}, {"T", 4}, {"R", 1}},
+                                {{"B", 2}, {"S", 1}, {"T", 4}, {"R", 3}}},
+                      .tolerance = 1e-4};
+  EXPECT_EQ(slimSoundly(endingIn("MatMul(r, W)"), kRuntime, trials).count("Softmax"), 0U);
+  expectDeclined(endingIn("Relu(r)"), "fuse-attention", "may change the shape of the scores", kRuntime, trials);
+}
+
 TEST(FuseAttentionForms, NamesTheNodeInTheWay) {
   expectDeclined(between("r = Relu(raw)  p = Softmax(r)"), "fuse-attention",
                  "stands between the product of the scores and the Softmax", kRuntime, kSomeTokens);

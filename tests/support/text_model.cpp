@@ -47,7 +47,7 @@ void turnCapitalsIntoWeights(onnx::GraphProto& graph) {
 
 std::string encodeText(const std::string& text) {
   onnx::ModelProto model;
-  const auto status = onnx::OnnxParser::Parse(model, text.c_str());
+  const auto status = onnx::OnnxParser::Parse(model, text);
   if (!status.IsOK()) throw std::runtime_error(status.ErrorMessage());
   if (!model.has_ir_version()) {
     model.set_ir_version(model.functions().empty() ? 7 : 8);

@@ -194,7 +194,7 @@ class LevelReader {
 
   Level ofElementwise(const Node& node, const Shape& place) {
     const auto operand = [&](size_t index) { return broadcastAt(*node.input(index), *node.output()->shape(), place); };
-    const Level a = operand(0);
+    Level a = operand(0);
     if (node.op == Op::Where) {
       if (a.isTrue() || a.isFalse()) return operand(a.isTrue() ? 1 : 2);
       return eitherLevel(operand(1), operand(2));

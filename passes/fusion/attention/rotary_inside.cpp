@@ -17,7 +17,7 @@ namespace {
 
 class RotaryInputs {
  public:
-  RotaryInputs(const Node& attention, const Turn& turn, Dim keys, Patch& patch)
+  RotaryInputs(const Node& attention, const Turn& turn, const Dim& keys, Patch& patch)
       : attention_(attention),
         turn_(turn),
         patch_(patch),

@@ -76,7 +76,7 @@ std::string summaryOf(const QuantizeReport& report) {
 
 Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Options& options, const CheckPlan& check,
                        const SizeOfModel& sizeOf, Report& report) {
-  using namespace quantize;
+  using namespace quantize;  // NOLINT(google-build-using-namespace): nearly every line needs it
   const QuantizeOptions& wanted = options.quantize;
   if (wanted.blockSize && std::ranges::count(kBlockSizes, *wanted.blockSize) == 0)
     throw Error("no operator takes blocks of " + std::to_string(*wanted.blockSize));

@@ -54,7 +54,7 @@ class StandardCarrier {
 
   /// Gather takes no int4, so a table holds the same bytes as uint8.
   Tensor storedCodes(const Tensor& matrix) const {
-    const Tensor codes = dims().size() > 2 ? matrix.reshaped(dims()) : inStoredOrder(matrix);
+    Tensor codes = dims().size() > 2 ? matrix.reshaped(dims()) : inStoredOrder(matrix);
     if (isCastTable()) return codes.reshaped({weight_.channels(), form_.blocksPerChannel(weight_), *form_.blockSize});
     if (form_.bits == 8) return codes;
     const Tensor packed = packedAsInt4(codes);

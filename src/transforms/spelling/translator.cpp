@@ -1,6 +1,7 @@
 #include "transforms/spelling/translator.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/node_builder.hpp"
 #include "proto/schema.hpp"
@@ -181,8 +182,8 @@ void Translator::foldTrivial(Node& node) {
 
 void Translator::fitSince(size_t count) {
   std::vector<Node*> parts = nodesSince(count);
-  for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
-    if (std::ranges::none_of((*part)->outputs, isNeeded)) (*part)->detach();
+  for (Node* part : std::views::reverse(parts)) {
+    if (std::ranges::none_of(part->outputs, isNeeded)) part->detach();
   }
   std::unordered_set<const Node*> foldable;
   const auto willBeConstant = [&](const Value* input) {
