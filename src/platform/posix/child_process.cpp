@@ -129,6 +129,14 @@ int spawnSelf(int& id, const FileDescriptor& socket) {
   return error;
 }
 
+/// Gives the status. A process that is dying already keeps its own cause.
+int endProcess(pid_t id) {
+  ::kill(id, SIGKILL);
+  int status = 0;
+  while (::waitpid(id, &status, 0) < 0 && errno == EINTR) continue;
+  return status;
+}
+
 }  // namespace
 
 Channel::Channel(FileDescriptor end) : state_(std::make_shared<State>(State{std::move(end)})) {}
@@ -154,16 +162,13 @@ ChildProcess::ChildProcess() {
 }
 
 ChildProcess::~ChildProcess() {
-  if (process_ > 0) finish();
+  if (process_ > 0) endProcess(process_);
 }
 
 uint64_t ChildProcess::memoryBytes() const { return memoryOf(process_); }
 
 std::string ChildProcess::finish() {
-  const int id = std::exchange(process_, -1);
-  ::kill(id, SIGKILL);  // a process that is dying already keeps its own cause
-  int status = 0;
-  while (::waitpid(id, &status, 0) < 0 && errno == EINTR) continue;
+  const int status = endProcess(std::exchange(process_, -1));
   return WIFSIGNALED(status) ? ::strsignal(WTERMSIG(status)) : "exit code " + std::to_string(WEXITSTATUS(status));
 }
 

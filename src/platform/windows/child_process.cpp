@@ -102,6 +102,15 @@ FileDescriptor startSelf(const FileDescriptor& pipe) {
   return os::owned(child.hProcess);
 }
 
+/// Gives the exit code. A process that has ended already keeps its own.
+DWORD endProcess(const FileDescriptor& process) {
+  ::TerminateProcess(handleOf(process), 1);
+  ::WaitForSingleObject(handleOf(process), INFINITE);
+  DWORD code = 0;
+  ::GetExitCodeProcess(handleOf(process), &code);
+  return code;
+}
+
 std::string describeExit(DWORD code) {
   switch (code) {
     case EXCEPTION_ACCESS_VIOLATION:
@@ -153,7 +162,7 @@ ChildProcess::ChildProcess() {
 }
 
 ChildProcess::~ChildProcess() {
-  if (process_ > 0) finish();
+  if (process_ > 0) endProcess(FileDescriptor(process_));
 }
 
 uint64_t ChildProcess::memoryBytes() const {
@@ -164,14 +173,7 @@ uint64_t ChildProcess::memoryBytes() const {
   return std::min(memory.WorkingSetSize, memory.PagefileUsage);
 }
 
-std::string ChildProcess::finish() {
-  const FileDescriptor process(std::exchange(process_, -1));
-  ::TerminateProcess(handleOf(process), 1);  // a process that has ended already keeps its own cause
-  ::WaitForSingleObject(handleOf(process), INFINITE);
-  DWORD code = 0;
-  ::GetExitCodeProcess(handleOf(process), &code);
-  return describeExit(code);
-}
+std::string ChildProcess::finish() { return describeExit(endProcess(FileDescriptor(std::exchange(process_, -1)))); }
 
 std::optional<Channel> channelToParent() {
   if (::GetCommandLineW() != kChildCommand) return std::nullopt;

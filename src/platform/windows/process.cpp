@@ -40,7 +40,7 @@ void setEnvironmentVariable(const char* name, const char* value) { ::_putenv_s(n
 void* loadSymbol(const std::string& library, const char* symbol) {
   // Not the working folder or PATH, and not the system's folder first: Windows has an older ONNX Runtime of its own.
   HMODULE loaded = ::LoadLibraryExA((library + ".dll").c_str(), nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
-  const FARPROC address = loaded != nullptr ? ::GetProcAddress(loaded, symbol) : nullptr;
+  const auto address = loaded != nullptr ? ::GetProcAddress(loaded, symbol) : nullptr;
   if (address != nullptr) return reinterpret_cast<void*>(address);
   const std::string cause = std::system_category().message(static_cast<int>(::GetLastError()));
   throw Error(library + ".dll, or the Visual C++ runtime that it needs: " + printable(cause));
