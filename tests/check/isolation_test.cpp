@@ -62,8 +62,8 @@ TEST_F(Crash, DropsItsSetWithTheReason) {
       n = Size(x)  negative = Neg(n)  y = Div(lowest, negative) })");
   EXPECT_EQ(run("a.onnx out.onnx --model-check --json report.json"), 0) << printed;
   EXPECT_TRUE(says("Dropped on x = "));
-  EXPECT_TRUE(says("its process crashed"));
-  EXPECT_NE(readFile(folder / "report.json").find("its process crashed"), std::string::npos);
+  EXPECT_TRUE(says("Floating point exception"));
+  EXPECT_NE(readFile(folder / "report.json").find("Floating point exception"), std::string::npos);
 }
 
 const char* const kAlwaysCrashes = R"(g (int64[N] x) => (float[N] y)
