@@ -225,7 +225,7 @@ Trial tryRandomGraph(uint64_t seed, const fs::path& folder, const std::function<
   Trial trial{original.refusal()};
   if (!trial.refusal.empty()) return trial;
   const bool isValid = test::checkerComplaint(original.path()).empty();
-  if (onSlimming) onSlimming();
+  onSlimming();
   std::set<std::string> compared;
   for (const auto& [flags, options] : variantsFor(seed, original.someInputs(seed))) {
     const std::string fault = faultUnder(options, original, isValid, compared, trial);

@@ -17,6 +17,6 @@ struct Trial {
 
 /// Slims the seed's graph in each of its variants, in `folder`, and compares the results.
 /// `onSlimming` is called once the original has run: a crash before that is ONNX Runtime's own.
-Trial tryRandomGraph(uint64_t seed, const std::filesystem::path& folder, const std::function<void()>& onSlimming = {});
+Trial tryRandomGraph(uint64_t seed, const std::filesystem::path& folder, const std::function<void()>& onSlimming);
 
 }  // namespace onnxslim::fuzz
