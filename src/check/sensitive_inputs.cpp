@@ -30,11 +30,15 @@ bool scaleDown(InputSet& inputs, const GivenInputs& given, const std::set<std::s
 }
 
 /// Only floats are compared, since rounding may change integers and shapes however small the inputs are.
-bool agree(const Outputs& a, const Outputs& b, const Tolerance& tolerance) {
-  return std::ranges::equal(a, b, [&](const std::vector<Tensor>& x, const std::vector<Tensor>& y) {
-    const bool counts = x.size() == 1 && y.size() == 1 && isFloat(x[0].type()) && x[0].dims() == y[0].dims();
-    return !counts || differenceOf(x, y, tolerance).complaint.empty();
-  });
+Difference moveOf(const Outputs& from, const Outputs& to, const Tolerance& tolerance) {
+  Difference move;
+  for (size_t i = 0; i < from.size(); ++i) {
+    const std::vector<Tensor>& x = from[i];
+    const std::vector<Tensor>& y = to.at(i);
+    if (x.size() == 1 && y.size() == 1 && isFloat(x[0].type()) && x[0].dims() == y[0].dims())
+      move.add(differenceOf(x, y, tolerance));
+  }
+  return move;
 }
 
 Sample roundedRun(InputSet inputs, const Runner& run) {
@@ -50,14 +54,20 @@ Sample roundedRun(InputSet inputs, const Runner& run) {
 void scaleDownIfSensitive(Sample& sample, const GivenInputs& given, const std::set<std::string>& compared,
                           const Tolerance& stable, bool rounds, const Runner& run) {
   constexpr int kMostSteps = 2;
+  constexpr double kClearlySteadier = 10;
   const auto isSingle = [](const NamedTensor& input) { return input.tensor.type() == DataType::Float; };
   if (std::ranges::none_of(sample.inputs, isSingle)) return;
   Sample exact = sample;
+  double keptMove = 0;
   try {
     for (int step = 0;; ++step) {
       const Sample coarse = roundedRun(exact.inputs, run);
-      const bool isStable = agree(exact.outputs, coarse.outputs, stable);
-      if (isStable || step == 0) sample = rounds ? coarse : exact;
+      const Difference move = moveOf(exact.outputs, coarse.outputs, stable);
+      const bool isStable = move.complaint.empty();
+      if (isStable || step == 0 || move.relative < keptMove / kClearlySteadier) {
+        sample = rounds ? coarse : exact;
+        keptMove = move.relative;
+      }
       if (isStable || step == kMostSteps || !scaleDown(exact.inputs, given, compared)) return;
       exact.outputs = run(exact.inputs);
     }
