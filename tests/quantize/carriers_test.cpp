@@ -94,6 +94,32 @@ TEST_F(Carriers, AConvolutionIsTakenOnlyAt8Bits) {
   EXPECT_THAT(whyKept(graph, at(Q4)), HasSubstr("only to 8 bits"));
 }
 
+TEST_F(Carriers, TheSmallestConvolutionsStayFloatWhileTheyAreAHundredthOfTheWeights) {
+  const std::string graph = R"(g (float[N,32,4,4] x, float[32,32,1,1] A, float[40,32,1,1] B, float[320,40,3,3] C) =>
+      (float[N,320,2,2] y) { a = Conv(x, A)  s = Tanh(a)  b = Conv(s, B)  t = Tanh(b)  y = Conv(t, C) })";
+  const QuantizeReport outcome = quantized(graph, at(Q8)).quantization.value();
+  EXPECT_EQ(outcome.quantized.size(), 2U);
+  ASSERT_EQ(outcome.keptFloat.size(), 1U);
+  EXPECT_EQ(outcome.keptFloat[0].name, "A");
+  EXPECT_THAT(outcome.keptFloat[0].reason, HasSubstr("smallest convolutions"));
+}
+
+TEST_F(Carriers, ATableStaysFloatOnlyIfItsRowsMultiplyActivations) {
+  const auto withRows = [](const std::string& reader) {
+    return "g (int64[N] ids, float[N,64] x, float[40,64] T, float[50,64] U) => (float[N,64] y) { rows = Gather(T, "
+           "ids) " +
+           reader + " }";
+  };
+  EXPECT_THAT(whyKept(withRows("y = Mul(x, rows)"), at(Q8)), HasSubstr("its rows are factors"));
+  for (const char* reader : {"square = Mul(rows, rows)  mean = ReduceMean<axes = [-1]>(square)  root = Sqrt(mean)"
+                             "  inverse = Reciprocal(root)  y = Mul(rows, inverse)",
+                             "others = Gather(U, ids)  y = Mul(rows, others)"}) {
+    const QuantizeReport outcome = quantized(withRows(reader), at(Q8)).quantization.value();
+    EXPECT_FALSE(outcome.quantized.empty()) << reader;
+    EXPECT_TRUE(outcome.keptFloat.empty()) << reader;
+  }
+}
+
 TEST_F(Carriers, Q4InHalfPrecisionHasHalfScales) {
   Options options = at(Q4, Target::OnnxRuntime);
   const uint64_t single = quantized(kTwoLayers, options).after.bytes;

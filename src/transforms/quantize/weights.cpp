@@ -1,6 +1,7 @@
 #include "transforms/quantize/weights.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "ir/roles.hpp"
 
@@ -22,11 +23,19 @@ bool isMatrixTranspose(const Node& node) {
   return node.op == Op::Transpose && node.input(0)->fact.hasRank(2) && node.intsAttribute("perm", {1, 0}) == Ints{1, 0};
 }
 
+/// Whether it is a value for each feature that a rotary embedding could turn: no statistic, mask or other table's rows.
+bool holdsActivations(const Value& factor) {
+  const Node* lookup = factor.producedBy(Op::Gather);
+  const Shape* shape = factor.shape();
+  if (factor.constant || (lookup != nullptr && lookup->input(0)->constant)) return false;
+  return shape == nullptr || (!shape->empty() && shape->back() != 1);
+}
+
 /// Whether looked-up rows multiply activations, as the sines and cosines of a rotary embedding do.
 bool actsAsFactor(const Value& rows, int steps) {
   return std::ranges::any_of(rows.uses(), [&](const Use& use) {
     const Node& node = *use.node;
-    if (node.op == Op::Mul) return !node.input(1 - use.index)->constant;
+    if (node.op == Op::Mul) return node.input(0) != node.input(1) && holdsActivations(*node.input(1 - use.index));
     if (node.op == Op::RotaryEmbedding || node.op == Op::MsRotaryEmbedding) return use.index > 0;
     return steps > 0 && (onlyMoves(node.op) || node.op == Op::Cast) && actsAsFactor(*node.output(), steps - 1);
   });
@@ -127,6 +136,27 @@ class ReaderSearch {
   size_t depthAxis_ = 0;
 };
 
+/// A small convolution, such as a network's first, loses more by rounding than a large one, and saves next to nothing.
+void keepSmallestConvolutions(Listing& listing) {
+  constexpr uint64_t kShareKept = 100;  // one byte in so many
+  uint64_t allBytes = 0;
+  std::vector<const Value*> convolutions;
+  for (const Weight& weight : listing.weights) {
+    allBytes += weight.matrix.byteSize();
+    if (weight.hasReader(Kind::Convolution)) convolutions.push_back(weight.constant);
+  }
+  std::ranges::stable_sort(convolutions, {}, [](const Value* weight) { return weight->constant->byteSize(); });
+  std::unordered_set<const Value*> kept;
+  uint64_t keptBytes = 0;
+  for (const Value* weight : convolutions) {
+    keptBytes += weight->constant->byteSize();
+    if (keptBytes > allBytes / kShareKept) break;
+    kept.insert(weight);
+    listing.keptFloat.push_back({weight->name, weight->constant->byteSize(), "it is one of the smallest convolutions"});
+  }
+  std::erase_if(listing.weights, [&](const Weight& weight) { return kept.contains(weight.constant); });
+}
+
 }  // namespace
 
 bool Weight::hasReader(Kind kind) const { return std::ranges::count(readers, kind, &Reader::kind) > 0; }
@@ -158,6 +188,7 @@ Listing listWeights(Model& model, const KeptWeights& kept) {
       listing.weights.push_back(std::move(search).weightOf(*constant));
     }
   }
+  keepSmallestConvolutions(listing);
   for (const Port& port : model.graph->inputPorts) {
     if (!port.fallback) continue;
     listing.tensorBytes += port.fallback->byteSize();
