@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "cleanup/workarounds.hpp"
@@ -7,18 +9,30 @@
 namespace onnxslim {
 namespace {
 
-/// How many nodes read the numbers of a QuantizeLinear, once they are floats again.
-size_t readersBehind(const Node& quantize) {
-  size_t count = 0;
-  for (const Use& use : quantize.output()->uses())
-    count += isDequantize(use.node->op) ? use.node->output()->uses().size() : 1;
-  return count;
+using Readers = std::multiset<Op>;
+
+/// What reads the numbers of a QuantizeLinear, once they are floats again. Readers that compute all count as the same:
+/// only one that passes the numbers on can bring another pair next to this one.
+Readers readersBehind(const Node& quantize) {
+  Readers readers;
+  const auto add = [&](const Use& use) {
+    const bool passesOn = onlyMoves(use.node->op) || isQuantize(use.node->op);
+    readers.insert(passesOn ? use.node->op : Op::Foreign);
+  };
+  for (const Use& use : quantize.output()->uses()) {
+    if (isDequantize(use.node->op)) {
+      std::ranges::for_each(use.node->output()->uses(), add);
+    } else {
+      add(use);
+    }
+  }
+  return readers;
 }
 
-/// The QuantizeLinear nodes that alone read another pair, with the number of their readers. A runtime merges those
+/// The QuantizeLinear nodes that alone read another pair, with their readers. A runtime merges those
 /// pairs in the original too, and accelerators look for exactly this form. With other readers it merges them otherwise.
-std::unordered_map<uint32_t, size_t> requantizersOf(Model& model) {
-  std::unordered_map<uint32_t, size_t> readers;
+std::unordered_map<uint32_t, Readers> requantizersOf(Model& model) {
+  std::unordered_map<uint32_t, Readers> readers;
   for (const Node* node : nodesBelow(*model.graph)) {
     const auto source = isQuantize(node->op) ? Dequantized::of(node->input(0)) : std::nullopt;
     if (source && node->input(0)->uses().size() == 1 && source->integers()->uses().size() == 1)
@@ -50,7 +64,7 @@ Verdict separateOperands(Node& node, Patch& patch) {
   const auto misreads = patch.target().misreadsOperand;
   if (misreads == nullptr) return Verdict::noMatch();
   for (size_t i = 0; i < node.inputs().size(); ++i) {
-    if (node.input(i) == nullptr || !misreads({&node, i})) continue;
+    if (node.input(i) == nullptr || !misreads({&node, i}, patch.opset())) continue;
     if (Value* copy = copyOf(node.input(i), patch)) patch.rewire(node, i, copy);
   }
   return patch.nodes().empty() ? Verdict::noMatch() : Verdict::rewrite();

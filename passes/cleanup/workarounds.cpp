@@ -5,6 +5,7 @@
 #include "infer/foldable.hpp"
 #include "infer/operands.hpp"
 #include "ir/walks.hpp"
+#include "rewrite/builders.hpp"
 
 namespace onnxslim {
 namespace {
@@ -103,6 +104,22 @@ Verdict hideMisreadTarget(Node& node, Patch& patch) {
   return Verdict::rewrite();
 }
 
+/// The optimizer drops an Expand that makes no axis longer, even if it takes one from 1 to 0. So a Slice does that.
+Verdict emptyAxesBeforeExpand(Node& expand, Patch& patch) {
+  const Shape* shape = expand.input(0)->shape();
+  const auto target = elementsOf(expand.input(1));
+  if (shape == nullptr || !target || target->size() > shape->size()) return Verdict::noMatch();
+  Ints axes;
+  for (size_t i = 0; i < target->size(); ++i) {
+    const size_t axis = shape->size() - target->size() + i;
+    if ((*target)[i] == 0 && (*shape)[axis] != 0) axes.push_back(static_cast<int64_t>(axis));
+  }
+  if (axes.empty()) return Verdict::noMatch();
+  const Ints zeros(axes.size(), 0);
+  patch.rewire(expand, 0, build::slice(patch, expand.input(0), zeros, zeros, axes));
+  return Verdict::rewrite();
+}
+
 /// A Pad of zeros before the pool counts just as the pool's own padding should.
 Verdict padBeforePool(Node& pool, Patch& patch) {
   const NodeTest miscounts = patch.target().miscountsPadding;
@@ -116,6 +133,7 @@ Verdict padBeforePool(Node& pool, Patch& patch) {
 
 Verdict avoidRuntimeFault(Node& node, Patch& patch) {
   if (node.op == Op::Reshape) return hideMisreadTarget(node, patch);
+  if (node.op == Op::Expand) return emptyAxesBeforeExpand(node, patch);
   if (isArithmetic(node.op) && std::ranges::any_of(node.inputs(), isEmpty)) return respellEmptyArithmetic(node, patch);
   if (node.op == Op::Add) return respellBiasThatMayBeEmpty(node, patch);
   return isReduction(node.op) ? countAxesFromFront(node, patch) : Verdict::noMatch();

@@ -144,6 +144,22 @@ bool clashesWithOtherBranch(const Graph& graph, size_t output) {
   return other == nullptr || !std::ranges::equal(*own, *other, looksAlike);
 }
 
+bool hasClashingBranches(const Node& node) {
+  for (const Graph* branch : node.subgraphs()) {
+    for (size_t i = 0; i < branch->outputs().size(); ++i) {
+      if (clashesWithOtherBranch(*branch, i)) return true;
+    }
+  }
+  return false;
+}
+
+/// Looks into subgraphs and called functions too.
+bool holdsClashingBranches(Graph& graph) {
+  return std::ranges::any_of(nodesBelow(graph), [](const Node* node) {
+    return node->expansion != nullptr ? holdsClashingBranches(*node->expansion) : hasClashingBranches(*node);
+  });
+}
+
 Verdict concealInGraph(Graph& graph, Patch& patch) {
   Value* condition = conditionAround(graph);
   if (condition == nullptr) return Verdict::noMatch();
@@ -203,11 +219,8 @@ Verdict dropUntakenMisfit(Node& node, Patch& patch) {
   if (condition->size() != 1) return Verdict::noMatch();
   Graph& taken = *node.subgraph(condition->front() != 0 ? "then_branch" : "else_branch");
   Graph& untaken = *node.subgraph(condition->front() != 0 ? "else_branch" : "then_branch");
-  bool stopsLoading =
-      std::ranges::count(taken.sort(), Op::If, &Node::op) > 0 || holdsMisfit(patch.model(), untaken, true);
-  for (const Graph* branch : node.subgraphs()) {
-    for (size_t i = 0; i < branch->outputs().size(); ++i) stopsLoading |= clashesWithOtherBranch(*branch, i);
-  }
+  const bool stopsLoading = std::ranges::count(taken.sort(), Op::If, &Node::op) > 0 ||
+                            holdsMisfit(patch.model(), untaken, true) || hasClashingBranches(node);
   return stopsLoading ? inlineConstantIf().apply(node, patch) : Verdict::noMatch();
 }
 
@@ -221,7 +234,8 @@ Rule concealMisfits() {
 
 bool callsMisfit(Model& model) {
   return !model.functions.empty() && std::ranges::any_of(nodesBelow(*model.graph), [&](const Node* node) {
-    return node->expansion != nullptr && holdsMisfit(model, *node->expansion, node->graph != model.graph);
+    return node->expansion != nullptr && (holdsMisfit(model, *node->expansion, node->graph != model.graph) ||
+                                          holdsClashingBranches(*node->expansion));
   });
 }
 

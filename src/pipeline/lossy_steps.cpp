@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/run_passes.hpp"
 #include "support/error_context.hpp"
 #include "transforms/precision/change_precision.hpp"
 #include "transforms/transform.hpp"
@@ -45,7 +46,7 @@ Skeleton LossySteps::apply(const Options& options, const Destination& destinatio
     return measureModel(trial, input_, destination.path, destination.options);
   };
   withContext(cannot("quantize", report.before.path), [&] {
-    model = quantizeModel(deepCopy(model), keptFloat_, options, lastPlan, sizeOf, report);
+    model = quantizeModel(deepCopy(model), keptFloat_, options, lastPlan, safeguardAgain(options), sizeOf, report);
     stopwatch_.lap("quantize");
     if (options.check) measureLoss(model, lastPlan, report);
   });
@@ -54,10 +55,12 @@ Skeleton LossySteps::apply(const Options& options, const Destination& destinatio
 
 Skeleton LossySteps::converted(const Options& options, const CheckPlan& plan, Report& report) {
   const StageEnd lap = [&](std::string_view stage) { stopwatch_.lap(stage); };
-  if (options.precision.type != Precision::Fp16) return changePrecision(slimmed_, {}, options, plan, report, lap);
+  const Transform safeguard = safeguardAgain(options);
+  if (options.precision.type != Precision::Fp16)
+    return changePrecision(slimmed_, {}, options, plan, safeguard, report, lap);
   if (!halved_) {
     Report own{.before = report.before, .check = report.check};
-    Skeleton model = changePrecision(slimmed_, std::move(keptInFp32_), options, plan, own, lap);
+    Skeleton model = changePrecision(slimmed_, std::move(keptInFp32_), options, plan, safeguard, own, lap);
     halved_.emplace(std::move(model), std::move(own));
   }
   const Report& own = halved_->second;

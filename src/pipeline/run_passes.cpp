@@ -7,6 +7,7 @@
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/decoder/cache_buffers.hpp"
+#include "transforms/edit/facts.hpp"
 #include "transforms/opset/int8_pairs.hpp"
 #include "transforms/opset/lowering.hpp"
 #include "transforms/opset/opset.hpp"
@@ -108,6 +109,18 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   if (std::string line = describeMissed(manager.missedFusions(), target); !line.empty()) {
     report.notes.push_back(std::move(line));
   }
+}
+
+Transform safeguardAgain(const Options& options) {
+  return {"safeguard", [target = withoutDemands(profileFor(options))](Model& model) {
+            Report discarded;
+            Stopwatch stopwatch(discarded);
+            inferAfresh(model);
+            const Pass safeguard = finalPass(model);
+            const Settings settings{&target};
+            PassManager(model, settings, stopwatch).run({safeguard});
+            return TransformResult();
+          }};
 }
 
 }  // namespace onnxslim

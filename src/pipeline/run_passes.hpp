@@ -3,6 +3,7 @@
 #include "onnxslim/onnxslim.hpp"
 #include "pipeline/stopwatch.hpp"
 #include "rewrite/rewriter.hpp"
+#include "transforms/transform.hpp"
 
 namespace onnxslim {
 
@@ -10,5 +11,8 @@ namespace onnxslim {
 /// The same model, options and filter give the same rewrites in the same order.
 void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch,
                Rewriter::Filter filter = {});
+
+/// The last of those passes again, for a later step that inlines functions or changes types.
+Transform safeguardAgain(const Options& options);
 
 }  // namespace onnxslim

@@ -93,6 +93,42 @@ bool isMisreadRoundTrip(const Use& use) {
   return source.producer == nullptr || source.graph != use.node->graph;
 }
 
+const Value& beforeCast(const Value& value) {
+  const Node* cast = value.producedBy(Op::Cast);
+  return cast != nullptr ? *cast->input(0) : value;
+}
+
+/// The optimizer fuses a spelled-out LayerNormalization across casts, and takes in one that only the norm reads. The
+/// standard operator of opset 17 then rejects a scale of another type than its input.
+bool isMisfusedNorm(const Use& use, int opset) {
+  if (opset < 17 || use.node->op != Op::Mul) return false;
+  const Value& scaled = *use.node->input(use.index);
+  const Node* divide = beforeCast(scaled).producedBy(Op::Div);
+  const Node* center = divide != nullptr ? beforeCast(*divide->input(0)).producedBy(Op::Sub) : nullptr;
+  if (center == nullptr || center->input(1)->producedBy(Op::ReduceMean) == nullptr) return false;
+  const Value& input = *center->input(0);
+  return (input.uses().size() == 2 ? beforeCast(input) : input).type() != scaled.type();
+}
+
+/// The optimizer fuses the sum of two Convs into one that has a bias, and loses that one's result if it is an output.
+bool isMisfusedOutput(const Use& use) {
+  if (use.node->op != Op::Add) return false;
+  const Value& operand = sourceOf(*use.node->input(use.index));
+  const Node* conv = operand.producedBy(Op::Conv);
+  return conv != nullptr && conv->input(2) != nullptr &&
+         sourceOf(*use.node->input(1 - use.index)).producedBy(Op::Conv) != nullptr &&
+         std::ranges::any_of(operand.uses(), [](const Use& other) { return other.node->op == Op::Return; });
+}
+
+/// The optimizer makes a Gemm of a MatMul and an Add, behind a Reshape if the rank is not 2 and the shape is fixed.
+bool reshapesInt8ForGemm(const Use& use, int opset) {
+  const Node* product =
+      use.node->op == Op::Add ? sourceOf(*use.node->input(use.index)).producedBy(Op::MatMul) : nullptr;
+  if (product == nullptr || !product->input(1)->fact.hasRank(2)) return false;
+  const Value& rows = sourceOf(*product->input(0));
+  return rows.fact.staticDims() && !rows.fact.hasRank(2) && failsIfCarried(rows, opset);
+}
+
 }  // namespace
 
 bool isMisreadCast(const Node& node) {
@@ -147,8 +183,10 @@ bool isMisfusedTranspose(const Use& use) {
   return true;
 }
 
-bool isMisreadOperand(const Use& use) {
-  return misreadsDequantized(use) || isMisfusedReshape(use) || isMisfusedTranspose(use) || isMisreadRoundTrip(use);
+bool isMisreadOperand(const Use& use, int opset) {
+  return misreadsDequantized(use, opset) || isMisfusedReshape(use) || isMisfusedTranspose(use) ||
+         isMisreadRoundTrip(use) || isMisfusedNorm(use, opset) || isMisfusedOutput(use) ||
+         reshapesInt8ForGemm(use, opset);
 }
 
 bool isWrongInHalf(const Node& node) {

@@ -16,14 +16,19 @@ bool passesUnchanged(const Use& use);
 
 /// Whether this read of a DequantizeLinear's result leads, through nodes that only move it, to a subgraph or to a pair
 /// with another scale. The optimizer damages its own memory on the first, and may round differently on the second.
-bool misreadsDequantized(const Use& first);
+/// Also whether it leads to such a node that `failsIfCarried` concerns, and that shows only once others are removed.
+bool misreadsDequantized(const Use& first, int opset);
+
+/// Whether the value is dequantized from int8 at opset 21 or later. The optimizer then fails on the pair that it adds
+/// after a node that only moves the value.
+bool failsIfCarried(const Value& value, int opset);
 
 /// The optimizer crashes on a Transpose that moves the first axis behind the batch axes, a Cast, and a MatMul whose
 /// other operand has another rank. In fp16 it adds that Cast itself. Whether the MatMul reads such an operand.
 bool isMisfusedTranspose(const Use& use);
 
 /// Whether the optimizer may go wrong unless a node that it cannot remove stands between this reader and its operand.
-bool isMisreadOperand(const Use& use);
+bool isMisreadOperand(const Use& use, int opset);
 
 /// In fp16, version 1.24 gives wrong numbers for a standard Attention with 3-D operands and fewer heads of keys than
 /// of queries.

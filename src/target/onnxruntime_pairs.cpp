@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "infer/foldable.hpp"
 #include "infer/operands.hpp"
 #include "infer/quantized.hpp"
 #include "target/onnxruntime_faults.hpp"
@@ -24,6 +25,13 @@ bool quantizes(const Use& use) { return isQuantize(use.node->op) && use.index ==
 bool carriesPair(const Use& use) {
   constexpr std::array kCarriers{Op::MaxPool, Op::Reshape, Op::Slice, Op::Squeeze, Op::Transpose, Op::Unsqueeze};
   return use.index == 0 && use.node->output() != nullptr && std::ranges::count(kCarriers, use.node->op) > 0;
+}
+
+/// The optimizer replaces an If whose condition it can fold with the branch.
+bool leavesInlinedBranch(const Use& use) {
+  const Node* owner = use.node->op == Op::Return ? use.node->graph->owner : nullptr;
+  return owner != nullptr && owner->op == Op::If && isFoldable(*owner->input(0)) && use.index < owner->outputs.size() &&
+         owner->outputs[use.index] != nullptr;
 }
 
 /// A Reshape that keeps the rank may turn into a Transpose, and reshaping nodes in a row into such a Reshape.
@@ -60,7 +68,13 @@ bool mayMergeAtOnce(const Node& dequantize, const Node& quantize) {
 
 }  // namespace
 
-bool misreadsDequantized(const Use& first) {
+bool failsIfCarried(const Value& value, int opset) {
+  const Node* dequantize = value.producedBy(Op::DequantizeLinear);
+  return opset >= 21 && dequantize != nullptr && hasOneScale(*dequantize) && dequantize->input(2) != nullptr &&
+         dequantize->input(2)->type() == DataType::Int8 && !dequantize->input(0)->constant;
+}
+
+bool misreadsDequantized(const Use& first, int opset) {
   const Node* dequantize = first.node->input(first.index)->producer;
   if (dequantize == nullptr || !isDequantize(dequantize->op) || !hasOneScale(*dequantize)) return false;
   if (quantizes(first)) return mayMergeAtOnce(*dequantize, *first.node);
@@ -68,23 +82,30 @@ bool misreadsDequantized(const Use& first) {
     Use use;
     bool isCarried = false;
     bool mayMeet = false;
+    /// Whether it lies behind a call, a branch or a no-op. Other carriers get their pairs from `addInt8Pairs`.
+    bool isHidden = false;
   };
   for (std::vector<Step> pending{{first}}; !pending.empty();) {
-    auto [use, isCarried, mayMeet] = pending.back();
+    auto [use, isCarried, mayMeet, isHidden] = pending.back();
     pending.pop_back();
     const Node& node = *use.node;
     if (isCarried && node.graph != node.input(use.index)->graph) return true;
     if (mayMeet && quantizes(use) && mayMergeInexactly(*dequantize, node)) return true;
+    if (isHidden && carriesPair(use) && failsIfCarried(*dequantize->output(), opset)) return true;
+    isHidden |= !carriesPair(use);
     const Value* next = node.output();
     if (node.expansion != nullptr && use.index < node.expansion->inputs.size()) {
       next = node.expansion->inputs[use.index];
+    } else if (leavesInlinedBranch(use)) {
+      next = node.graph->owner->outputs[use.index];
+      mayMeet = true;
     } else if (carriesPair(use) || passesUnchanged(use)) {
       isCarried |= carriesPair(use);
       mayMeet |= passesUnchanged(use) || mayCancel(node);
     } else {
       continue;
     }
-    for (const Use& further : next->uses()) pending.push_back({further, isCarried, mayMeet});
+    for (const Use& further : next->uses()) pending.push_back({further, isCarried, mayMeet, isHidden});
   }
   return false;
 }

@@ -76,7 +76,7 @@ struct Profile {
   /// Whether the consumer would misread this as the target of a Reshape. May be null.
   bool (*misreadsReshapeTarget)(const Node& reshape, const Value& target) = nullptr;
   /// Whether the consumer goes wrong unless a copy stands between this reader and its operand. May be null.
-  bool (*misreadsOperand)(const Use& use) = nullptr;
+  bool (*misreadsOperand)(const Use& use, int opset) = nullptr;
   /// Whether the consumer gets this pool's own padding wrong. May be null.
   NodeTest miscountsPadding = nullptr;
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <gmock/gmock.h>
 
 #include "support/files.hpp"
 #include "support/rewrite.hpp"
@@ -71,6 +72,16 @@ TEST(SeparateNodes, SeparatesARequantizationWhoseReadersChange) {
   EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{-0.25, 0.75}));
 }
 
+TEST(SeparateNodes, SeparatesARequantizationThatAnotherPairComesToFollow) {
+  const std::string text = atOpset(17, R"(g (float[N,2] x) => (float[N,2] y)
+      <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}, uint8 low = {100}> {
+      q = QuantizeLinear(x, fine, low)  d = DequantizeLinear(q, fine, low)
+      p = QuantizeLinear(d, fine, zero)  e = DequantizeLinear(p, fine, zero)  same = Transpose<perm = [0, 1]>(e)
+      r = QuantizeLinear(same, coarse, zero)  y = DequantizeLinear(r, coarse, zero) })");
+  EXPECT_EQ(slimSoundly(text).count("Sum"), 2U);
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{0.25, -0.75}));
+}
+
 TEST(SeparateNodes, SeparatesARequantizationBehindAPairThatItHasSeparated) {
   const std::string text = atOpset(17, R"(g (float[N,2] x) => (float[N,2] y)
       <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}, uint8 low = {16}> {
@@ -79,6 +90,73 @@ TEST(SeparateNodes, SeparatesARequantizationBehindAPairThatItHasSeparated) {
       r = QuantizeLinear(e, fine, low)  y = DequantizeLinear(r, fine, low) })");
   EXPECT_EQ(slimSoundly(text).count("Sum"), 2U);
   EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{0.25, -0.75}));
+}
+
+/// A spelled-out layer norm of two numbers, with a scale of 2, in fp32 from `wide` on.
+std::string normAfter(const std::string& makesWide, int opset) {
+  return atOpset(opset, R"(g (float[N,2] x) => (float[N,2] y)
+      <float two = {2}, float epsilon = {1e-9}, float[2] scale = {2, 2}, float[2] bias = {0, 0.5}> { )" +
+                            makesWide + R"(
+      mean = ReduceMean<axes = [-1]>(wide)  centered = Sub(wide, mean)  square = Pow(centered, two)
+      variance = ReduceMean<axes = [-1]>(square)  padded = Add(variance, epsilon)  spread = Sqrt(padded)
+      unit = Div(centered, spread)  scaled = Mul(unit, scale)  y = Add(scaled, bias) })");
+}
+
+TEST(SeparateNodes, ANormWhoseInputHasAnotherTypeThanItsScaleLoads) {
+  const std::string fromHalf = "half = Cast<to = 10>(x)  size = Abs(half)  wide = Cast<to = 1>(size)";
+  const Options unfused{.skip = {"fuse-norm"}};
+  EXPECT_EQ(slimAndRunOptimized(normAfter(fromHalf, 17), kOffTheCoarseSteps, unfused), (std::vector{-2.0, 2.5}));
+  expectNoMatch(normAfter(fromHalf, 16), "separate-nodes", unfused);
+  expectNoMatch(normAfter("wide = Abs(x)", 17), "separate-nodes", unfused);
+}
+
+TEST(SeparateNodes, ANormThatIsConvertedToHalfInPartLoads) {
+  const Options half{.skip = {"fuse-norm"}, .precision = {Precision::Fp16, true, {"scaled"}}};
+  const std::string text =
+      normAfter("weight = Constant<value = float[2,2] {0, 1, 1, 0}>()  wide = MatMul(x, weight)", 17);
+  EXPECT_THAT(slimAndRunOptimized(text, kOffTheCoarseSteps, half),
+              testing::Pointwise(testing::DoubleNear(0.01), {-2.0, 2.5}));
+}
+
+/// The first Conv gives 2x + 1, and the second 3x.
+std::string sumOfConvs(const std::string& otherOutput) {
+  return atOpset(17, "g (float[1,4,1,1] x) => (float[1,4,1,1] y, float[1,4,1,1] " + otherOutput + R"()
+      <float[4,2,1,1] v = {2,0,0,2,2,0,0,2}, float[4,2,1,1] w = {3,0,0,3,3,0,0,3}, float[4] b = {1,1,1,1}> {
+      y = Conv<group = 2>(x, v, b)  n = Abs(x)  other = Conv<group = 2>(n, w)  sum = Add(y, other)  z = Neg(y) })");
+}
+
+TEST(SeparateNodes, AConvThatIsAnOutputAndIsAddedToAnotherStaysAnOutput) {
+  const Tensor x = Tensor::ofNumbers(DataType::Float, {1, 4, 1, 1}, std::vector{1.0, 2.0, 3.0, 4.0});
+  EXPECT_EQ(slimAndRunOptimized(sumOfConvs("sum"), x), (std::vector{3.0, 5.0, 7.0, 9.0}));
+  expectNoMatch(sumOfConvs("z"), "separate-nodes");
+}
+
+/// `reader` computes `y` from the int8 pair's result `d`.
+std::string afterInt8Pair(const std::string& reader) {
+  return R"(<opset_import: ["" : 18, "own" : 1]> g (float[1,1,2] x) => (float[?,?,?] y)
+      <float scale = {0.0625}, int8 zero = {0}, float[2,2] w = {1, 0, 0, 2}, float[2] b = {1, 1}, int64 no = {0}> {
+      q = QuantizeLinear(x, scale, zero)  d = DequantizeLinear(q, scale, zero) )" +
+         reader + R"( }
+      <domain: "own", opset_import: ["" : 18]>
+      Turn (v) => (r) { t = Transpose(v)  r = Neg(t) })";
+}
+
+TEST(SeparateNodes, AnInt8ValueThatTheRuntimeWouldReshapeLoadsAtOpset21) {
+  const auto resultOf = [](const std::string& reader) {
+    const Options options{.opset = 21, .skip = {"inline-function", "inline-if", "fold-constant", "fold-known-value"}};
+    return slimAndRunOptimized(afterInt8Pair(reader),
+                               Tensor::ofNumbers(DataType::Float, {1, 1, 2}, std::vector{1.0, 2.0}), options);
+  };
+  EXPECT_EQ(resultOf("m = MatMul(d, w)  y = Add(m, b)"), (std::vector{2.0, 5.0}));
+  EXPECT_EQ(resultOf("y = own.Turn(d)"), (std::vector{-1.0, -2.0}));
+  EXPECT_EQ(resultOf(R"(c = Cast<to = 9>(no)
+      same = If(c) <then_branch = t () => (float[?,?,?] u) { u = Abs(d) }, else_branch = e () => (float[?,?,?] v) { v = Identity(d) }>
+      turned = Transpose(same)  y = Neg(turned))"),
+            (std::vector{-1.0, -2.0}));
+}
+
+TEST(SeparateNodes, LeavesAnInt8ProductAloneBeforeOpset21) {
+  expectNoMatch(afterInt8Pair("m = MatMul(d, w)  y = Add(m, b)"), "separate-nodes");
 }
 
 TEST(SeparateNodes, ABranchMayReadAMovedDequantizedValue) {

@@ -114,6 +114,21 @@ TEST(ConcealMisfit, ReachesABranchInAFunction) {
   EXPECT_EQ(concealments(slimmed), 1U);
 }
 
+TEST(ConcealMisfit, ReachesOldBranchesOfDifferentShapesInAFunction) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", R"(<opset_import: ["" : 10, "own" : 1]>
+      g (float[N] x, bool c) => (float[?] y) { once = own.Choose(c, x)  again = own.Choose(c, once)  y = Neg(again) }
+      <domain: "own", opset_import: ["" : 10]>
+      Choose (c, v) => (y) {
+        y = If(c) <then_branch = t () => (float[?] a) { a = Concat<axis = 0>(v, v) },
+                   else_branch = e () => (float[?] b) { b = Abs(v) }> })");
+  slim(folder / "raw.onnx", folder / "slim.onnx", {.edits = {.dims = {{"N", 1}}}});
+  const std::vector<NamedTensor> inputs{{"x", Tensor::ofNumbers(DataType::Float, {1}, std::vector{3.0})},
+                                        {"c", Tensor::ofNumbers(DataType::Bool, {}, std::vector{1.0})}};
+  EXPECT_EQ(Session::ofFile(folder / "slim.onnx", RuntimeLevel::Default).run(inputs, {"y"}).at(0).at(0).numbers(),
+            std::vector(4, -3.0));
+}
+
 // The runtime fuses the concealing Reshape with the Squeeze, and then fails on the computed target.
 TEST(ConcealMisfit, LetsAMisfitThatReshapesLoad) {
   const TempDir folder;

@@ -290,6 +290,18 @@ TEST_F(Half, FallsBackOnRulesWhereTheModelCannotRun) {
   EXPECT_THAT(kept(), Not(HasSubstr("MatMul giving 'a'")));
 }
 
+TEST_F(Half, GuardsTheBodyOfAFunctionThatItInlines) {
+  writeText(folder / "in.onnx", R"(<opset_import: ["" : 10, "own" : 1]>
+      g (float[1,2] x) => (float[?,?] y) { once = own.Grow(x)  again = own.Grow(once)  y = Neg(again) }
+      <domain: "own", opset_import: ["" : 10]>
+      Grow (v) => (y) { zero = Constant<value = float {0}>()  sum = ReduceSum<keepdims = 0>(v)  c = Less(sum, zero)
+        dims = Shape(v)  hidden = Abs(dims)  same = Reshape(v, hidden)
+        y = If(c) <then_branch = t () => (float[?,?] a) { a = Concat<axis = 1>(same, same) },
+                   else_branch = e () => (float[?,?] b) { b = Abs(same) }> })");
+  slim(folder / "in.onnx", folder / "out.onnx", options);
+  EXPECT_EQ(resultFor({-3, 1}), (std::vector{3.0, -1.0, 3.0, -1.0, 3.0, -1.0, 3.0, -1.0}));
+}
+
 TEST_F(Half, StoresAWeightOfBothTypesOnce) {
   options.precision.keepFp32 = {"Gemm"};
   convert("g (float[N,64] x, float[64,64] W) => (float[N,64] y) { m = MatMul(x, W)  y = Gemm<transB = 1>(m, W) }");

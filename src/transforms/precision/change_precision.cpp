@@ -25,12 +25,13 @@ struct Converted {
 
 class PrecisionChange {
  public:
-  PrecisionChange(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan, Report& report,
-                  const StageEnd& onStageEnd)
+  PrecisionChange(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan,
+                  const Transform& safeguard, Report& report, const StageEnd& onStageEnd)
       : slimmed_(std::move(slimmed)),
         kept_(std::move(kept)),
         options_(options),
         plan_(plan),
+        safeguard_(safeguard),
         report_(report),
         onStageEnd_(onStageEnd) {}
 
@@ -81,6 +82,7 @@ class PrecisionChange {
   Converted convert(Model& model, const std::optional<precision::Ranges>& ranges, const Exemptions& exemptions) const {
     Outcome outcome;
     applyTransform(ranges ? convertToHalf(*ranges, exemptions, outcome) : convertToSingle(exemptions, outcome), model);
+    applyTransform(safeguard_, model);
     Converted result{exportModel(model, options_.inferShapes), std::move(outcome)};
     onStageEnd_("convert");
     return result;
@@ -164,6 +166,7 @@ class PrecisionChange {
   NamedNodes kept_;
   const Options& options_;
   const CheckPlan& plan_;
+  const Transform& safeguard_;
   Report& report_;
   const StageEnd& onStageEnd_;
   /// `slimmed_`, imported and inferred.
@@ -177,9 +180,9 @@ class PrecisionChange {
 }  // namespace
 
 Skeleton changePrecision(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan,
-                         Report& report, const StageEnd& onStageEnd) {
+                         const Transform& safeguard, Report& report, const StageEnd& onStageEnd) {
   if (const std::string why = whyOpaque(slimmed); !why.empty()) throw Error(why);
-  return PrecisionChange(std::move(slimmed), std::move(kept), options, plan, report, onStageEnd).run();
+  return PrecisionChange(std::move(slimmed), std::move(kept), options, plan, safeguard, report, onStageEnd).run();
 }
 
 }  // namespace onnxslim

@@ -3,6 +3,7 @@
 #include "check/check_plan.hpp"
 #include "onnxslim/onnxslim.hpp"
 #include "transforms/precision/named_nodes.hpp"
+#include "transforms/transform.hpp"
 
 namespace onnxslim {
 
@@ -11,8 +12,9 @@ using StageEnd = std::function<void(std::string_view stage)>;
 
 /// Gives a slimmed model the float type that the options ask for, and enters what it did in the report. If they ask for
 /// a check, it keeps more nodes in fp32 until the result passes, and throws CheckFailure if none does.
-/// `kept` must have followed the model that `slimmed` was exported from. Errors do not name the file.
+/// `kept` must have followed the model that `slimmed` was exported from. `safeguard` is applied to each conversion.
+/// Errors do not name the file.
 Skeleton changePrecision(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan,
-                         Report& report, const StageEnd& onStageEnd);
+                         const Transform& safeguard, Report& report, const StageEnd& onStageEnd);
 
 }  // namespace onnxslim

@@ -75,14 +75,17 @@ std::string summaryOf(const QuantizeReport& report) {
 }  // namespace quantize
 
 Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Options& options, const CheckPlan& check,
-                       const SizeOfModel& sizeOf, Report& report) {
+                       const Transform& safeguard, const SizeOfModel& sizeOf, Report& report) {
   using namespace quantize;  // NOLINT(google-build-using-namespace): nearly every line needs it
   const QuantizeOptions& wanted = options.quantize;
   if (wanted.blockSize && std::ranges::count(kBlockSizes, *wanted.blockSize) == 0)
     throw Error("no operator takes blocks of " + std::to_string(*wanted.blockSize));
   if (const std::string why = whyOpaque(finished); !why.empty()) throw Error(why);
   const std::unique_ptr<Model> model = importModel(std::move(finished), options.mutableInitializers).model;
-  if (hasWeightInFunction(*model)) inlineForWeights(*model, wanted, kept, report);
+  if (hasWeightInFunction(*model)) {
+    inlineForWeights(*model, wanted, kept, report);
+    applyTransform(safeguard, *model);
+  }
   Inference(*model).run();
   const Listing listing = listWeights(*model, kept);
 
