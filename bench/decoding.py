@@ -66,7 +66,7 @@ class Decoder:
 
 def sample_texts(tokenizer: Path) -> list[Array]:
     """Prose and code that every Python has."""
-    encoder = Tokenizer.from_file(str(tokenizer))
+    encoder = Tokenizer.from_file(str(tokenizer)).compile()
     prose = " ".join((inspect.getdoc(difflib.SequenceMatcher) or "").split())
     code = inspect.getsource(textwrap.TextWrapper._wrap_chunks)
     return [np.array(encoder.encode(text).ids[:TEXT_LENGTH], np.int64) for text in (prose, code)]

@@ -56,11 +56,11 @@ TEST(RuntimeFaults, AnEmptyConstantStillBroadcasts) {
 
 TEST(RuntimeFaults, AnExpandStillEmptiesAnAxis) {
   const TempDir folder;
-  writeText(folder / "raw.onnx", atOpset(17, R"(g (float[N,1,0] x) => (float[?,?,?] y) <int64[1] one = {1}> {
-    last = Shape<start = 2>(x)  target = Concat<axis = 0>(one, last, last)  wide = Expand(x, target)
-    y = Concat<axis = 0>(wide, wide) })"));
+  writeText(folder / "raw.onnx", atOpset(17, R"(g (float[N,0] x) => (float[?,?,?] y) <int64[1] one = {1}> {
+    last = Shape<start = 1>(x)  target = Concat<axis = 0>(one, last, last)
+    thin = Unsqueeze(x, one)  wide = Expand(thin, target)  y = Concat<axis = 0>(wide, wide) })"));
   slim(folder / "raw.onnx", folder / "slim.onnx", {});
-  const Tensor x = Tensor::ofNumbers(DataType::Float, {2, 1, 0}, std::vector<double>());
+  const Tensor x = Tensor::ofNumbers(DataType::Float, {2, 0}, std::vector<double>());
   const auto outputs = Session::ofFile(folder / "slim.onnx", RuntimeLevel::Default).run({{"x", x}}, {"y"});
   EXPECT_EQ(outputs.at(0).at(0).dims(), (Ints{4, 0, 0}));
 }
