@@ -93,21 +93,21 @@ bool isMisreadRoundTrip(const Use& use) {
   return source.producer == nullptr || source.graph != use.node->graph;
 }
 
-const Value& beforeCast(const Value& value) {
-  const Node* cast = value.producedBy(Op::Cast);
-  return cast != nullptr ? *cast->input(0) : value;
+const Value* beforeCast(const Value* value) {
+  const Node* cast = value->producedBy(Op::Cast);
+  return cast != nullptr ? cast->input(0) : value;
 }
 
 /// The optimizer fuses a spelled-out LayerNormalization across casts, and takes in one that only the norm reads. The
 /// standard operator of opset 17 then rejects a scale of another type than its input.
 bool isMisfusedNorm(const Use& use, int opset) {
   if (opset < 17 || use.node->op != Op::Mul) return false;
-  const Value& scaled = *use.node->input(use.index);
-  const Node* divide = beforeCast(scaled).producedBy(Op::Div);
-  const Node* center = divide != nullptr ? beforeCast(*divide->input(0)).producedBy(Op::Sub) : nullptr;
+  const Value* scaled = use.node->input(use.index);
+  const Node* divide = beforeCast(scaled)->producedBy(Op::Div);
+  const Node* center = divide != nullptr ? beforeCast(divide->input(0))->producedBy(Op::Sub) : nullptr;
   if (center == nullptr || center->input(1)->producedBy(Op::ReduceMean) == nullptr) return false;
-  const Value& input = *center->input(0);
-  return (input.uses().size() == 2 ? beforeCast(input) : input).type() != scaled.type();
+  const Value* input = center->input(0);
+  return (input->uses().size() == 2 ? beforeCast(input) : input)->type() != scaled->type();
 }
 
 /// The optimizer fuses the sum of two Convs into one that has a bias, and loses that one's result if it is an output.
