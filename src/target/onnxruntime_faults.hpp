@@ -14,13 +14,17 @@ bool joinsMisreadCasts(const Value& from, const Value& to);
 /// Whether the optimizer may find that the node gives this operand unchanged, and remove the node.
 bool passesUnchanged(const Use& use);
 
+/// Whether the reader only moves this operand, so that the optimizer would repeat the operand's pair after it.
+bool carriesPair(const Use& use);
+
 /// Whether this read of a DequantizeLinear's result leads, through nodes that only move it, to a subgraph or to a pair
 /// with another scale. The optimizer damages its own memory on the first, and may round differently on the second.
 /// Also whether it leads to such a node that `failsIfCarried` concerns, and that shows only once others are removed.
 bool misreadsDequantized(const Use& first, int opset);
 
-/// Whether the value is dequantized from int8 at opset 21 or later. The optimizer then fails on the pair that it adds
-/// after a node that only moves the value.
+/// From this opset on, the optimizer fails on an int8 pair that it has repeated.
+constexpr int kFirstOpsetWithInt8Fault = 21;
+/// Whether it would do so for the pair that ends in this value.
 bool failsIfCarried(const Value& value, int opset);
 
 /// The optimizer crashes on a Transpose that moves the first axis behind the batch axes, a Cast, and a MatMul whose

@@ -22,11 +22,6 @@ bool hasOneScale(const Node& node) { return scalarOf(node.input(1)).has_value();
 
 bool quantizes(const Use& use) { return isQuantize(use.node->op) && use.index == 0; }
 
-bool carriesPair(const Use& use) {
-  constexpr std::array kCarriers{Op::MaxPool, Op::Reshape, Op::Slice, Op::Squeeze, Op::Transpose, Op::Unsqueeze};
-  return use.index == 0 && use.node->output() != nullptr && std::ranges::count(kCarriers, use.node->op) > 0;
-}
-
 /// The optimizer replaces an If whose condition it can fold with the branch.
 bool leavesInlinedBranch(const Use& use) {
   const Node* owner = use.node->op == Op::Return ? use.node->graph->owner : nullptr;
@@ -68,10 +63,16 @@ bool mayMergeAtOnce(const Node& dequantize, const Node& quantize) {
 
 }  // namespace
 
+bool carriesPair(const Use& use) {
+  constexpr std::array kCarriers{Op::MaxPool, Op::Reshape, Op::Slice, Op::Squeeze, Op::Transpose, Op::Unsqueeze};
+  return use.index == 0 && use.node->output() != nullptr && std::ranges::count(kCarriers, use.node->op) > 0;
+}
+
 bool failsIfCarried(const Value& value, int opset) {
   const Node* dequantize = value.producedBy(Op::DequantizeLinear);
-  return opset >= 21 && dequantize != nullptr && hasOneScale(*dequantize) && dequantize->input(2) != nullptr &&
-         dequantize->input(2)->type() == DataType::Int8 && !dequantize->input(0)->constant;
+  return opset >= kFirstOpsetWithInt8Fault && dequantize != nullptr && hasOneScale(*dequantize) &&
+         dequantize->input(2) != nullptr && dequantize->input(2)->type() == DataType::Int8 &&
+         !dequantize->input(0)->constant;
 }
 
 bool misreadsDequantized(const Use& first, int opset) {

@@ -1,21 +1,18 @@
 #include "transforms/opset/int8_pairs.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "ir/node_builder.hpp"
+#include "target/onnxruntime_faults.hpp"
 
 namespace onnxslim {
 namespace {
 
-constexpr int kFirstWithOutputDtype = 21;
-
 bool isOneNumber(const Value* value) { return value != nullptr && value->constant && value->constant->count() == 1; }
 
 /// The DequantizeLinear whose parameters the runtime would carry past `node`, or null.
-const Node* carriedPast(const Node& node) {
-  constexpr std::array kCarriers{Op::MaxPool, Op::Reshape, Op::Slice, Op::Squeeze, Op::Transpose, Op::Unsqueeze};
-  if (std::ranges::count(kCarriers, node.op) == 0 || node.output() == nullptr) return nullptr;
+const Node* carriedPast(Node& node) {
+  if (!carriesPair({&node, 0})) return nullptr;
   const Node* source = node.input(0)->producedBy(Op::DequantizeLinear);
   if (source == nullptr || source->graph != node.graph || !isOneNumber(source->input(1)) ||
       !isOneNumber(source->input(2)) || source->input(2)->type() != DataType::Int8) {
@@ -50,7 +47,7 @@ void addPairAfter(Model& model, Node& carrier, const Node& source) {
 
 size_t addMissingPairs(Model& model) {
   size_t added = 0;
-  if (model.opset() < kFirstWithOutputDtype) return 0;
+  if (model.opset() < kFirstOpsetWithInt8Fault) return 0;
   forEachGraph(*model.graph, [&](Graph& graph) {
     const std::vector<Node*> nodes = graph.sort();  // in this order, a new pair is carried on down a chain
     for (Node* node : nodes) {
@@ -68,9 +65,9 @@ size_t addMissingPairs(Model& model) {
 
 bool lacksInt8Pairs(Model& model) {
   bool lacks = false;
-  if (model.opset() < kFirstWithOutputDtype) return false;
+  if (model.opset() < kFirstOpsetWithInt8Fault) return false;
   forEachGraph(*model.graph, [&](Graph& graph) {
-    lacks |= std::ranges::any_of(graph.sort(), [](const Node* node) { return carriedPast(*node) != nullptr; });
+    lacks |= std::ranges::any_of(graph.sort(), [](Node* node) { return carriedPast(*node) != nullptr; });
   });
   return lacks;
 }
