@@ -127,7 +127,7 @@ TEST_F(ExternalData, RefusesAFileOutsideTheFolder) {
   fs::create_directory_symlink("../model-other", in / "model/folder");
   for (const fs::path& location :
        {fs::path("../model-other/w.bin"), in / "model-other/w.bin", fs::path("link"), fs::path("folder/w.bin")}) {
-    setExternalEntry(weight(0), "location", location);
+    setExternalEntry(weight(0), "location", location.string());
     expectRefused("outside the model's folder");
   }
 }

@@ -81,7 +81,7 @@ std::map<std::string, std::string> weightsIn(const fs::path& path) { return weig
 Names filesUnder(const fs::path& folder) {
   Names names;
   for (const auto& entry : fs::recursive_directory_iterator(folder)) {
-    if (!entry.is_directory()) names.insert(entry.path().lexically_relative(folder));
+    if (!entry.is_directory()) names.insert(entry.path().lexically_relative(folder).generic_string());
   }
   return names;
 }

@@ -10,7 +10,7 @@ class Variants : public QuantizeTest {
   std::set<std::string> filesIn(const std::string& name) const {
     std::set<std::string> names;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder / name))
-      names.insert(entry.path().filename());
+      names.insert(entry.path().filename().string());
     return names;
   }
 };

@@ -21,7 +21,7 @@ bool copyWithDataFile(const fs::path& model, const fs::path& copy) {
   const fs::path dataPath = copy.string() + ".data";
   const LoadedModel loaded = readModel(model);
   const FileLayout layout =
-      LayoutPlanner(loaded.skeleton, kLargerThanScalars).plan(Externalize::Initializers, dataPath.filename());
+      LayoutPlanner(loaded.skeleton, kLargerThanScalars).plan(Externalize::Initializers, dataPath.filename().string());
   if (layout.data.empty()) return false;
   std::string data(layout.dataBytes, '\0');
   layout.streamData(sinkInto(data));
