@@ -60,7 +60,22 @@ Value* copyOf(Value* value, Patch& patch) {
   return hasIntegerMax(type, patch) ? patch.add(Op::Max, {value}) : nullptr;
 }
 
+/// In training mode, ONNX Runtime writes the new mean and variance over the old ones. So nothing else may read those.
+Verdict separateStatistics(Node& norm, Patch& patch) {
+  Verdict verdict;
+  for (size_t i = 3; i < norm.inputs().size(); ++i) {
+    Value* old = norm.input(i);
+    if (old == nullptr || old->uses().size() == 1) continue;
+    Value* own = old->constant ? &patch.model().newConstant(*old->constant) : copyOf(old, patch);
+    if (own == nullptr) continue;
+    patch.rewire(norm, i, own);
+    verdict = Verdict::rewrite();
+  }
+  return verdict;
+}
+
 Verdict separateOperands(Node& node, Patch& patch) {
+  if (node.op == Op::BatchNormalization && !isDeterministic(node)) return separateStatistics(node, patch);
   const auto misreads = patch.target().misreadsOperand;
   if (misreads == nullptr) return Verdict::noMatch();
   for (size_t i = 0; i < node.inputs().size(); ++i) {

@@ -88,9 +88,11 @@ void RunnableModel::encode(const Skeleton& model, const Storage& storage) {
     dataFile_ = newScratchFile();
     layout = storage(loadable, dataFile_->path().filename().string());
     layout.streamData(sinkInto(*dataFile_, *watch_));
+    dataFile_->finish();
   }
   modelFile_ = newScratchFile();
   layout.model.stream(sinkInto(*modelFile_, *watch_));
+  modelFile_->finish();
   location_ = modelFile_->path();
 }
 

@@ -36,7 +36,7 @@ fs::path DataFiles::resolve(const std::string& location) const {
     path = fs::canonical(candidate, error);
     if (!error) break;
   }
-  if (error) throw Malformed("cannot open " + what + ": " + error.message());
+  if (error) throw Malformed("cannot open " + what + ": " + error.default_error_condition().message());
   if (!liesUnder(path, folder_) && !liesUnder(path, targetFolder_))
     throw Malformed(what + " lies outside the model's folder");
   return path;

@@ -68,6 +68,8 @@ class OperandTracer {
       const Named input{scope, node.input(i)};
       // Scales, and the indices that OneHot checks up to opset 10.
       if (type == "Resize" || type == "Upsample" ? i > 0 : type == "OneHot") wanted_.push_back(input);
+      // The mean and variance of a norm in training mode.
+      if (type == "BatchNormalization" && node.output_size() > 1 && i >= 3) wanted_.push_back(input);
       // A runtime removes these, and then infers again.
       if ((type == "Identity" || type == "Cast") && node.output_size() > 0)
         origins_[{scope, node.output(0)}].values.push_back(input);

@@ -7,6 +7,7 @@
 namespace onnxslim {
 
 /// The tensors whose values shape inference may read. It cannot read a data file, and then rejects the model.
+/// Also those that ONNX Runtime overwrites, which crashes it on Windows if they lie in a data file.
 class InlineOperands {
  public:
   explicit InlineOperands(const Skeleton& skeleton);

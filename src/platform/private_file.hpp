@@ -13,6 +13,8 @@ class PrivateFile {
 
   const std::filesystem::path& path() const { return name_.path(); }
   void write(uint64_t offset, std::span<const std::byte> bytes) const { descriptor_.writeAt(offset, bytes, label_); }
+  /// Ends the writing. Until then, most other code on Windows cannot open the file.
+  void finish() { descriptor_ = FileDescriptor(); }
 
  private:
   TemporaryName name_;

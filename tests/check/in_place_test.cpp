@@ -11,6 +11,7 @@ namespace {
 class InPlace : public ProgramTest, public testing::WithParamInterface<bool> {
  protected:
   void SetUp() override {
+    ProgramTest::SetUp();
     writeText(folder / "raw.onnx", atOpset(17, R"(g (float[N,512] x, float[1024,512] W) => (float[N,1024] y)
         <float k = {3}> { w = Mul(W, k)  y = Gemm<transB = 1>(x, w) })"));
     std::filesystem::create_directory(folder / "old");

@@ -29,6 +29,7 @@ const char* const kNeverEnds = R"(g (float[N] x) => (float[N] y) <bool on = {1}>
 class Crash : public Isolation {
  protected:
   void SetUp() override {
+    Isolation::SetUp();
 #ifndef __x86_64__
     GTEST_SKIP() << "this processor does not trap on a division";
 #endif

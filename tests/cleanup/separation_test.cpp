@@ -197,6 +197,26 @@ TEST(SeparateNodes, AnInputStaysApartFromCastsThatABranchReads) {
   EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps, keepsTheCall), (std::vector{-0.3125, 0.6875}));
 }
 
+/// The mean equals the bias, and the variance equals the scale.
+std::string normInMode(int training, const std::string& mean) {
+  return atOpset(17, fmt::format(R"(g (float[2,1] x) => (float[2,1] y)
+      <float[1] scale = {{1}}, float[1] bias = {{0}}, float[1] zero = {{0}}, float[1] variance = {{1}}, int64[1] one = {{1}}> {{
+      {}  y{} = BatchNormalization<training_mode = {}, epsilon = 0.0>(x, scale, bias, mean, variance) }})",
+                                 mean, training != 0 ? ", m, v" : "", training));
+}
+
+TEST(SeparateNodes, ANormInTrainingModeSharesItsStatisticsWithNothing) {
+  const Tensor x = Tensor::ofNumbers(DataType::Float, {2, 1}, std::vector{2.0, 6.0});
+  for (const char* mean : {"mean = Identity(zero)", "mean = ConstantOfShape(one)"}) {
+    const TempDir folder;
+    writeText(folder / "raw.onnx", normInMode(1, mean));
+    slim(folder / "raw.onnx", folder / "slim.onnx");
+    Session session = Session::ofFile(folder / "slim.onnx", RuntimeLevel::Unoptimized);
+    EXPECT_EQ(session.run({{"x", x}}, {"y"}).at(0).at(0).numbers(), (std::vector{-1.0, 1.0})) << mean;
+  }
+  expectNoMatch(normInMode(0, "mean = Identity(zero)"), "separate-nodes");
+}
+
 std::string productOfMovedBatch(const std::string& weight) {
   return atOpset(17, R"(g (float[2,1,T] x) => (float[?,?,?] y) <)" + weight + R"( W = {1, 2}> {
       c = Concat<axis = 1>(x, x)  t = Transpose<perm = [1, 2, 0]>(c)  y = MatMul(t, W) })");

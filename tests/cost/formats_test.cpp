@@ -71,7 +71,7 @@ TEST(CostHtml, KeepsNamesAsText) {
        {formatCostHtml({summary, charted}), formatCostHtml({summary, cost}, {summary, cost})}) {
     EXPECT_THAT(page, HasSubstr("&#34;&#62;&#60;script&#62;alert(&#39;"));
     EXPECT_EQ(page.find("<script"), page.rfind("<script"));
-    EXPECT_THAT(page, Not(ContainsRegex("src=|href=|url\\(")));
+    for (const char* link : {"src=", "href=", "url("}) EXPECT_THAT(page, Not(HasSubstr(link)));
   }
 }
 

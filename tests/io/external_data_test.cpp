@@ -25,6 +25,21 @@ class ExternalData : public testing::Test {
     EXPECT_EQ(filesUnder(out.path()), Names());
   }
 
+  TempDir in;
+  TempDir out;
+  onnx::ModelProto model = twoLayers();
+};
+
+class LinkedData : public ExternalData {
+ protected:
+  void SetUp() override {
+#ifdef _WIN32  // it needs a privilege for them, and Wine only pretends to make them
+    std::error_code error;
+    fs::create_directory_symlink(in.path(), out / "link", error);
+    if (!fs::remove(out / "link", error)) GTEST_SKIP() << "it needs symbolic links";
+#endif
+  }
+
   /// The layout of the Hugging Face cache. Returns the path of the model.
   fs::path saveAsSnapshot() {
     const fs::path folder = in / "snapshots/abc/onnx";
@@ -36,10 +51,6 @@ class ExternalData : public testing::Test {
     }
     return folder / "model.onnx";
   }
-
-  TempDir in;
-  TempDir out;
-  onnx::ModelProto model = twoLayers();
 };
 
 TEST_F(ExternalData, OneFile) {
@@ -100,9 +111,9 @@ TEST_F(ExternalData, OfAConstantNodeInASubgraph) {
   expectSameResults(report);
 }
 
-TEST_F(ExternalData, HuggingFaceCacheWithOptimumsSuffix) { expectSlims(saveAsSnapshot(), "slim.onnx_data"); }
+TEST_F(LinkedData, HuggingFaceCacheWithOptimumsSuffix) { expectSlims(saveAsSnapshot(), "slim.onnx_data"); }
 
-TEST_F(ExternalData, InPlaceInTheCacheReplacesTheLinksAndNotTheBlobs) {
+TEST_F(LinkedData, InPlaceInTheCacheReplacesTheLinksAndNotTheBlobs) {
   const fs::path path = saveAsSnapshot();
   const std::string blobs = readFile(in / "blobs/11") + readFile(in / "blobs/22");
   const Names before = filesUnder(in.path());
@@ -113,7 +124,7 @@ TEST_F(ExternalData, InPlaceInTheCacheReplacesTheLinksAndNotTheBlobs) {
   EXPECT_EQ(slim(path, out / "again.onnx").before.nodes, 3U);
 }
 
-TEST_F(ExternalData, BesideTheTargetOfALinkedModel) {
+TEST_F(LinkedData, BesideTheTargetOfALinkedModel) {
   saveExternal(model, in / "store/raw.onnx", "w.bin");
   fs::create_directory(in / "links");
   fs::create_symlink("../store/raw.onnx", in / "links/raw.onnx");
@@ -122,12 +133,19 @@ TEST_F(ExternalData, BesideTheTargetOfALinkedModel) {
 
 TEST_F(ExternalData, RefusesAFileOutsideTheFolder) {
   moveOut(weight(0), in.path(), "model-other/w.bin");
+  for (const fs::path& location : {fs::path("../model-other/w.bin"), in / "model-other/w.bin"}) {
+    setExternalEntry(weight(0), "location", location.string());
+    expectRefused("outside the model's folder");
+  }
+}
+
+TEST_F(LinkedData, RefusesALinkOutOfTheFolder) {
+  moveOut(weight(0), in.path(), "model-other/w.bin");
   fs::create_directory(in / "model");
   fs::create_symlink("../model-other/w.bin", in / "model/link");
   fs::create_directory_symlink("../model-other", in / "model/folder");
-  for (const fs::path& location :
-       {fs::path("../model-other/w.bin"), in / "model-other/w.bin", fs::path("link"), fs::path("folder/w.bin")}) {
-    setExternalEntry(weight(0), "location", location.string());
+  for (const char* location : {"link", "folder/w.bin"}) {
+    setExternalEntry(weight(0), "location", location);
     expectRefused("outside the model's folder");
   }
 }
@@ -196,7 +214,7 @@ TEST_F(ExternalData, IsWrittenWhenAnInlineModelGrowsPast2GB) {
   EXPECT_TRUE(lastRow == weightsOf(model).at("Row"));
 }
 
-TEST_F(ExternalData, IsFoundWithTheLinksThatLeadToIt) {
+TEST_F(LinkedData, IsFoundWithTheLinksThatLeadToIt) {
   save(model, in / "inline.onnx");
   EXPECT_TRUE(findDataFiles(in / "inline.onnx").empty());
   const fs::path root = fs::canonical(in.path());
@@ -204,6 +222,20 @@ TEST_F(ExternalData, IsFoundWithTheLinksThatLeadToIt) {
             (std::vector{root / "blobs/22", root / "snapshots/abc/onnx/model.onnx_data"}));
   EXPECT_THROW(findDataFiles(in / "absent.onnx"), Error);
 }
+
+#ifdef _WIN32
+TEST_F(ExternalData, AModelStaysWholeWhileAnotherProgramHoldsOneOfItsFiles) {
+  for (const char* held : {"slim.onnx", "slim.onnx.data"}) {
+    SCOPED_TRACE(held);
+    const TempDir folder;
+    saveExternal(model, in / "raw.onnx", "w.bin");
+    saveExternal(model, folder / "slim.onnx", "slim.onnx.data");
+    const std::ifstream holder(folder / held);
+    EXPECT_TRUE(mentions(failureOf(in / "raw.onnx", folder / "slim.onnx"), "another program has it open"));
+    EXPECT_TRUE(weightsIn(folder / "slim.onnx") == weightsOf(model));
+  }
+}
+#endif
 
 TEST_F(ExternalData, NeverOverwritesWhatTheInputNeeds) {
   saveExternal(model, in / "raw.onnx", "slim.onnx.data");

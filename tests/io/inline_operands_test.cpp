@@ -56,6 +56,15 @@ TEST_F(Operands, ScalesStayThroughACallAndAnIdentity) {
             Names{"W"});
 }
 
+TEST_F(Operands, StatisticsStayOnlyInTrainingMode) {
+  const std::string start = R"(g (float[N,256] x, float[256] Scale, float[256] Bias, float[256] Mean, float[256] Var)
+      => (float[N,256] y) )";
+  EXPECT_EQ(externalIn(start + "{ y, m, v = BatchNormalization<training_mode = 1>(x, Scale, Bias, Mean, Var) }"),
+            (Names{"Scale", "Bias"}));
+  EXPECT_EQ(externalIn(start + "{ y = BatchNormalization(x, Scale, Bias, Mean, Var) }"),
+            (Names{"Scale", "Bias", "Mean", "Var"}));
+}
+
 TEST_F(Operands, InPlaceTheyComeOutOfTheOldDataFile) {
   auto model = parseText(R"(<opset_import: ["" : 17]> g (float[N,256] x, float[256,256] W) => (seq(float[N,1]) y) {
       p = MatMul(x, W)  y = SplitToSequence<axis = 1>(p, sizes) })");

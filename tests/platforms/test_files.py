@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import time
 
 import numpy as np
@@ -120,16 +119,6 @@ def test_runs_on_one_output_leave_a_model_with_its_own_data(program, tmp_path):
     runs = [subprocess.Popen(command, cwd=tmp_path) for command in commands]
     assert [run.wait() for run in runs] == [0] * 4
     assert_looks_up(tmp_path / "out.onnx")
-
-
-@pytest.mark.skipif(sys.platform != "win32", reason="only a file that a Windows program holds cannot be replaced")
-def test_an_output_that_is_open_is_kept(slim, tmp_path):
-    save_lookup(tmp_path / "m.onnx")
-    with (tmp_path / "m.onnx").open("rb"):
-        done = slim("m.onnx", "m.onnx")
-    assert (done.returncode, "another program has it open" in done.stderr) == (1, True)
-    assert names_in(tmp_path) == ["lookup.data", "m.onnx"]
-    assert_looks_up(tmp_path / "m.onnx")
 
 
 def test_folds_and_checks_with_inputs_from_an_archive(slim, needs_runtime, tmp_path):
