@@ -18,6 +18,7 @@ dependencies:
   - cmake=4.4.4
   - ninja=1.13.2
   - ccache=4.14
+  - patchelf=0.19.2
   - clang-tools=22.1.0
   - clang-22=22.1.5
   - actionlint=1.7

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from libraries import libraries_for
 from licenses import add_licenses
-from platforms import EVERYDAY, PLATFORMS, ROOT, Platform, cmake, tools
+from platforms import EVERYDAY, PLATFORMS, ROOT, Platform, cmake, tool, tools
 from product import build_product
 
 
@@ -23,6 +23,10 @@ def stage(folder: Path, platform: Platform | None, component: str | None = None)
     only = ["--component", component] if component else []
     strip = [] if platform.zig_target else ["--strip"]
     cmake("--install", build, "--prefix", folder, *only, *strip, quiet=True)
+    if platform.system == "Linux" and platform.zig_target:
+        # zig always writes a RUNPATH, which would let another ONNX Runtime on LD_LIBRARY_PATH come first.
+        rpath = ["--force-rpath", "--set-rpath", "$ORIGIN/../lib/onnxslim"]
+        subprocess.run([tool("patchelf"), *rpath, folder / "bin/onnxslim-cpp"], check=True)
     add_licenses(folder, platform, libraries)
 
 
