@@ -17,7 +17,11 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer>) # misfires on temporaries in a conditional
-add_compile_definitions(_GLIBCXX_ASSERTIONS) # a crash is better than a wrong model
+# Check indices, since a crash is better than a wrong model. zig defines the macro for libc++ by itself.
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  add_compile_options(-U_LIBCPP_HARDENING_MODE -D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST)
+endif()
 # Arm would round a product and a sum only once, and so write other bytes.
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_compile_options(-ffp-contract=off)

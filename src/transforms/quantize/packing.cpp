@@ -69,7 +69,7 @@ class Int4Source final : public ParallelSource {
     inParallel(std::ssize(out), kNumbersPerTask / 2, [&](int64_t first, int64_t end) {
       const int64_t firstCode = 2 * (static_cast<int64_t>(offset) + first);
       Codes codes(2 * (end - first));
-      readCodes(codes_, firstCode, std::min(std::ssize(codes), codes_.count() - firstCode), codes.data());
+      readCodes(codes_, firstCode, std::min<int64_t>(std::ssize(codes), codes_.count() - firstCode), codes.data());
       vectorized<packRun>(codes.data(), end - first, 4, 0U, &out[first]);
     });
   }

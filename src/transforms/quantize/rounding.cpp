@@ -49,7 +49,7 @@ template <typename Visit>
 void forEachRun(const Tensor& matrix, const Grid& grid, int64_t first, int64_t end, const Visit& visit) {
   std::array<float, 16384> buffer;
   while (first < end) {
-    const int64_t count = std::min(std::ssize(buffer), end - first);
+    const int64_t count = std::min<int64_t>(std::ssize(buffer), end - first);
     readFloats(matrix, first, std::span(buffer).first(count));
     for (int64_t done = 0; done < count;) {
       const int64_t column = (first + done) % grid.columns;

@@ -27,7 +27,7 @@ class Sampler {
     Texts texts;
     for (int64_t done = 0; done < tokens; done += batch * std::ssize(texts.front())) texts = writeBatch(batch);
     if (!ids[0].constant()) texts.resize(kPromptBatch);
-    return inputsFor(texts, 0, ids[1].constant().value_or(std::min(kPromptLength, std::ssize(texts.front()))));
+    return inputsFor(texts, 0, ids[1].constant().value_or(std::min<int64_t>(kPromptLength, std::ssize(texts.front()))));
   }
 
  private:

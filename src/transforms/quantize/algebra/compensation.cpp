@@ -98,7 +98,7 @@ class StripRounder {
   /// Clipping a block's largest number, or leaving room above it, can bring the numbers that matter closer to a step.
   void chooseScales(Eigen::Index block) {
     const Eigen::Index top = block * blockLength_;
-    const auto numbers = numbers_.middleRows(top, std::min(blockLength_, numbers_.rows() - top)).array();
+    const auto numbers = numbers_.middleRows(top, std::min<int64_t>(blockLength_, numbers_.rows() - top)).array();
     const Row highest = numbers.colwise().maxCoeff();
     const Row lowest = numbers.colwise().minCoeff();
     const Row extremes = (highest > -lowest).select(highest, lowest);
