@@ -20,7 +20,7 @@ bool isLfsPointer(const InputFile& file) {
 DataFiles::DataFiles(const fs::path& model) : folder_(realFolderOf(model)) {
   std::error_code error;
   const fs::path target = fs::canonical(model, error);
-  targetFolder_ = error ? folder_ : target.parent_path();
+  targetFolder_ = error ? folder_ : realPath(target.parent_path());
 }
 
 fs::path DataFiles::resolve(const std::string& location) const {
@@ -37,6 +37,7 @@ fs::path DataFiles::resolve(const std::string& location) const {
     if (!error) break;
   }
   if (error) throw Malformed("cannot open " + what + ": " + error.default_error_condition().message());
+  path = realPath(path);
   if (!liesUnder(path, folder_) && !liesUnder(path, targetFolder_))
     throw Malformed(what + " lies outside the model's folder");
   return path;

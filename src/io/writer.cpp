@@ -302,7 +302,7 @@ void requireWritable(const fs::path& output, const ModelFiles& input) {
   if (const std::string why = whyNoModelName(output); !why.empty())
     throw Error("cannot write " + quote(output.string()) + ": " + why);
   requireReplaceable(output);
-  if (input.dataEntries().contains(realFolderOf(output) / output.filename())) {
+  if (input.dataEntries().contains(entryOf(realFolderOf(output) / output.filename()))) {
     throw Error("cannot write " + quote(output.string()) + ": it holds the input model's weights");
   }
 }

@@ -3,11 +3,27 @@
 #include <algorithm>
 
 #include "onnxslim/error.hpp"
+#include "platform/system_files.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+fs::path withStoredName(const fs::path& entry) {
+  const bool hasName = entry.has_filename() && entry.filename() != "." && entry.filename() != "..";
+  return hasName && entryExists(entry) ? os::asStored(entry) : entry;
+}
+
+fs::path withStoredNames(const fs::path& absolute) {
+  fs::path stored = absolute.root_path();
+  for (const fs::path& name : absolute.relative_path()) stored = withStoredName(stored / name);
+  return stored;
+}
+
+}  // namespace
 
 std::vector<fs::path> linkChain(const fs::path& path) {
   std::vector chain{entryOf(path)};
@@ -24,18 +40,18 @@ fs::path realPath(const fs::path& path) {
   const fs::path absolute = fs::absolute(path, error);
   fs::path real = fs::weakly_canonical(absolute, error);
   if (error) real = absolute.lexically_normal();
-  return real.has_filename() ? real : real.parent_path();
+  return withStoredNames(real.has_filename() ? real : real.parent_path());
 }
 
 fs::path realFolderOf(const fs::path& file) {
   std::error_code error;
-  fs::path folder = fs::canonical(file.has_parent_path() ? file.parent_path() : ".", error);
+  const fs::path folder = fs::canonical(file.has_parent_path() ? file.parent_path() : ".", error);
   if (error) throw Error("cannot reach the folder of " + quote(file.string()) + ": " + error.message());
-  return folder;
+  return withStoredNames(folder);
 }
 
 fs::path entryOf(const fs::path& path) {
-  return realPath(path.has_parent_path() ? path.parent_path() : ".") / path.filename();
+  return withStoredName(realPath(path.has_parent_path() ? path.parent_path() : ".") / path.filename());
 }
 
 bool entryExists(const fs::path& path) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+// Paths from here have their names as they are stored, so they compare rightly where a file system ignores capitals.
 namespace onnxslim {
 
 using PathSet = std::set<std::filesystem::path>;

@@ -45,6 +45,9 @@ bool syncFile(const FileDescriptor& file);
 /// Fails if a network file system has not been able to store what was written.
 bool confirmWrites(const FileDescriptor& file);
 
+/// An existing entry, with its name as its folder spells it. Many file systems take `A.onnx` for `a.onnx`.
+std::filesystem::path asStored(const std::filesystem::path& entry);
+
 bool mayWrite(const std::filesystem::path& path);
 /// A file may be writable in a folder that is not, or be mounted by itself, as into a container.
 bool takesNoRename(const std::filesystem::path& file);

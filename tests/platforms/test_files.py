@@ -1,7 +1,10 @@
 """What depends on the operating system: names, large files, replacing, kills, and the process that runs a model."""
 
 import json
+import os
+import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -44,6 +47,10 @@ def assert_looks_up(path):
 
 def operators(path):
     return [node.op_type for node in onnx.load(path, load_external_data=False).graph.node]
+
+
+def ignores_capitals(folder):
+    return os.environ["ONNXSLIM_PROGRAM"].endswith(".exe") or folder.with_name(folder.name.upper()).exists()
 
 
 def names_in(folder):
@@ -110,6 +117,50 @@ def test_a_kill_at_any_time_leaves_a_whole_model_and_the_next_run_clears_up(slim
         assert names_in(tmp_path) == ["lookup.data", "m.onnx"]
         assert_looks_up(tmp_path / "m.onnx")
     assert interrupted > 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C would reach the tests too")
+def test_ctrl_c_leaves_nothing_behind(program, tmp_path):
+    save_lookup(tmp_path / "m.onnx", columns=6000)
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    environment = os.environ | {"WINETMP" if program.endswith(".exe") else "TMPDIR": str(scratch)}
+    with subprocess.Popen([program, "m.onnx", "out.onnx", "--model-check"], cwd=tmp_path, env=environment) as run:
+        while not names_in(scratch) and run.poll() is None:
+            time.sleep(0.002)
+        run.send_signal(signal.SIGINT)
+    assert run.returncode != 0
+    assert (names_in(tmp_path), names_in(scratch)) == (["lookup.data", "m.onnx", "scratch"], [])
+
+
+@pytest.mark.parametrize("output", ["M.onnx", "OUT.onnx", "Out.onnx.Data"])
+def test_a_name_in_other_capitals_does_not_damage_the_input(slim, tmp_path, output):
+    save_lookup(tmp_path / "m.onnx", location="out.onnx.data")
+    done = slim("m.onnx", f"../{tmp_path.name.upper() if ignores_capitals(tmp_path) else tmp_path.name}/{output}")
+    # Windows and macOS take both spellings for one file. Then the run is in place, or is refused.
+    assert done.returncode == 0 or "input model" in done.stderr
+    models = [path for path in tmp_path.iterdir() if path.name in ("m.onnx", output)]
+    assert models
+    for model in models:
+        assert_looks_up(model)
+
+
+def test_a_baseline_names_models_as_on_linux(slim, tmp_path):
+    (tmp_path / "dist/onnx").mkdir(parents=True)
+    save_lookup(tmp_path / "dist/onnx/m.onnx")
+    assert slim("--inspect", "dist", "--json", "base.json").returncode == 0
+    assert [model["name"] for model in json.loads((tmp_path / "base.json").read_bytes())["models"]] == ["onnx/m.onnx"]
+    assert slim("--inspect", "dist", "--baseline", "base.json", "--max-growth", "0%").returncode == 0
+
+
+def test_slims_the_newest_opset(slim, tmp_path):
+    text = """<ir_version: 14, opset_import: ["": 29]>
+        g (float[n] x) => (float[n] y) <float two = {2}> { same = Identity(x)  k = Neg(two)  y = Mul(same, k) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "in.onnx")
+    done = slim("in.onnx", "out.onnx", "--model-check")
+    assert done.returncode == 0, done.stderr
+    assert operators(tmp_path / "out.onnx") == ["Mul"]
+    assert onnx.load(tmp_path / "out.onnx").opset_import[0].version == 29
 
 
 def test_runs_on_one_output_leave_a_model_with_its_own_data(program, tmp_path):

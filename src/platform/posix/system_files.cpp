@@ -11,6 +11,7 @@
 
 #include "platform/paths.hpp"
 #include "platform/pending_file.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim::os {
 namespace {
@@ -151,6 +152,33 @@ bool syncFile(const FileDescriptor& file) { return ::fsync(file.get()) == 0 || e
 
 // They report a failed write only when a descriptor is closed.
 bool confirmWrites(const FileDescriptor& file) { return ::close(::dup(file.get())) == 0; }
+
+#ifdef __APPLE__
+fs::path asStored(const fs::path& entry) {
+  std::error_code error;
+  const fs::path real = fs::is_symlink(entry, error) ? entry : fs::canonical(entry, error);  // it corrects the spelling
+  return error ? entry : real;
+}
+#else
+// Linux has no call for this. The folder is listed only if it answers to a second spelling, as exFAT does.
+fs::path asStored(const fs::path& entry) {
+  const std::string name = entry.filename();
+  const std::string lower = lowerCase(name);
+  std::string second = lower;
+  const auto letter = std::ranges::find_if(second, [](char each) { return each >= 'a' && each <= 'z'; });
+  if (letter == second.end()) return entry;
+  if (second == name) *letter = static_cast<char>(*letter - 'a' + 'A');
+  if (!entryExists(entry.parent_path() / second)) return entry;
+  fs::path stored = entry;
+  std::error_code error;
+  for (fs::directory_iterator other(entry.parent_path(), error); !error && other != fs::end(other);
+       other.increment(error)) {
+    if (other->path() == entry) return entry;
+    if (lowerCase(other->path().filename()) == lower) stored = other->path();
+  }
+  return stored;
+}
+#endif
 
 bool mayWrite(const fs::path& path) { return ::access(path.c_str(), W_OK) == 0; }
 

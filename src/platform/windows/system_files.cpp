@@ -147,6 +147,14 @@ bool confirmWrites(const FileDescriptor& file) {
   return isRemote == FALSE || syncFile(file);
 }
 
+fs::path asStored(const fs::path& entry) {
+  WIN32_FIND_DATAW found{};
+  HANDLE search = ::FindFirstFileW(entry.c_str(), &found);
+  if (search == INVALID_HANDLE_VALUE) return entry;
+  ::FindClose(search);
+  return entry.parent_path() / std::data(found.cFileName);
+}
+
 bool mayWrite(const fs::path& path) {
   if (leadsToDescriptor(path)) return true;
   if (!succeeded(::GetFileAttributesW(path.c_str()) != INVALID_FILE_ATTRIBUTES ? TRUE : FALSE)) return false;
