@@ -53,7 +53,7 @@ std::shared_ptr<const InputFile> DataFiles::open(const std::string& location) {
     if (isLfsPointer(*file)) {
       throw Malformed("its data file " + quote(location) + " is a Git LFS pointer; run `git lfs pull`");
     }
-    opened_.push_back({location, file});
+    opened_.push_back({fs::path(location).generic_string(), file});  // a result must load on other systems too
   }
   return byLocation_[location] = file;
 }

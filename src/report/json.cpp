@@ -41,7 +41,7 @@ Json needOf(const std::optional<RuntimeNeed>& need) {
 Json entryOf(const ModelSummary& model, const char* role) {
   Json entry{{"role", role},
              {"name", model.name},
-             {"path", textOrNull(model.path.string())},
+             {"path", textOrNull(model.path.generic_string())},
              {"nodes", model.nodes},
              {"bytes", model.bytes},
              {"ops", model.ops},
@@ -126,7 +126,7 @@ Json gateOf(const GateResult& gate) {
 Json errorOf(const Failure& failure) {
   constexpr std::array kKinds{"input", "check", "usage"};
   return {{"kind", kKinds.at(static_cast<size_t>(failure.kind))},
-          {"path", textOrNull(failure.path.string())},
+          {"path", textOrNull(failure.path.generic_string())},
           {"message", failure.message}};
 }
 

@@ -124,13 +124,15 @@ def test_ctrl_c_leaves_nothing_behind(program, tmp_path):
     save_lookup(tmp_path / "m.onnx", columns=6000)
     scratch = tmp_path / "scratch"
     scratch.mkdir()
-    environment = os.environ | {"WINETMP" if program.endswith(".exe") else "TMPDIR": str(scratch)}
+    before = names_in(tmp_path)
+    # On Linux only the check's files have names. Wine keeps those elsewhere, but there the output has a hidden name.
+    environment = os.environ | ({} if program.endswith(".exe") else {"TMPDIR": str(scratch)})
     with subprocess.Popen([program, "m.onnx", "out.onnx", "--model-check"], cwd=tmp_path, env=environment) as run:
-        while not names_in(scratch) and run.poll() is None:
+        while (names_in(tmp_path), names_in(scratch)) == (before, []) and run.poll() is None:
             time.sleep(0.002)
         run.send_signal(signal.SIGINT)
     assert run.returncode != 0
-    assert (names_in(tmp_path), names_in(scratch)) == (["lookup.data", "m.onnx", "scratch"], [])
+    assert (names_in(tmp_path), names_in(scratch)) == (before, [])
 
 
 @pytest.mark.parametrize("output", ["M.onnx", "OUT.onnx", "Out.onnx.Data"])
@@ -149,7 +151,8 @@ def test_a_baseline_names_models_as_on_linux(slim, tmp_path):
     (tmp_path / "dist/onnx").mkdir(parents=True)
     save_lookup(tmp_path / "dist/onnx/m.onnx")
     assert slim("--inspect", "dist", "--json", "base.json").returncode == 0
-    assert [model["name"] for model in json.loads((tmp_path / "base.json").read_bytes())["models"]] == ["onnx/m.onnx"]
+    (model,) = json.loads((tmp_path / "base.json").read_bytes())["models"]
+    assert (model["name"], model["path"]) == ("onnx/m.onnx", "dist/onnx/m.onnx")
     assert slim("--inspect", "dist", "--baseline", "base.json", "--max-growth", "0%").returncode == 0
 
 
