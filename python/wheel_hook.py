@@ -15,11 +15,13 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 ISOLATION = {"PYTHONPATH", "PYTHONNOUSERSITE", "PIP_BUILD_TRACKER"}
 
 
-def platform_tag(bundle: Path) -> str:
-    """Everything but glibc is bundled, so the newest version of glibc that a file asks for decides."""
+def linux_tag(bundle: Path, wanted: str | None) -> str:
+    """The newest version of glibc that a file asks for decides. It may not be newer than that of a wanted tag."""
     files = [bundle / "bin/onnxslim-cpp", *(bundle / "lib/onnxslim").iterdir()]
     minor = max(int(found) for file in files for found in re.findall(rb"\0GLIBC_2\.(\d+)", file.read_bytes()))
-    return f"manylinux_2_{minor}_{platform.machine()}"
+    if wanted and minor > int(wanted.split("_")[2]):
+        raise RuntimeError(f"the program or a library needs glibc 2.{minor}, which is too new for {wanted}")
+    return wanted or f"manylinux_2_{minor}_{platform.machine()}"
 
 
 class BundleHook(BuildHookInterface):
@@ -37,7 +39,9 @@ class BundleHook(BuildHookInterface):
         (package / "_version.py").write_text(f'__version__ = "{self.metadata.version}"\n')
         build_data["force_include"][str(package)] = "onnxslim_cpp"
         build_data["pure_python"] = False
-        build_data["tag"] = f"py3-none-{tag or platform_tag(package / 'bundle')}"
+        if not tag or tag.startswith("manylinux"):
+            tag = linux_tag(package / "bundle", tag)
+        build_data["tag"] = f"py3-none-{tag}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from libraries import libraries_for
-from platforms import PLATFORMS, ROOT, Platform, compile_targets, configure, tool
+from platforms import PLATFORMS, ROOT, Platform, compile_targets, configure, tool, tools
 
 
 def build_product(platform: Platform, targets: list[str]) -> Path:
@@ -16,8 +16,9 @@ def build_product(platform: Platform, targets: list[str]) -> Path:
         "CMAKE_PREFIX_PATH": libraries_for(platform, with_tests=bool(targets)).as_posix(),
         "ONNXSLIM_TESTS": "ON" if targets else "OFF",
     }
-    if not platform.zig_target:  # zig has a cache of its own
-        settings["CMAKE_CXX_COMPILER_LAUNCHER"] = tool("ccache").as_posix()
+    if not platform.zig_target:
+        settings["CMAKE_CXX_COMPILER_LAUNCHER"] = tool("ccache").as_posix()  # zig has a cache of its own
+        settings["CMAKE_BUILD_RPATH"] = (tools() / "lib").as_posix()  # or the system's libstdc++ would be bundled
     configure(platform, ROOT, folder, settings)
     compile_targets(folder, *targets or ["onnxslim-cpp"])
     return folder

@@ -52,7 +52,7 @@ class CliBasics : public testing::Test {
   pid_t start(Words words) {
     words.insert(words.begin(), ONNXSLIM_BINARY);
     Words variables = environment;
-    for (const char* name : {"ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS"}) {
+    for (const char* name : {"ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "QEMU_CPU", "QEMU_LD_PREFIX"}) {
       if (const char* value = std::getenv(name)) variables.push_back(std::string(name) + "=" + value);
     }
     const pid_t child = fork();

@@ -74,7 +74,8 @@ def test_holds_the_licenses(prefix):
     assert "MIT License" in (licenses / "LICENSE").read_text()
     assert "Microsoft" in (licenses / "onnxruntime/LICENSE").read_text()
     assert "GNU GENERAL PUBLIC LICENSE" in (licenses / "libstdcxx/COPYING3").read_text()
-    assert {"onnx", "libprotobuf", "libzip", "fmt", "rapidjson"} <= {path.name for path in licenses.iterdir()}
+    names = {path.name.removeprefix("lib") for path in licenses.iterdir()}  # conda-forge calls protobuf libprotobuf
+    assert {"onnx", "protobuf", "zip", "fmt", "rapidjson"} <= names
 
 
 def test_the_wheel_names_the_glibc_that_it_needs():
