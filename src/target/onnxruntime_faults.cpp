@@ -190,8 +190,13 @@ bool isMisreadOperand(const Use& use, int opset) {
 }
 
 bool isWrongInHalf(const Node& node) {
-  return node.op == Op::Attention && !node.input(0)->fact.hasRank(4) &&
-         node.intAttribute("q_num_heads", 0) != node.intAttribute("kv_num_heads", 0);
+  if (node.op != Op::Attention) return false;
+  const bool isSplit = node.input(0)->fact.hasRank(4);
+  const int64_t valueHeads = node.intAttribute("kv_num_heads", 1);
+  if (!isSplit && node.intAttribute("q_num_heads", 1) != valueHeads) return true;
+  const Shape* values = node.input(2)->shape();
+  const auto width = values != nullptr && !values->empty() ? values->back().constant() : std::nullopt;
+  return !width || *width / (isSplit ? 1 : std::max<int64_t>(valueHeads, 1)) % 8 == 4;
 }
 
 bool isMiscountedAverage(const Node& node) {

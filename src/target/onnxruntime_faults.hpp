@@ -35,7 +35,7 @@ bool isMisfusedTranspose(const Use& use);
 bool isMisreadOperand(const Use& use, int opset);
 
 /// In fp16, version 1.24 gives wrong numbers for a standard Attention with 3-D operands and fewer heads of keys than
-/// of queries.
+/// of queries. On Arm, version 1.32 gives zeros if the head size of V is an odd multiple of 4.
 bool isWrongInHalf(const Node& node);
 
 /// From opset 19 on, version 1.24 takes the wrong entry of `pads` for the end of an axis of an AveragePool that counts

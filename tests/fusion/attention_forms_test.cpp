@@ -2,6 +2,7 @@
 // rest.
 #include <fmt/format.h>
 
+#include "support/files.hpp"
 #include "support/rewrite.hpp"
 #include "support/text_model.hpp"
 
@@ -12,12 +13,12 @@ const Trials kSomeTokens{.allowEmpty = false, .tolerance = 1e-4};
 const Options kRuntimeAt23{.target = Target::OnnxRuntime, .opset = 23};
 
 /// `weights` makes `p` of the product `raw`.
-std::string between(const std::string& weights, const std::string& type = "float") {
+std::string between(const std::string& weights, const std::string& type = "float", int size = 4) {
   return atOpset(17, fmt::format(R"(
-      g ({0}[B,2,S,4] q, {0}[B,2,S,4] k, {0}[B,2,S,4] v, {0}[B,1,S,S] bias) => ({0}[B,2,S,4] y)
+      g ({0}[B,2,S,4] q, {0}[B,2,S,4] k, {0}[B,2,S,{2}] v, {0}[B,1,S,S] bias) => ({0}[B,2,S,{2}] y)
       <float cap = {{1.5}}, float half = {{0.5}}, int64[1] last = {{-1}}>
       {{ kt = Transpose<perm=[0,1,3,2]>(k)  raw = MatMul(q, kt)  {1}  y = MatMul(p, v) }})",
-                                 type, weights));
+                                 type, weights, size));
 }
 
 constexpr const char* kCapped = "d = Div(raw, cap)  t = Tanh(d)  capped = Mul(t, cap) ";
@@ -36,9 +37,24 @@ TEST(FuseAttentionForms, DeclinesACapAfterTheMask) {
 
 TEST(FuseAttentionForms, TakesHalfPrecisionWithASoftmaxInFloat) {
   const std::string text =
-      between("m = Add(raw, bias)  wide = Cast<to=1>(m)  w = Softmax(wide)  p = Cast<to=10>(w)", "float16");
+      between("m = Add(raw, bias)  wide = Cast<to=1>(m)  w = Softmax(wide)  p = Cast<to=10>(w)", "float16", 8);
   for (const Options& options : {kRuntime, kOpset23})
     EXPECT_EQ(slimSoundly(text, options, {.allowEmpty = false, .tolerance = 1e-2}).count("Softmax"), 0U);
+}
+
+TEST(FuseAttentionForms, MakesNoHalfPrecisionNodeThatIsWrongOnArm) {
+  for (const int size : {4, 12}) {
+    expectDeclined(between("p = Softmax(raw)", "float16", size), "fuse-attention", "on Arm", kOpset23,
+                   {.allowEmpty = false, .tolerance = 1e-2});
+  }
+  for (const int size : {4, 8, 12}) {
+    const TempDir folder;
+    writeText(folder / "raw.onnx", between("p = Softmax(raw)", "float", size));
+    const Report report =
+        slim(folder / "raw.onnx", folder / "slim.onnx", {.opset = 23, .precision = {Precision::Fp16}});
+    EXPECT_EQ(report.after.ops.at("Attention"), 1U);
+    EXPECT_EQ(report.after.ops.contains("Cast"), size != 8) << size;
+  }
 }
 
 // A single query would broadcast to the rows of the mask. Only the weight behind the Reshape rules that out.

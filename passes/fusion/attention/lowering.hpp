@@ -55,6 +55,7 @@ class Lowering {
   /// Its value is null if the operand cannot be brought into the form.
   Input make(const Operand& operand, Form form);
   bool takesCache() const { return keyCache_ && valueCache_; }
+  Dim valueSize() const { return block_.value[0].map.shape()[3]; }
   bool hasOneHeadSize() const { return block_.key[0].map.shape()[3] == valueSize(); }
 
   Workbench bench_;
@@ -73,7 +74,6 @@ class Lowering {
   Value* guarded(Value* result, const Bias& bias);
   Value* asContext(Value* result);
   bool givesMerged() const { return inputs_.query.value->fact.hasRank(3); }
-  Dim valueSize() const { return block_.value[0].map.shape()[3]; }
 
   Op op_;
   const Prover& prover_;

@@ -40,6 +40,11 @@ class StandardLowering final : public Lowering {
     if (result == Form::Split) return {};
     return {{"q_num_heads", block_.heads}, {"kv_num_heads", keyHeads_}};
   }
+
+  std::optional<Verdict> complete(Values& /*inputs*/, Attributes& /*attributes*/) override {
+    if (bench_.type != DataType::Float16 || valueSize().constant().value_or(4) % 8 != 4) return std::nullopt;
+    return Verdict::decline("on Arm, ONNX Runtime gets fp16 wrong if the head size of V is an odd multiple of 4");
+  }
 };
 
 }  // namespace
