@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import onnx
@@ -127,7 +128,9 @@ def test_ctrl_c_leaves_nothing_behind(program, tmp_path):
     before = names_in(tmp_path)
     # On Linux only the check's files have names. Wine keeps those elsewhere, but there the output has a hidden name.
     environment = os.environ | ({} if program.endswith(".exe") else {"TMPDIR": str(scratch)})
-    with subprocess.Popen([program, "m.onnx", "out.onnx", "--model-check"], cwd=tmp_path, env=environment) as run:
+    command = [program, "m.onnx", "out.onnx", "--model-check"]
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell ignores it for background jobs
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, preexec_fn=heed_ctrl_c) as run:
         while (names_in(tmp_path), names_in(scratch)) == (before, []) and run.poll() is None:
             time.sleep(0.002)
         run.send_signal(signal.SIGINT)
