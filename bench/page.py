@@ -55,6 +55,8 @@ These are the usual causes:
   `Gather` nodes, because [the fused operator rejects negative ids](targets.md#norms).
 - If a model uses a weight both as it is and transposed, onnxslim-cpp stores it once, and ONNX Runtime has to transpose
   it while loading. `--skip-fusion-patterns tie-transposed-weights` gives a larger file that loads faster.
+- After slimming, ONNX Runtime can fuse the norms of MiniLM int8 into `SkipLayerNormalization` as it loads the model.
+  That runs about a tenth slower on the CPU. Passing `disabled_optimizers=["SkipLayerNormFusion"]` to it avoids this.
 - On a shared machine, latencies near 10 ms vary by more than 10% from one measurement to the next.
 """
 
