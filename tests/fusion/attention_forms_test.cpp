@@ -36,10 +36,11 @@ TEST(FuseAttentionForms, DeclinesACapAfterTheMask) {
 }
 
 TEST(FuseAttentionForms, TakesHalfPrecisionWithASoftmaxInFloat) {
-  const std::string text =
-      between("m = Add(raw, bias)  wide = Cast<to=1>(m)  w = Softmax(wide)  p = Cast<to=10>(w)", "float16", 8);
+  const std::string weights = "m = Add(raw, bias)  wide = Cast<to=1>(m)  w = Softmax(wide)  p = Cast<to=10>(w)";
+  const Trials trials{.allowEmpty = false, .tolerance = 1e-2};
+  EXPECT_EQ(slimSoundly(between(weights, "float16"), kRuntime, trials).count("Softmax"), 0U);
   for (const Options& options : {kRuntime, kOpset23})
-    EXPECT_EQ(slimSoundly(text, options, {.allowEmpty = false, .tolerance = 1e-2}).count("Softmax"), 0U);
+    EXPECT_EQ(slimSoundly(between(weights, "float16", 8), options, trials).count("Softmax"), 0U);
 }
 
 TEST(FuseAttentionForms, MakesNoHalfPrecisionNodeThatIsWrongOnArm) {

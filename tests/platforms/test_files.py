@@ -178,6 +178,16 @@ def test_runs_on_one_output_leave_a_model_with_its_own_data(program, tmp_path):
     assert_looks_up(tmp_path / "out.onnx")
 
 
+@pytest.mark.skipif(sys.platform != "win32", reason="only a file that a Windows program holds cannot be replaced")
+def test_an_output_that_is_open_is_kept(slim, tmp_path):
+    save_lookup(tmp_path / "m.onnx")
+    with (tmp_path / "m.onnx").open("rb"):
+        done = slim("m.onnx", "m.onnx")
+    assert (done.returncode, "another program has it open" in done.stderr) == (1, True)
+    assert names_in(tmp_path) == ["lookup.data", "m.onnx"]
+    assert_looks_up(tmp_path / "m.onnx")
+
+
 def test_folds_and_checks_with_inputs_from_an_archive(slim, needs_runtime, tmp_path):
     np.savez_compressed(tmp_path / "inputs.npz", x=np.ones((2, 4), np.float32))
     done = slim(needs_runtime.name, "out.onnx", "--model-check", "--model-check-inputs", "inputs.npz")
