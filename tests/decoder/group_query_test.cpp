@@ -1,4 +1,9 @@
+#include "fusion/attention/group_query.hpp"
+
 #include "decoder/decoder.hpp"
+#include "io/writer.hpp"
+#include "proto/export.hpp"
+#include "proto/import.hpp"
 #include "runtime/runtime.hpp"
 
 namespace onnxslim::test {
@@ -138,6 +143,29 @@ TEST_F(GroupQuery, TheCheckKnowsItsLimitsAndItCanBeQuantizedAndHalved) {
   for (const std::string flags : {"", "--quantize q4", "--quantize q8 --dtype fp16"}) {
     const Json outcome = result("raw.onnx out.onnx --target onnxruntime-genai --model-check " + flags);
     EXPECT_EQ(outcome.at("ops").value("GroupQueryAttention", 0), 1) << flags;
+  }
+}
+
+TEST_F(GroupQuery, NeedsNoRowsForOneSequenceSinceWebGpuIgnoresThem) {
+  Decoder shared;
+  shared.rotate = R"(
+      cacheDims = Shape(past0key)  from = Gather(cacheDims, i2)  newDims = Shape(ids)  count = Gather(newDims, i1)
+      to = Add(from, count)  steps = Range(from, to, i1)  row = Unsqueeze(steps, c0))" +
+                  shared.rotate.replace(shared.rotate.find("positions"), 9, "row");
+  for (const Decoder& decoder : {Decoder(), shared}) {
+    expectLowered(decoder);
+    const LoadedModel loaded = readModel(folder / "out.onnx");
+    const std::unique_ptr<Model> model = importModel(deepCopy(loaded.skeleton), false).model;
+    for (Node* node : model->graph->sort()) {
+      if (node->op != Op::MsGroupQueryAttention) continue;
+      ASSERT_EQ(node->intAttribute("do_rotary", 0), 1);
+      node->setInput(attention::kTableRowsInput, nullptr);
+    }
+    writeModel(exportModel(*model, false), loaded.files, folder / "blind.onnx", {});
+    Conversation before(folder / "raw.onnx", {0});
+    Conversation after(folder / "blind.onnx", {0});
+    for (const int64_t count : {3, 1, 1, 4})
+      EXPECT_THAT(after.step(count, 2), testing::Pointwise(testing::DoubleNear(2e-3), before.step(count, 2)));
   }
 }
 

@@ -1,6 +1,7 @@
-// Takes the rotary embeddings of Q and K into a GroupQueryAttention. Its kernel has two demands. The tables must have a
-// row for each key, even if it reads only a few. And in a prompt without a cache, it gives every sequence the rows of
-// the first, whatever it is told.
+// Takes the rotary embeddings of Q and K into a GroupQueryAttention. Its kernels have three demands. The tables must
+// have a row for each key, even if only a few are read. In a prompt without a cache, every sequence gets the rows of
+// the first. And on WebGPU a token gets the row of its place among the keys, whatever the kernel is told. So each table
+// has a row for each cached key, which nothing reads, and then the rows of the new tokens, sequence by sequence.
 #include <algorithm>
 
 #include "fusion/attention/group_query.hpp"
@@ -30,11 +31,11 @@ class RotaryInputs {
     builder_.offerBehind(attention.input(kKeyCountInput));
   }
 
-  /// The model's own tables, with rows of zeros after them.
+  /// The model's own tables, with rows of zeros before them.
   bool addSharedTables(Values& inputs) {
-    Value* padding = builder_.list({0, 0, keys_, 0});
+    Value* padding = builder_.list({cached(), 0, 0, 0});
     Value* target = builder_.list({batch_, queries_});
-    Value* rows = range(0, queries_);
+    Value* rows = range(cached(), keys_);
     inputs[kCosinesInput] = relayout_.reshape(turn_.cosines, {queries_, turn_.pairs});
     inputs[kSinesInput] = relayout_.reshape(turn_.sines, {queries_, turn_.pairs});
     if (!areAll({padding, target, rows, inputs[kCosinesInput], inputs[kSinesInput]})) return false;
@@ -47,19 +48,18 @@ class RotaryInputs {
   /// New tables, for positions that the sequences of a prompt agree on.
   bool addTablesOf(const Waves& waves, Values& inputs) {
     Value* positions = aligned(relayout_.reshape(waves.positions, {batch_, queries_}));
-    Value* filler = range(0, keys_);
+    Value* filler = range(0, cached());
     Value* shape = builder_.list({batch_, queries_});
-    Value* places = range(keys_ - queries_, keys_);
-    if (!areAll({positions, filler, shape, places, scalar(queries_), scalar(keys_)})) return false;
-    Value* all = build::concat(patch_, {build::reshape(patch_, positions, {-1}), filler}, 0);
+    Value* places = range(cached(), keys_);
+    if (!areAll({positions, filler, shape, places, scalar(cached())})) return false;
+    Value* all = build::concat(patch_, {filler, build::reshape(patch_, positions, {-1})}, 0);
     Value* angles = patch_.add(
         Op::Einsum, {build::cast(patch_, all, DataType::Float), patch_.constant(waves.frequencies, "frequencies")},
         {{"equation", std::string("p,f->pf")}});
     inputs[kCosinesInput] = tableOf(patch_.add(Op::Cos, {angles}), waves.amplitude);
     inputs[kSinesInput] = tableOf(patch_.add(Op::Sin, {angles}), waves.amplitude);
     // If the sequences disagree, there are too few rows for the Reshape, and the run ends with an error.
-    Value* tokens = patch_.add(Op::ReduceProd, {shape}, {{"keepdims", int64_t{0}}});
-    Value* rows = patch_.add(Op::Range, {disagreementOf(positions), tokens, scalar(1)});
+    Value* rows = patch_.add(Op::Range, {firstRowOf(positions), patch_.add(Op::Size, {all}), scalar(1)});
     inputs[kTableRowsInput] = patch_.add(Op::Reshape, {rows, shape});
     // The same numbers as before, from values that are needed anyway.
     Value* lastPlaces =
@@ -70,6 +70,8 @@ class RotaryInputs {
 
  private:
   static bool areAll(const Values& values) { return std::ranges::count(values, nullptr) == 0; }
+
+  Dim cached() const { return keys_ - queries_; }
 
   Value* scalar(const Dim& dim) {
     const auto plan = builder_.plan({{dim}, true});
@@ -93,7 +95,7 @@ class RotaryInputs {
     Value* mask = sourcesOfMask({addend}).input;
     if (positions == nullptr || mask == nullptr) return positions;
     const Grid grid{queries_, keys_, prover_, patch_.model()};
-    Value* places = range(keys_ - queries_, keys_);
+    Value* places = range(cached(), keys_);
     if (places == nullptr || !prover_.equal(mask->shape()->front(), batch_) || !hidesWhereZero(*addend, *mask, grid))
       return nullptr;
     Value* flags = mask->type() == DataType::Bool ? mask : build::cast(patch_, mask, DataType::Bool);
@@ -104,11 +106,12 @@ class RotaryInputs {
     return patch_.add(Op::Where, {isReal, patch_.add(Op::Max, {moved, positions}), places});
   }
 
-  /// 0, unless all keys are new and the sequences still have different positions.
-  Value* disagreementOf(Value* positions) {
+  /// The row after those of the cache. A later one if all keys are new and the sequences still have different
+  /// positions.
+  Value* firstRowOf(Value* positions) {
     Value* spread = patch_.add(Op::Sub, {positions, build::reduce(patch_, Op::ReduceMin, positions, {0})});
-    Value* isFirstPrompt = patch_.add(Op::Div, {scalar(queries_), scalar(keys_)});
-    return patch_.add(Op::Mul, {patch_.add(Op::ReduceMax, {spread}, {{"keepdims", int64_t{0}}}), isFirstPrompt});
+    Value* widest = patch_.add(Op::ReduceMax, {spread}, {{"keepdims", int64_t{0}}});
+    return patch_.add(Op::Where, {patch_.add(Op::Equal, {scalar(cached()), scalar(0)}), widest, scalar(cached())});
   }
 
   const Node& attention_;
