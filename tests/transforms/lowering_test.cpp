@@ -141,5 +141,25 @@ TEST(LowerOpset, RefusesAPoolThatWouldGainAWindow) {
   EXPECT_TRUE(mentions(whyNotLowered(22, pool("2")), "last window"));
 }
 
+TEST(LowerOpset, KeepsACastFromSaturating) {
+  for (const std::string cast : {"Cast<to = 19, saturate = 0>(big)", "CastLike<saturate = 0>(big, like)"}) {
+    const Slimmed slimmed = expectLowered(24,
+                                          "g (float[8] x) => (float[8] y) <float k = {1e7}> { big = Mul(x, k)  "
+                                          "like = Cast<to = 19>(x)  small = " +
+                                              cast + "  y = Cast<to = 1>(small) }",
+                                          21);
+    EXPECT_TRUE(mentions(slimmed.text, "saturate"));
+  }
+}
+
+TEST(LowerOpset, SpellsOutAFunctionThatTheRuntimeLoadsOnlyAtTheHigherOpset) {
+  const auto normOf = [](const std::string& type) {
+    return "g (" + type + "[3,8] x) => (" + type + "[3,8] y) { y = MeanVarianceNormalization<axes = [1]>(x) }";
+  };
+  for (const int opset : {13, 18})
+    EXPECT_EQ(expectLowered(19, normOf("float16"), opset, {.tolerance = 2e-3}).count("MeanVarianceNormalization"), 0U);
+  EXPECT_EQ(expectLowered(19, normOf("float"), 13).count("MeanVarianceNormalization"), 1U);
+}
+
 }  // namespace
 }  // namespace onnxslim::test

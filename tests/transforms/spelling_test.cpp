@@ -1,4 +1,5 @@
 #include "fixture.hpp"
+#include "support/text_model.hpp"
 
 namespace onnxslim::test {
 namespace {
@@ -112,6 +113,71 @@ TEST(SpellOut, StepsOfAScikitLearnPipeline) {
         y = ai.onnx.ml.ArrayFeatureExtractor(scaled, picks)
         labels = ai.onnx.ml.ArrayFeatureExtractor(classes, picks) })",
                    {"Imputer", "Scaler", "ArrayFeatureExtractor"});
+}
+
+TEST(SpellOut, AQueryThatSeesNothingGetsZeros) {
+  // The second layer would spread a NaN from the first. With the causal mask, queries are blind that see a later key.
+  const std::string flags = "mask = Greater(noise, half)";
+  const auto numbers = [](const std::string& hidden) {
+    return "seen = Greater(noise, half)  fill = " + hidden + "  mask = Where(seen, noise, fill)";
+  };
+  for (const std::string& mask : {flags, numbers("Log(zero)"), numbers("Identity(lowest)")}) {
+    for (const std::string causal : {"0", "1"}) {
+      expectSpelledOut(atOpset(23, R"(g (float[8,2,3,4] x, float[8,1,3,3] noise) => (float[8,2,3,4] y)
+          <float zero = {0}, float half = {0.5}, float lowest = {-3.4028234e38}> { )" +
+                                       mask + "  h = Attention<is_causal = " + causal +
+                                       ">(x, x, x, mask)  y = Attention(h, h, h, mask) }"),
+                       {"Attention"});
+    }
+  }
+}
+
+TEST(SpellOut, AQueryThatSeesNothingGetsZerosInHalfPrecision) {
+  const TempDir folder;
+  for (const std::string mask : {"mask = Identity(seen)", "never = Log(zero)  mask = Where(seen, noise, never)"}) {
+    writeText(folder / "raw.onnx", atOpset(23, R"(g (float[8,2,3,8] x, float[8,1,3,3] noise) => (float[8,2,3,8] y)
+        <float zero = {0}, float half = {0.5}> { seen = Greater(noise, half) )" +
+                                                   mask + "  y = Attention<is_causal = 1>(x, x, x, mask) }"));
+    const Options halving{.precision = {Precision::Fp16, true}};
+    Options both = halving;
+    both.opset = 17;
+    slim(folder / "raw.onnx", folder / "both.onnx", both);
+    slim(folder / "raw.onnx", folder / "half.onnx", halving);
+    slim(folder / "half.onnx", folder / "late.onnx", {.opset = 17});
+    for (const char* result : {"both.onnx", "late.onnx"})
+      EXPECT_EQ(compare(folder / "raw.onnx", folder / result, {.emulatesFp16 = true}).mismatch, "") << mask << result;
+  }
+}
+
+TEST(SpellOut, ThresholdsAreNotRoundedToTheTypeOfTheInput) {
+  for (const std::string type : {"int32", "uint8", "float"}) {
+    expectSpelledOut(
+        atOpset(17, "g (" + type + "[64] x) => (" + type + "[64] y) { y = Shrink<lambd = 1.5, bias = 0.5>(x) }"),
+        {"Shrink"}, {.integerLimit = 9});
+  }
+  // The fp16 number that is nearest to 0.3 lies above it.
+  expectSpelledOut(atOpset(17, R"(g (float16[8] x) => (float16[8] y) <float limit = {0.3}> {
+      near = Cast<to = 10>(limit)  capped = Min(x, near)  y = Shrink<lambd = 0.3>(capped) })"),
+                   {"Shrink"});
+}
+
+TEST(SpellOut, NormsKeepTheirDigitsAndTheirRange) {
+  expectSpelledOut(atOpset(17, R"(g (float[3,8] x) => (float[3,8] y) <float far = {1000}> {
+      raw = Add(x, far)  y = MeanVarianceNormalization<axes = [1]>(raw) })"),
+                   {"MeanVarianceNormalization"}, {.tolerance = 1e-3});
+  expectSpelledOut(atOpset(18, R"(g (double[3,8] x) => (double[3] y) <double huge = {1e30}, int64[1] last = {1}> {
+      big = Mul(x, huge)  y = ReduceL2<keepdims = 0>(big, last) })"),
+                   {"ReduceL2"});
+}
+
+TEST(SpellOut, OperatorsOfOnnxRuntimeWhoseDomainIsNotImported) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", atOpset(13, R"(g (float[2,3,4] x, float[4] G, float[4] B) => (float[2,3,4] y) {
+      a = com.microsoft.SkipLayerNormalization(x, x, G, B)  b = Add(a, x)  y = com.microsoft.FastGelu(b) })"));
+  const Report report =
+      slim(folder / "raw.onnx", folder / "slim.onnx", {.forbiddenOps = {"SkipLayerNormalization", "FastGelu"}});
+  EXPECT_EQ(checkerComplaint(folder / "slim.onnx"), "");
+  expectSameResults(report);
 }
 
 }  // namespace

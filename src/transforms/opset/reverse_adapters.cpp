@@ -221,10 +221,9 @@ void averagePool19(Conversion& c) {
   adapt::averagePool19(c);
 }
 
-void dropFloat8Attributes(Conversion& c) {
-  c.drop("saturate");
-  c.drop("round_mode");
-}
+// Each of these two matters only to types that came with it, and those are refused.
+void saturate19(Conversion& c) { c.drop("saturate"); }
+void roundMode24(Conversion& c) { c.drop("round_mode"); }
 
 void mod28(Conversion& c) {
   if (!isInteger(c.fact(0).type) && c.get<int64_t>("fmod", 0) == 0)

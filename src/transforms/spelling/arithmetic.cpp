@@ -18,11 +18,21 @@ Values hardSigmoid(Sketch& s) {
   return {s.add(Op::Clip, {line, s.number(0, x), s.number(1, x)})};
 }
 
+Values shrink(Sketch& s) {
+  Value* x = s.widen(s.input());
+  const float limit = s.node().floatAttribute("lambd", 0.5F);
+  Value* bias = s.number(s.node().floatAttribute("bias", 0), x);
+  Value* upper =
+      s.add(Op::Where, {s.add(Op::Greater, {x, s.number(limit, x)}), s.add(Op::Sub, {x, bias}), s.number(0, x)});
+  Value* both = s.add(Op::Where, {s.add(Op::Less, {x, s.number(-limit, x)}), s.add(Op::Add, {x, bias}), upper});
+  return {s.cast(both, s.input()->type())};
+}
+
 Values microsoftGelu(Sketch& s) {
   Value* bias = s.node().input(1);
   Value* x = bias != nullptr ? s.add(Op::Add, {s.input(), bias}) : s.input();
   Value* curve = nullptr;
-  if (s.node().op == Op::MsFastGelu) {
+  if (s.node().type == "FastGelu") {
     Value* cubic = s.add(Op::Mul, {s.add(Op::Pow, {x, s.number(3, x)}), s.number(0.044715, x)});
     Value* factor = s.number(std::numbers::sqrt2 * std::numbers::inv_sqrtpi, x);
     curve = s.add(Op::Tanh, {s.add(Op::Mul, {s.add(Op::Add, {x, cubic}), factor})});
@@ -39,7 +49,7 @@ Values quickGelu(Sketch& s) {
 }
 
 Values extremum(Sketch& s) {
-  const Op beats = s.node().op == Op::Max ? Op::Greater : Op::Less;
+  const Op beats = s.node().type == "Max" ? Op::Greater : Op::Less;
   Value* best = s.input();
   for (size_t i = 1; i < s.node().inputs().size(); ++i)
     best = s.add(Op::Where, {s.add(beats, {s.input(i), best}), s.input(i), best});
@@ -50,7 +60,7 @@ Values sumOrMean(Sketch& s) {
   const size_t count = s.node().inputs().size();
   Value* sum = s.input();
   for (size_t i = 1; i < count; ++i) sum = s.add(Op::Add, {sum, s.input(i)});
-  return {s.node().op == Op::Mean ? s.add(Op::Div, {sum, s.number(static_cast<double>(count), sum)}) : sum};
+  return {s.node().type == "Mean" ? s.add(Op::Div, {sum, s.number(static_cast<double>(count), sum)}) : sum};
 }
 
 Values negation(Sketch& s) { return {s.add(Op::Mul, {s.input(), s.number(-1, s.input())})}; }

@@ -118,7 +118,7 @@ Values spaceToDepth(Sketch& s) {
 }
 
 Values globalPool(Sketch& s) {
-  const Op reduces = s.node().op == Op::GlobalAveragePool ? Op::ReduceMean : Op::ReduceMax;
+  const Op reduces = s.node().type == "GlobalAveragePool" ? Op::ReduceMean : Op::ReduceMax;
   return {s.add(reduces, {s.input(), s.list(s.axesFrom(2))})};
 }
 

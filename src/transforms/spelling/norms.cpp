@@ -16,7 +16,7 @@ struct Normalized {
 
 /// 16-bit floats are widened, since their squares overflow.
 Normalized normalize(Sketch& s, Value* x, const Ints& axes, bool centers, float usualEpsilon = kUsualEpsilon) {
-  Value* wide = s.cast(x, x->type() == DataType::Double ? DataType::Double : DataType::Float);
+  Value* wide = s.widen(x);
   Value* mean = centers ? s.add(Op::ReduceMean, {wide, s.list(axes)}) : nullptr;
   Value* centered = centers ? s.add(Op::Sub, {wide, mean}) : wide;
   Value* squares = s.add(Op::Pow, {centered, s.number(2, wide)});  // the form that runtimes fuse again
@@ -57,7 +57,7 @@ Values rmsNorm(Sketch& s) {
 
 Values skipNorm(Sketch& s) {
   constexpr float kSkipEpsilon = 1e-12F;
-  const bool centers = s.node().op == Op::MsSkipLayerNormalization;
+  const bool centers = s.node().type == "SkipLayerNormalization";
   Value* sum = s.add(Op::Add, {s.input(), s.input(1)});
   if (Value* bias = s.node().input(centers ? 4 : 3)) sum = s.add(Op::Add, {sum, bias});
   const Normalized norm = normalize(s, sum, {-1}, centers, kSkipEpsilon);
@@ -86,6 +86,23 @@ Values groupNorm(Sketch& s) {
 Values instanceNorm(Sketch& s) {
   const Normalized norm = normalize(s, s.input(), s.axesFrom(2), true);
   return {applyGain(s, norm.result, perChannel(s, s.input(1)), perChannel(s, s.input(2)))};
+}
+
+Values meanVarianceNorm(Sketch& s) {
+  constexpr float kTinyEpsilon = 1e-9F;
+  Value* x = s.widen(s.input());
+  Value* axes = s.list(s.node().intsAttribute("axes", {0, 2, 3}));
+  Value* centered = s.add(Op::Sub, {x, s.add(Op::ReduceMean, {x, axes})});
+  Value* spread = s.add(Op::Sqrt, {s.add(Op::ReduceMean, {s.add(Op::Mul, {centered, centered}), axes})});
+  Value* divisor = s.add(Op::Add, {spread, s.number(s.node().floatAttribute("epsilon", kTinyEpsilon), x)});
+  return {s.cast(s.add(Op::Div, {centered, divisor}), s.input()->type())};
+}
+
+Values euclideanNorm(Sketch& s) {
+  Value* x = s.widen(s.input());
+  Values operands = s.node().inputs();
+  operands[0] = s.add(Op::Mul, {x, x});
+  return {s.cast(s.add(Op::Sqrt, {s.add(Op::ReduceSum, operands, s.node().attributes)}), s.input()->type())};
 }
 
 Values batchNorm(Sketch& s) {

@@ -54,6 +54,11 @@ Value* Sketch::cast(Value* value, DataType type) {
   return value->type() == type ? value : add(Op::Cast, {value}, {{"to", static_cast<int64_t>(type)}});
 }
 
+Value* Sketch::widen(Value* value) {
+  if (!isKnown(value->type())) throw Unconvertible("the type of its input is unknown");
+  return value->type() == DataType::Double ? value : cast(value, DataType::Float);
+}
+
 Value* Sketch::reshape(Value* value, const Shape& shape) {
   const auto lean = leanTarget(value->shape(), shape, Prover(*node_.graph));
   const auto target = lean ? constants(*lean) : std::nullopt;

@@ -30,6 +30,8 @@ class Sketch {
   /// A scalar in the type of `like`.
   Value* number(double number, const Value* like);
   Value* cast(Value* value, DataType type);
+  /// As float32, unless it is float64.
+  Value* widen(Value* value);
   Value* reshape(Value* value, const Shape& shape);
   Value* transpose(Value* value, const Ints& permutation);
   /// The size of one axis, as an int64 scalar.

@@ -32,10 +32,14 @@ TransformResult spellOutAll(Model& model, const Profile& target) {
   Translator translator(model, model.opset(), target);
   std::map<std::string, uint64_t> spelledOut;
   std::map<std::string, std::string> firstFailures;
+  Inference inference(model);
+  bool knowsMore = false;  // nothing was known of a foreign node's results, nor of all that follows from them
   for (Node* node : nodesBelow(*model.graph)) {
+    if (knowsMore && node->isAttached()) inference.update(*node);
     if (!node->isAttached() || !target.rejects(*node)) continue;
     try {
       translator.spellOut(*node);
+      knowsMore |= node->op == Op::Foreign;
       ++spelledOut[node->type];
     } catch (const Unconvertible& obstacle) {
       if (target.forbiddenOps.contains(lowerCase(node->type)))

@@ -3,6 +3,7 @@
 #include "transforms/spelling/sketch.hpp"
 
 // How an operator is written with simpler ones. Each function gives a value for each output that is read.
+// They tell operators apart by their type, because a node whose domain the model does not import has no `op`.
 namespace onnxslim::spell {
 
 /// By a function below if there is one, and else by the standard's own definition.
@@ -14,15 +15,20 @@ Values rmsNorm(Sketch& s);
 Values skipNorm(Sketch& s);
 Values groupNorm(Sketch& s);
 Values instanceNorm(Sketch& s);
+Values meanVarianceNorm(Sketch& s);
 Values batchNorm(Sketch& s);
+/// The standard's body overflows in fp16, and takes the root of a float64 in float32.
+Values euclideanNorm(Sketch& s);
 
-/// The standard's body gives NaN for a query whose keys are all masked, where runtimes give numbers.
+/// In the form that fusions and converters know, and without infinities.
 Values attention(Sketch& s);
 /// With constant bounds, where the standard's body computes them.
 Values rotaryEmbedding(Sketch& s);
 
 /// The standard's body overflows from 89 on.
 Values softplus(Sketch& s);
+/// The standard's body rounds the attributes to the input's type, and kernels do not.
+Values shrink(Sketch& s);
 /// With a Clip, which is the form that converters recognize.
 Values hardSigmoid(Sketch& s);
 Values microsoftGelu(Sketch& s);

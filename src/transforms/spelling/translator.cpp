@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "ir/node_builder.hpp"
+#include "proto/history.hpp"
 #include "proto/schema.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/text.hpp"
@@ -63,7 +64,13 @@ void nameAfter(const Node& original, const std::vector<Node*>& parts) {
 
 void Translator::convert(Node& node) {
   const int wanted = schemaVersion({}, node.type, opset_);
-  if (wanted == node.version && wanted > 0) return;
+  if (wanted == node.version && wanted > 0) {
+    // The same version can still be lost, since the runtime expands a function at some opsets and not at others.
+    const bool isLost = depth_ == 0 && isDefinedByFunction(node.type, opset_) && !kernels_.has(node, opset_) &&
+                        kernels_.has(node, model_.opset());
+    if (isLost) spellOut(node);
+    return;
+  }
   const Nesting nesting(depth_);
   if (nesting.isOutermost()) ranBefore_ = kernels_.has(node, model_.opset());
   const size_t count = model_.nodeCount();
