@@ -55,7 +55,7 @@ Skeleton LossySteps::apply(const Options& options, const Destination& destinatio
 
 Skeleton LossySteps::converted(const Options& options, const CheckPlan& plan, Report& report) {
   const StageEnd lap = [&](std::string_view stage) { stopwatch_.lap(stage); };
-  const Transform safeguard = safeguardAgain(options);
+  const Safeguard safeguard = safeguardAgain(options);
   if (options.precision.type != Precision::Fp16)
     return changePrecision(slimmed_, {}, options, plan, safeguard, report, lap);
   if (!halved_) {

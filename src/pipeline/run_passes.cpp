@@ -7,6 +7,7 @@
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/decoder/cache_buffers.hpp"
+#include "transforms/edit/edits.hpp"
 #include "transforms/edit/facts.hpp"
 #include "transforms/opset/int8_pairs.hpp"
 #include "transforms/opset/lowering.hpp"
@@ -81,7 +82,8 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   PassManager manager(model, settings, stopwatch, std::move(filter));
   manager.verifies |= options.verifyPasses;
   const std::vector<Phase> phases = selectPhases(options);
-  const bool lackedInt8Pairs = lacksInt8Pairs(model);
+  // The edits are done by now, so they may be why pairs are missing.
+  const bool lackedInt8Pairs = !changesInterface(options.edits) && lacksInt8Pairs(model);
   manager.run(phases.at(0));  // before any change of opset: a node that folds away need not be convertible
   if (manager.inlineCallsOfMisfits()) {
     report.notes.emplace_back("Local functions are inlined, since a node in one would fail on the model's shapes.");
@@ -111,16 +113,19 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   }
 }
 
-Transform safeguardAgain(const Options& options) {
-  return {"safeguard", [target = withoutDemands(profileFor(options))](Model& model) {
-            Report discarded;
-            Stopwatch stopwatch(discarded);
-            inferAfresh(model);
-            const Pass safeguard = finalPass(model);
-            const Settings settings{&target};
-            PassManager(model, settings, stopwatch).run({safeguard});
-            return TransformResult();
-          }};
+Safeguard safeguardAgain(const Options& options) {
+  return [target = withoutDemands(profileFor(options))](Model& before) -> Transform {
+    inferAfresh(before);
+    return {"safeguard", [target, safeguard = finalPass(before), lacked = lacksInt8Pairs(before)](Model& model) {
+              Report discarded;
+              Stopwatch stopwatch(discarded);
+              forgetFacts(model);
+              const Settings settings{&target};
+              PassManager manager(model, settings, stopwatch);
+              manager.run({safeguard});
+              return !lacked && lacksInt8Pairs(model) ? manager.apply(addInt8Pairs()) : TransformResult();
+            }};
+  };
 }
 
 }  // namespace onnxslim

@@ -3,7 +3,7 @@
 #include "onnxslim/onnxslim.hpp"
 #include "pipeline/stopwatch.hpp"
 #include "rewrite/rewriter.hpp"
-#include "transforms/transform.hpp"
+#include "transforms/safeguard.hpp"
 
 namespace onnxslim {
 
@@ -12,7 +12,7 @@ namespace onnxslim {
 void runPasses(Model& model, const Options& options, Report& report, Stopwatch& stopwatch,
                Rewriter::Filter filter = {});
 
-/// The last of those passes again, for a later step that inlines functions or changes types.
-Transform safeguardAgain(const Options& options);
+/// The last of those passes again, for a later step that inlines functions, changes types or raises the opset.
+Safeguard safeguardAgain(const Options& options);
 
 }  // namespace onnxslim

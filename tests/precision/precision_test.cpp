@@ -57,12 +57,21 @@ TEST_F(Half, HalvesWeightsAndPortsAndConvertsBack) {
 }
 
 TEST_F(Half, KeepsPortsAndNamedNodesOnRequest) {
-  options.precision = {Precision::Fp16, true, {"Tanh", "Absent"}};
+  options.precision = {Precision::Fp16, true, {"Tanh", "Softmax", "MultiHeadAttention", "ai.onnx.ml.Scaler"}};
   convert(kLayer);
   EXPECT_EQ(outputType(), "float32");
   EXPECT_EQ(report.after.ops["Cast"], 2);
   EXPECT_THAT(kept(), HasSubstr("--keep-fp32 names 'Tanh'"));
-  EXPECT_THAT(warnings(), HasSubstr("'Absent'"));
+}
+
+TEST_F(Half, RefusesToKeepAMisspelledName) {
+  writeText(folder / "in.onnx", R"(<opset_import: ["" : 17]> g (float[N] x) => (float[N] y) { [bend] y = Tanh(x) })");
+  for (const auto& [wrong, right] : {std::pair{"tanh", "'Tanh'"}, {"bent", "'bend'"}, {"other.Tanh", "'Tanh'"}}) {
+    EXPECT_EQ(run(std::string("in.onnx out.onnx --dtype fp16 --keep-fp32 ") + wrong), 1);
+    EXPECT_TRUE(says("'in.onnx': --keep-fp32"));
+    EXPECT_TRUE(says(right));
+    EXPECT_FALSE(std::filesystem::exists(folder / "out.onnx"));
+  }
 }
 
 TEST_F(Half, SamplesAWideImageAtTheRightPlace) {

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "quantize/fixture.hpp"
 
 namespace onnxslim::test {
@@ -20,6 +22,21 @@ class Carriers : public QuantizeTest {
         EXPECT_LT(outcome.after.bytes, outcome.before.bytes / 2);
       }
     }
+  }
+
+  /// The largest error of out.onnx in either branch, relative to the largest result of raw.onnx.
+  double errorOf(RuntimeLevel level) const {
+    double error = 0;
+    for (const int64_t branch : {0, 1}) {
+      const std::vector<NamedTensor> inputs{{"ids", Tensor::list({3, 50, 7})},
+                                            {"c", Tensor::ofIntegers(DataType::Bool, {}, Ints{branch})}};
+      const std::vector<double> wanted = Session::ofFile(folder / "raw.onnx").run(inputs, {"y"})[0][0].numbers();
+      const std::vector<double> got = Session::ofFile(folder / "out.onnx", level).run(inputs, {"y"})[0][0].numbers();
+      const double largest = std::ranges::max(wanted);
+      for (size_t i = 0; i < wanted.size(); ++i)
+        error = std::isfinite(got.at(i)) ? std::max(error, std::abs(got[i] - wanted[i]) / largest) : 1;
+    }
+    return error;
   }
 
   std::string whyKept(const std::string& graph, const Options& options) {
@@ -175,6 +192,64 @@ TEST_F(Carriers, FlagsThatDoNotGoTogetherAreUsageErrors) {
   for (const char* flags : {"--quantize q5", "--block-size 32", "--quantize q4 --block-size 33", "--calibrate",
                             "--fit-size 1MB --quantize q4", "--variants q4 --quantize q4", "--variants q3"}) {
     EXPECT_EQ(run(std::string("raw.onnx out.onnx ") + flags), 2) << flags;
+  }
+}
+
+TEST_F(Carriers, HalfPrecisionIsRightInBranchesAndAtBothLevels) {
+  const std::string graph = R"(g (int64[N] ids, bool c, float[96,64] Table, float[64,64] A, float[64,64] B)
+      => (float[N,96] y) {
+        x = Gather(Table, ids)
+        h = If(c) <then_branch = t () => (float[N,64] a) { a = MatMul(x, A) },
+                   else_branch = e () => (float[N,64] b) { b = MatMul(x, B) }>
+        turned = Transpose(Table)  [head] y = MatMul(h, turned) })";
+  for (const Target target : {Target::Onnx, Target::OnnxRuntime}) {
+    for (const Quantization type : {Q8, Q4}) {
+      for (const std::vector<std::string>& kept : {std::vector<std::string>(), {"head"}}) {
+        Options options = at(type, target);
+        options.precision = {Precision::Fp16, true, kept};
+        EXPECT_EQ(quantized(graph, options).quantization->quantized.size(), 3U);
+        for (const RuntimeLevel level : {RuntimeLevel::Unoptimized, RuntimeLevel::Default}) {
+          EXPECT_LT(errorOf(level), type == Q8 ? 0.03 : 0.3) << printModel(folder / "out.onnx");
+        }
+      }
+    }
+  }
+}
+
+TEST_F(Carriers, TheSafeguardsKnowOfARaisedOpset) {
+  // From opset 17 the runtime fuses this norm with the Cast before it, and then rejects the fused node.
+  const Report norm = quantized(atOpset(14, R"(g (float16[N,64] x, float[64] G, float[64] B, float[64,64] W)
+      => (float[N,64] y) <float two = {2}, float tiny = {1e-5}> {
+        wide = Cast<to = 1>(x)  mean = ReduceMean<axes = [-1]>(wide)  d = Sub(wide, mean)  squares = Pow(d, two)
+        variance = ReduceMean<axes = [-1]>(squares)  sum = Add(variance, tiny)  spread = Sqrt(sum)
+        unit = Div(d, spread)  scaled = Mul(unit, G)  shifted = Add(scaled, B)  y = MatMul(shifted, W) })"),
+                                at(Q4));
+  EXPECT_NO_THROW(Session::ofFile(folder / "out.onnx", RuntimeLevel::Default));
+  EXPECT_GT(cosineOf(norm), 0.97);
+  // From opset 19 some releases miscount this padding.
+  const Report pool = quantized(R"(g (float[N,1,4,64] x, float[64,64] W) => (float[N,1,4,64] y) {
+      p = AveragePool<kernel_shape = [2, 1], pads = [0, 0, 1, 0], count_include_pad = 1>(x)  y = MatMul(p, W) })",
+                                at(Q4));
+  EXPECT_EQ(count(pool, "Pad"), 1U);
+  EXPECT_GT(cosineOf(pool), 0.97);
+}
+
+TEST_F(Carriers, AMisspelledNameToKeepIsAnError) {
+  put("raw.onnx", kTwoLayers);
+  EXPECT_TRUE(fails("raw.onnx out.onnx --quantize q8 --keep-float Matmul", 1, "did you mean 'MatMul'"));
+  EXPECT_FALSE(exists("out.onnx"));
+  EXPECT_EQ(run("raw.onnx out.onnx --quantize q8 --keep-float Conv"), 0) << printed;
+}
+
+TEST_F(Carriers, NamesToKeepReachIntoFunctions) {
+  put("raw.onnx", R"(<opset_import: ["" : 17, "other" : 1]>
+      g (float[N,64] x, float[64,64] A, float[64,64] B) => (float[N,64] y) {
+        [first] h = other.F(x, A)  [second] y = other.F(h, B) }
+      <domain: "other", opset_import: ["" : 17]> F (a, w) => (b) {
+        [product] p = MatMul(a, w)  t = Tanh(p)  s = Sin(t)  c = Cos(s)  b = Add(c, p) })");
+  for (const std::string type : {"", " --dtype fp16"}) {
+    const Json outcome = result("raw.onnx out.onnx --quantize q8 --keep-float first/product" + type);
+    EXPECT_EQ(outcome["quantization"]["quantized"].size(), 1U) << type;
   }
 }
 

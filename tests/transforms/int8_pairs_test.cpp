@@ -37,9 +37,26 @@ TEST(Int8Pairs, AreAddedOnlyWhereWeWouldCauseTheFault) {
   EXPECT_EQ(slimmed(afterDequantize(13, "uint8", reshape), 21).after.nodes, 3);
   EXPECT_EQ(slimmed(afterDequantize(13, "int8", reshape), 20).after.nodes, 3);
   EXPECT_EQ(slimmed(afterDequantize(21, "int8", reshape), 21).after.nodes, 3);
-  const Report overflowing = slimmed(afterDequantize(13, "int8", reshape, "1e38"), 21);
-  EXPECT_EQ(overflowing.after.nodes, 3);
-  EXPECT_THAT(overflowing.warnings, testing::ElementsAre(testing::HasSubstr("only with its optimizations off")));
+}
+
+TEST(Int8Pairs, GiveWayToACopyWhereTheyWouldChangeValues) {
+  const Slimmed slimmed = slimSoundly(afterDequantize(13, "int8", "y = Reshape(d, flat)", "1e38"), {.opset = 21});
+  EXPECT_EQ(slimmed.count("QuantizeLinear"), 1U);
+  EXPECT_EQ(slimmed.count("Sum"), 1U);
+  EXPECT_THAT(slimmed.report.warnings, testing::IsEmpty());
+}
+
+TEST(Int8Pairs, AreAddedWhereAnEditCausesTheFault) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", afterDequantize(21, "int8",
+                                                 "r = Reshape(d, flat)  p = QuantizeLinear(r, scale, zero) "
+                                                 "y = DequantizeLinear(p, scale, zero)"));
+  Options options;
+  options.edits.outputs = {{"r"}};
+  slim(folder / "raw.onnx", folder / "slim.onnx", options);
+  const Tensor x = Tensor::ofNumbers(DataType::Float, {1, 1, 2, 2}, std::vector{1.1, 0.0, -2.0, -7.4});
+  const Session session = Session::ofFile(folder / "slim.onnx", RuntimeLevel::Default);
+  EXPECT_THAT(session.run({{"x", x}}, {"r"})[0][0].numbers(), testing::ElementsAre(1, 0, -2, -7.5));
 }
 
 }  // namespace

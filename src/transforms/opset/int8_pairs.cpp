@@ -45,6 +45,14 @@ void addPairAfter(Model& model, Node& carrier, const Node& source) {
   for (const Use& use : readers) use.node->setInput(use.index, &restored);
 }
 
+/// The runtime carries no pair past a Sum.
+void addCopyBefore(Model& model, Node& carrier) {
+  Value& restored = *carrier.input(0);
+  Value& copy = NodeBuilder::beside(model, carrier).add(Op::Sum, {&restored}, {}, restored.name + "_copy");
+  copy.fact = restored.fact;
+  carrier.setInput(0, &copy);
+}
+
 size_t addMissingPairs(Model& model) {
   size_t added = 0;
   if (model.opset() < kFirstOpsetWithInt8Fault) return 0;
@@ -52,9 +60,13 @@ size_t addMissingPairs(Model& model) {
     const std::vector<Node*> nodes = graph.sort();  // in this order, a new pair is carried on down a chain
     for (Node* node : nodes) {
       const Node* source = carriedPast(*node);
-      if (source == nullptr || !survivesRoundTrip(*source)) continue;
-      addPairAfter(model, *node, *source);
-      ++added;
+      if (source == nullptr) continue;
+      if (survivesRoundTrip(*source)) {
+        addPairAfter(model, *node, *source);
+        ++added;
+      } else {
+        addCopyBefore(model, *node);
+      }
     }
     graph.sort();
   });
@@ -78,11 +90,6 @@ Transform addInt8Pairs() {
             if (const size_t added = addMissingPairs(model)) {
               result.notes.push_back("Added Quantize/Dequantize pairs that change no value (" + std::to_string(added) +
                                      "); from opset 21, ONNX Runtime does not load this int8 model without them.");
-            }
-            if (lacksInt8Pairs(model)) {
-              result.warnings.emplace_back(
-                  "ONNX Runtime may load the result only with its optimizations off: from opset 21 it "
-                  "fails on a reshaped int8 tensor, and this one's scale allows no exact way around that");
             }
             return result;
           }};

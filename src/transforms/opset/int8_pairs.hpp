@@ -10,7 +10,8 @@ namespace onnxslim {
 /// Whether the runtime would add such a pair to this model.
 bool lacksInt8Pairs(Model& model);
 
-/// Adds those pairs where they change no value, and warns if any is still missing. The facts must be up to date.
+/// Adds those pairs. Where one would change values, a copy keeps the runtime from adding it. The facts must be up to
+/// date.
 Transform addInt8Pairs();
 
 }  // namespace onnxslim

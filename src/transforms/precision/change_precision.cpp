@@ -26,7 +26,7 @@ struct Converted {
 class PrecisionChange {
  public:
   PrecisionChange(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan,
-                  const Transform& safeguard, Report& report, const StageEnd& onStageEnd)
+                  const Safeguard& safeguard, Report& report, const StageEnd& onStageEnd)
       : slimmed_(std::move(slimmed)),
         kept_(std::move(kept)),
         options_(options),
@@ -73,8 +73,8 @@ class PrecisionChange {
   void findExemptions() {
     exemptions_ = precision::exemptPorts(options_);
     if (!halves()) return;
+    kept_.requireKnown("--keep-fp32");
     for (const auto& [name, nodes] : kept_.groups()) {
-      if (nodes.empty()) report_.warnings.push_back("--keep-fp32: no node has the type or name " + quote(name));
       for (const Node* node : nodes) exemptions_.nodes.emplace(node->id, "--keep-fp32 names " + quote(name));
     }
   }
@@ -82,7 +82,7 @@ class PrecisionChange {
   Converted convert(Model& model, const std::optional<precision::Ranges>& ranges, const Exemptions& exemptions) const {
     Outcome outcome;
     applyTransform(ranges ? convertToHalf(*ranges, exemptions, outcome) : convertToSingle(exemptions, outcome), model);
-    applyTransform(safeguard_, model);
+    applyTransform(safeguard_(model), model);
     Converted result{exportModel(model, options_.inferShapes), std::move(outcome)};
     onStageEnd_("convert");
     return result;
@@ -166,7 +166,7 @@ class PrecisionChange {
   NamedNodes kept_;
   const Options& options_;
   const CheckPlan& plan_;
-  const Transform& safeguard_;
+  const Safeguard& safeguard_;
   Report& report_;
   const StageEnd& onStageEnd_;
   /// `slimmed_`, imported and inferred.
@@ -180,7 +180,7 @@ class PrecisionChange {
 }  // namespace
 
 Skeleton changePrecision(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan,
-                         const Transform& safeguard, Report& report, const StageEnd& onStageEnd) {
+                         const Safeguard& safeguard, Report& report, const StageEnd& onStageEnd) {
   if (const std::string why = whyOpaque(slimmed); !why.empty()) throw Error(why);
   return PrecisionChange(std::move(slimmed), std::move(kept), options, plan, safeguard, report, onStageEnd).run();
 }

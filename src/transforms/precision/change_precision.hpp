@@ -3,7 +3,7 @@
 #include "check/check_plan.hpp"
 #include "onnxslim/onnxslim.hpp"
 #include "transforms/precision/named_nodes.hpp"
-#include "transforms/transform.hpp"
+#include "transforms/safeguard.hpp"
 
 namespace onnxslim {
 
@@ -15,6 +15,6 @@ using StageEnd = std::function<void(std::string_view stage)>;
 /// `kept` must have followed the model that `slimmed` was exported from. `safeguard` is applied to each conversion.
 /// Errors do not name the file.
 Skeleton changePrecision(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan,
-                         const Transform& safeguard, Report& report, const StageEnd& onStageEnd);
+                         const Safeguard& safeguard, Report& report, const StageEnd& onStageEnd);
 
 }  // namespace onnxslim

@@ -1,9 +1,16 @@
 #include "transforms/precision/named_nodes.hpp"
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "ir/walks.hpp"
+#include "onnxslim/error.hpp"
+#include "proto/history.hpp"
+#include "proto/schema.hpp"
+#include "support/nearest_names.hpp"
+#include "support/text.hpp"
+#include "transforms/edit/inline.hpp"
 
 namespace onnxslim {
 namespace {
@@ -39,7 +46,48 @@ void addNestedNodes(std::vector<Node*>& nodes) {
   nodes.insert(nodes.end(), nested.begin(), nested.end());
 }
 
+std::string typeWithDomain(const Node& node) {
+  return (node.domain.empty() ? "ai.onnx" : node.domain) + "." + node.type;
+}
+
+void addNamesBelow(Graph& graph, std::set<std::string>& names) {
+  for (const Node* node : nodesBelow(graph)) names.insert({node->name, node->type, typeWithDomain(*node)});
+  names.erase("");
+}
+
 }  // namespace
+
+bool isNamed(const Node& node, const std::string& name) {
+  return !name.empty() && (node.name == name || node.type == name || typeWithDomain(node) == name);
+}
+
+std::set<std::string> namesOfNodes(Model& model) {
+  std::set<std::string> names;
+  addNamesBelow(*model.graph, names);
+  if (model.functions.empty()) return names;
+  const ModelClone inlined = model.clone();
+  applyTransform(inlineFunctions(), *inlined.model);
+  addNamesBelow(*inlined.model->graph, names);
+  return names;
+}
+
+bool isOperatorType(const std::string& name) {
+  const size_t dot = name.rfind('.');
+  const std::string type = dot == std::string::npos ? name : name.substr(dot + 1);
+  return std::ranges::any_of(std::array{"ai.onnx", "ai.onnx.ml", "com.microsoft"}, [&](std::string_view written) {
+    const std::string domain(canonicalDomain(written));
+    if (dot != std::string::npos && std::string_view(name).substr(0, dot) != written) return false;
+    return (domain.empty() ? !versionsOf(type).empty()
+                           : schemaVersion(domain, type, newestOpset(domain).value_or(1)) > 0) ||
+           findOp(domain, type, 1, Op::Foreign) != Op::Foreign;
+  });
+}
+
+void requireSpelledRight(std::string_view flag, const std::string& name, const std::set<std::string>& known) {
+  if (known.contains(name) || isOperatorType(name)) return;
+  throw Error(std::string(flag) + " takes operator types and node names, and no node has " + quote(name) +
+              ", so correct it or leave it out" + didYouMean(name, std::vector(known.begin(), known.end())));
+}
 
 NamedNodes::NamedNodes(const std::vector<std::string>& names, std::shared_ptr<Model> model) {
   if (names.empty()) return;
@@ -61,12 +109,16 @@ void NamedNodes::moveTo(std::shared_ptr<Model> reread) {
   addMatches();
 }
 
+void NamedNodes::requireKnown(std::string_view flag) const {
+  for (const Group& group : groups_) requireSpelledRight(flag, group.name, known_);
+}
+
 void NamedNodes::addMatches() {
+  known_.merge(namesOfNodes(*model_));
   const std::vector<Node*> all = nodesBelow(*model_->graph);
   for (Group& group : groups_) {
-    if (group.name.empty()) continue;  // it would match every node that has no name
     std::ranges::copy_if(all, std::back_inserter(group.nodes),
-                         [&](const Node* node) { return node->type == group.name || node->name == group.name; });
+                         [&](const Node* node) { return isNamed(*node, group.name); });
     addNestedNodes(group.nodes);
     std::ranges::sort(group.nodes, {}, &Node::id);
     group.nodes.erase(std::ranges::unique(group.nodes).begin(), group.nodes.end());

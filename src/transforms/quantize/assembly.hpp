@@ -2,7 +2,7 @@
 
 #include "proto/skeleton.hpp"
 #include "transforms/quantize/rounding.hpp"
-#include "transforms/transform.hpp"
+#include "transforms/safeguard.hpp"
 
 namespace onnxslim::quantize {
 
@@ -20,6 +20,7 @@ struct Assembled {
 };
 
 /// A copy of the model in which the weights have their chosen forms, with the opset that those need.
-Assembled assemble(Model& model, const std::vector<Weight>& weights, const Plan& plan, const Options& options);
+Assembled assemble(Model& model, const std::vector<Weight>& weights, const Plan& plan, const Options& options,
+                   const Safeguard& safeguard);
 
 }  // namespace onnxslim::quantize

@@ -41,7 +41,7 @@ class BlockCarrier {
       case Op::MsAttention:
         return site.replaceResult(attention(site));
       default:
-        return site.replaceLookup([&](Value* indices, size_t /*rank*/) { return rowsAt(site, indices); });
+        return site.replaceLookup([&](Value* indices, size_t rank) { return rowsAt(site, indices, rank); });
     }
   }
 
@@ -51,21 +51,31 @@ class BlockCarrier {
 
   Tensor storedCodes(const Tensor& codes) const {
     const Tensor blocks = packedInBlocks(codes, weight_.depthAxis, form_.bits, *form_.blockSize);
-    return weight_.hasReader(Reader::Kind::Product) ? blocks : blocks.reshaped(tableDims());
+    return form_.bits == 8 || weight_.hasReader(Reader::Kind::Product) ? blocks : blocks.reshaped(tableDims());
   }
 
   Tensor channelFirst(const Tensor& scales) const {
     return weight_.depthAxis == 1 ? scales : viewed(scales, View::whole(scales.dims()).permuted({1, 0}));
   }
 
+  bool hasSingleScales() const { return form_.scaleType(weight_) == DataType::Float; }
+  /// The type in which an operator on blocks computes: the wider of the reader's and that of the scales.
+  DataType typeAt(const Site& site) const { return hasSingleScales() ? DataType::Float : site.reader().type; }
+  Value* scalesAt(const Site& site) const {
+    return hasSingleScales() ? scales_ : site.asReaderType(scales_, DataType::Float16);
+  }
+
+  /// The integer kernel rounds the data to 8 bits in the same blocks, which is far faster. It gives wrong numbers
+  /// unless its scales are float32 constants: the CPU provider casts fp16 ones after the kernel has looked for them.
   Value* multiply(const Site& site, Value* data) const {
-    constexpr int64_t kInt8Arithmetic = 4;  // the data is rounded to 8 bits in the same blocks, which is far faster
-    return site.add(Op::MsMatMulNBits, {data, codes_, site.asReaderType(scales_, weight_.scaleType())},
-                    {{"K", weight_.depth()},
-                     {"N", weight_.channels()},
-                     {"bits", int64_t{form_.bits}},
-                     {"block_size", int64_t{*form_.blockSize}},
-                     {"accuracy_level", kInt8Arithmetic}});
+    constexpr int64_t kInt8Arithmetic = 4;
+    Attributes attributes{{"K", weight_.depth()},
+                          {"N", weight_.channels()},
+                          {"bits", int64_t{form_.bits}},
+                          {"block_size", int64_t{*form_.blockSize}}};
+    if (hasSingleScales()) attributes.push_back({"accuracy_level", kInt8Arithmetic});
+    if (typeAt(site) != site.reader().type) data = site.cast(data, typeAt(site));
+    return site.asReaderType(site.add(Op::MsMatMulNBits, {data, codes_, scalesAt(site)}, attributes), typeAt(site));
   }
 
   /// The bias gets an Add of its own: the runtime joins the two for each provider whose kernel takes a bias.
@@ -100,12 +110,24 @@ class BlockCarrier {
     return site.add(Op::MsMultiHeadAttention, inputs, attributes);
   }
 
-  Value* rowsAt(const Site& site, Value* indices) const {
+  Value* rowsOfNibbles(const Site& site, Value* indices) const {
     Value* table = codes_->constant->rank() == 2 ? codes_ : site.add(Op::Reshape, {codes_, site.list(tableDims())});
-    Attributes attributes{{"block_size", int64_t{*form_.blockSize}}};
-    if (form_.bits != 4) attributes.push_back({"bits", int64_t{form_.bits}});
-    Value* rows = site.add(Op::MsGatherBlockQuantized,
-                           {table, indices, site.asReaderType(scales_, weight_.scaleType())}, attributes);
+    return site.add(Op::MsGatherBlockQuantized, {table, indices, scalesAt(site)},
+                    {{"block_size", int64_t{*form_.blockSize}}});
+  }
+
+  /// In standard operators, since GatherBlockQuantized takes 8 bits only in later releases than MatMulNBits does.
+  Value* rowsOfBytes(const Site& site, Value* indices, size_t rank) const {
+    constexpr double kCodeOfZero = 128;
+    Value* codes = site.cast(site.add(Op::Gather, {codes_, indices}), typeAt(site));
+    Value* steps = site.add(Op::Sub, {codes, site.constant(Tensor::scalar(typeAt(site), kCodeOfZero))});
+    Value* scales = site.add(Op::Unsqueeze, {site.add(Op::Gather, {scalesAt(site), indices}), site.list({-1})});
+    return site.joinRows(site.add(Op::Mul, {steps, scales}), rank, filledDepth());
+  }
+
+  Value* rowsAt(const Site& site, Value* indices, size_t rank) const {
+    Value* rows = site.asReaderType(form_.bits == 8 ? rowsOfBytes(site, indices, rank) : rowsOfNibbles(site, indices),
+                                    typeAt(site));
     if (filledDepth() == weight_.depth()) return rows;
     return site.add(Op::Slice, {rows, site.list({0}), site.list({weight_.depth()}), site.list({-1})});
   }

@@ -32,6 +32,12 @@ Form bestForm(const Weight& weight, int bits, std::optional<int> blockSize, cons
 
 }  // namespace
 
+DataType Form::scaleType(const Weight& weight) const {
+  // At 8 bits, ONNX Runtime 1.22 has only the integer kernel of MatMulNBits, and that one needs float32 scales.
+  if (carrier == Carrier::Blocks && bits == 8 && weight.hasReader(Reader::Kind::Product)) return DataType::Float;
+  return std::ranges::count(weight.readers, DataType::Float16, &Reader::type) > 0 ? DataType::Float16 : DataType::Float;
+}
+
 std::variant<Form, std::string> formOf(const Weight& weight, int bits, std::optional<int> blockSize,
                                        const Profile& target) {
   const Form form = bestForm(weight, bits, blockSize, target);
@@ -49,7 +55,7 @@ uint64_t storedBytes(const Weight& weight, const Form& form) {
   const int64_t blocks = weight.channels() * form.blocksPerChannel(weight);
   const int64_t codes = form.carrier == Carrier::Blocks ? blocks * *form.blockSize : weight.matrix.count();
   return static_cast<uint64_t>(ceilDivide(codes * form.bits, 8)) +
-         static_cast<uint64_t>(blocks) * bytesOf(weight.scaleType());
+         static_cast<uint64_t>(blocks) * bytesOf(form.scaleType(weight));
 }
 
 int opsetFor(const Weight& weight, const Form& form) {
@@ -58,7 +64,7 @@ int opsetFor(const Weight& weight, const Form& form) {
   constexpr int kWithBlocks = 21;
   if (form.carrier != Carrier::Dequantize) return kWithChannelScales;
   if (form.blockSize) return kWithBlocks;
-  return weight.scaleType() == DataType::Float16 ? kWithHalfScales : kWithChannelScales;
+  return form.scaleType(weight) == DataType::Float16 ? kWithHalfScales : kWithChannelScales;
 }
 
 }  // namespace onnxslim::quantize

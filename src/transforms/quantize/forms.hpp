@@ -13,7 +13,7 @@ enum class Carrier : uint8_t {
   Dequantize,
   /// The same, but spelled as Cast and Mul, which the consumer folds into a float weight as it loads the model.
   Cast,
-  /// MatMulNBits and GatherBlockQuantized in place of the readers.
+  /// MatMulNBits and, at 4 bits, GatherBlockQuantized in place of the readers.
   Blocks,
 };
 
@@ -27,6 +27,8 @@ struct Form {
 
   int64_t blockLength(const Weight& weight) const { return blockSize ? *blockSize : weight.depth(); }
   int64_t blocksPerChannel(const Weight& weight) const { return ceilDivide(weight.depth(), blockLength(weight)); }
+  /// The narrowest type in which a reader computes with the weight.
+  DataType scaleType(const Weight& weight) const;
 };
 
 /// The form that the weight gets at this width or, if it has none that is smaller than its floats, the reason.

@@ -7,6 +7,7 @@
 #include "ir/walks.hpp"
 #include "proto/import.hpp"
 #include "rewrite/dead_code.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
 #include "transforms/edit/inline.hpp"
@@ -31,13 +32,11 @@ bool hasWeightInFunction(Model& model) {
   });
 }
 
-void inlineForWeights(Model& model, const QuantizeOptions& options, KeptWeights& kept, Report& report) {
-  applyTransform(inlineFunctions(), model);
-  eraseDead(model);
-  report.notes.emplace_back("Local functions are inlined, so that their weights can be quantized.");
+/// Inlining brings up nodes that the names could not reach before.
+void keepWeightsOfInlined(Model& model, const std::vector<std::string>& names, KeptWeights& kept) {
   for (const Node* node : nodesBelow(*model.graph)) {
-    for (const std::string& name : options.keepFloat) {
-      if (node->type == name) keepWeightsOf(*node, name, kept);
+    for (const std::string& name : names) {
+      if (isNamed(*node, name)) keepWeightsOf(*node, name, kept);
     }
   }
 }
@@ -75,7 +74,7 @@ std::string summaryOf(const QuantizeReport& report) {
 }  // namespace quantize
 
 Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Options& options, const CheckPlan& check,
-                       const Transform& safeguard, const SizeOfModel& sizeOf, Report& report) {
+                       const Safeguard& safeguard, const SizeOfModel& sizeOf, Report& report) {
   using namespace quantize;  // NOLINT(google-build-using-namespace): nearly every line needs it
   const QuantizeOptions& wanted = options.quantize;
   if (wanted.blockSize && std::ranges::count(kBlockSizes, *wanted.blockSize) == 0)
@@ -83,19 +82,22 @@ Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Opti
   if (const std::string why = whyOpaque(finished); !why.empty()) throw Error(why);
   const std::unique_ptr<Model> model = importModel(std::move(finished), options.mutableInitializers).model;
   if (hasWeightInFunction(*model)) {
-    inlineForWeights(*model, wanted, kept, report);
-    applyTransform(safeguard, *model);
+    applyTransform(inlineFunctions(), *model);
+    eraseDead(*model);
+    applyTransform(safeguard(*model), *model);
+    report.notes.emplace_back("Local functions are inlined, so that their weights can be quantized.");
   }
+  keepWeightsOfInlined(*model, wanted.keepFloat, kept);
   Inference(*model).run();
   const Listing listing = listWeights(*model, kept);
 
   Planner planner(*model, listing.weights, options, check);
   const SizeOfPlan sizeOfPlan = [&](const Plan& plan) {
-    return sizeOf(assemble(*model, listing.weights, plan, options).skeleton);
+    return sizeOf(assemble(*model, listing.weights, plan, options, safeguard).skeleton);
   };
   const Plan plan = wanted.fitSize ? planner.fitting(*wanted.fitSize, sizeOfPlan)
                                    : planner.uniform(wanted.type == Quantization::Q4 ? 4 : 8);
-  Assembled result = assemble(*model, listing.weights, plan, options);
+  Assembled result = assemble(*model, listing.weights, plan, options, safeguard);
   planner.remarks().addTo(report);
   result.remarks.addTo(report);
 
@@ -112,12 +114,13 @@ Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Opti
   return std::move(result.skeleton);
 }
 
-quantize::KeptWeights weightsOf(NamedNodes named, const Skeleton& slimmed, const Options& options, Report& report) {
+quantize::KeptWeights weightsOf(NamedNodes named, const Skeleton& slimmed, const Options& options,
+                                const Report& report) {
   quantize::KeptWeights kept;
   if (named.groups().empty()) return kept;
   named.moveTo(importModel(deepCopy(slimmed), options.mutableInitializers).model);
+  withContext(cannot("quantize", report.before.path), [&] { named.requireKnown("--keep-float"); });
   for (const auto& [name, nodes] : named.groups()) {
-    if (nodes.empty()) report.warnings.push_back("--keep-float: no node has the type or name " + quote(name));
     for (const Node* node : nodes) quantize::keepWeightsOf(*node, name, kept);
   }
   return kept;

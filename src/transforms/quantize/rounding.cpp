@@ -153,7 +153,7 @@ double scaleFor(float extreme, int bits, DataType type) {
 
 std::optional<Tensor> measureScales(const Weight& weight, const Form& form) {
   const Grid grid(weight, form);
-  const DataType type = weight.scaleType();
+  const DataType type = form.scaleType(weight);
   const double limit = largestFinite(type) * 0.99;  // a scale may be rounded up
   const Ints dims{grid.scaleRows, grid.scaleColumns};
   const int64_t numbersPerScaleRow = grid.blockHeight * grid.columns;

@@ -9,7 +9,7 @@ namespace onnxslim::quantize {
 struct Rounded {
   /// int8 at either width, with the dims and the order of `Weight::matrix`. From -8 to 7, or from -127 to 127.
   Tensor codes;
-  /// Of the weight's `scaleType`, and never 0. The dims are those of the codes, with the blocks in place of the depth.
+  /// Of the form's `scaleType`, and never 0. The dims are those of the codes, with the blocks in place of the depth.
   Tensor scales;
 };
 

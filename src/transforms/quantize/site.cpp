@@ -12,12 +12,18 @@ Values Site::split(Value* whole, const Ints& widths) const {
   return split.outputs;
 }
 
+Value* Site::joinRows(Value* rows, size_t rank, int64_t length) const {
+  Ints shape(rank, 0);
+  shape.push_back(length);
+  return add(Op::Reshape, {rows, list(shape)});
+}
+
 Value* Site::cast(Value* value, DataType type) const {
   return add(Op::Cast, {value}, {{"to", static_cast<int64_t>(type)}});
 }
 
-Value* Site::asReaderType(Value* scales, DataType stored) const {
-  return stored == reader_.type ? scales : cast(scales, reader_.type);
+Value* Site::asReaderType(Value* value, DataType type) const {
+  return type == reader_.type ? value : cast(value, reader_.type);
 }
 
 void Site::replaceResult(Value* result) const {

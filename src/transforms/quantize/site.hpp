@@ -20,11 +20,13 @@ class Site {
   Value* add(Op op, Values inputs, Attributes attributes = {}) const;
   /// The outputs of a Split into these widths along the last axis.
   Values split(Value* whole, const Ints& widths) const;
+  /// Rows of this length that come after `rank` other axes, each in one piece.
+  Value* joinRows(Value* rows, size_t rank, int64_t length) const;
   Value* cast(Value* value, DataType type) const;
   Value* constant(const Tensor& small) const { return &model_.sharedConstant(small); }
   Value* list(const Ints& numbers) const { return constant(Tensor::list(numbers)); }
-  /// The scales in the type that the reader computes in.
-  Value* asReaderType(Value* scales, DataType stored) const;
+  /// A value of this type, in the type that the reader computes in.
+  Value* asReaderType(Value* value, DataType type) const;
 
   /// Gives the readers of the node's result this value.
   void replaceResult(Value* result) const;

@@ -77,37 +77,36 @@ class StandardCarrier {
   Value* dequantize(const Site& site, Value* codes, Value* scales, int64_t axis) const {
     Attributes attributes{{"axis", axis}};
     if (form_.blockSize) attributes.push_back({"block_size", int64_t{*form_.blockSize}});
-    return site.add(Op::DequantizeLinear, {codes, site.asReaderType(scales, weight_.scaleType())}, attributes);
+    return site.add(Op::DequantizeLinear, {codes, site.asReaderType(scales, form_.scaleType(weight_))}, attributes);
   }
 
   Value* castAndScale(const Site& site, Value* codes, Value* scales) const {
-    return site.add(Op::Mul, {site.cast(codes, site.reader().type), site.asReaderType(scales, weight_.scaleType())});
+    return site.add(Op::Mul,
+                    {site.cast(codes, site.reader().type), site.asReaderType(scales, form_.scaleType(weight_))});
   }
 
-  /// Rows of a table that come after `rank` other axes, each in one piece.
-  Value* joinRows(const Site& site, Value* rows, size_t rank) const {
-    Ints shape(rank, 0);
-    shape.push_back(weight_.depth());
-    return site.add(Op::Reshape, {rows, site.list(shape)});
-  }
-
-  /// Those rows as int8.
+  /// Rows of a table that come after `rank` other axes, as int8.
   Value* unpack(const Site& site, Value* rows, size_t rank) const {
     if (form_.bits == 8) return rows;
-    return joinRows(site, site.add(Op::Gather, {site.constant(codesOfEachByte()), site.cast(rows, DataType::Int32)}),
-                    rank);
+    return site.joinRows(site.add(Op::Gather, {site.constant(codesOfEachByte()), site.cast(rows, DataType::Int32)}),
+                         rank, weight_.depth());
+  }
+
+  /// ONNX Runtime fuses a DequantizeLinear and a product into a MatMulNBits of integers, unless the axis is negative.
+  /// That kernel is wrong in fp16, and does not load with a weight of an outer graph.
+  bool mayBeFused(const Site& site) const {
+    const auto isHere = [&](const Reader& reader) { return reader.node->graph == site.node().graph; };
+    return site.reader().type == DataType::Float &&
+           (site.node().graph->owner == nullptr || std::ranges::all_of(weight_.readers, isHere));
   }
 
   /// A table is turned before it is dequantized, since runtimes then do that only once.
   Value* depthFirstWeight(const Site& site) const {
     const auto turn = [&](Value* matrix) { return site.add(Op::Transpose, {matrix}, {{"perm", Ints{1, 0}}}); };
-    if (isCastTable()) return turn(joinRows(site, castAndScale(site, codes_, scales_), 1));
-    // ONNX Runtime cannot load a product that it fuses with a weight of an outer graph. It fuses no negative axis.
-    const auto isHere = [&](const Reader& reader) { return reader.node->graph == site.node().graph; };
-    const bool mayBeOuter = site.node().graph->owner != nullptr && !std::ranges::all_of(weight_.readers, isHere);
+    if (isCastTable()) return turn(site.joinRows(castAndScale(site, codes_, scales_), 1, weight_.depth()));
     return dequantize(site, isTable_ ? turn(unpack(site, codes_, 1)) : codes_,
                       isTable_ && form_.blockSize ? turn(scales_) : scales_,
-                      (mayBeOuter ? 0 : std::ssize(dims())) - (form_.blockSize ? 2 : 1));
+                      (mayBeFused(site) ? std::ssize(dims()) : 0) - (form_.blockSize ? 2 : 1));
   }
 
   Value* kernel(const Site& site) const {
@@ -117,7 +116,7 @@ class StandardCarrier {
   Value* rowsAt(const Site& site, Value* indices, size_t rank) const {
     Value* codes = unpack(site, site.add(Op::Gather, {codes_, indices}), rank);
     Value* scales = site.add(Op::Gather, {scales_, indices});
-    if (isCastTable()) return joinRows(site, castAndScale(site, codes, scales), rank);
+    if (isCastTable()) return site.joinRows(castAndScale(site, codes, scales), rank, weight_.depth());
     if (form_.blockSize) return dequantize(site, codes, scales, static_cast<int64_t>(rank));
     // Without blocks, the scales of a DequantizeLinear vary along one axis only.
     return castAndScale(site, codes, site.add(Op::Unsqueeze, {scales, site.list({-1})}));

@@ -161,10 +161,6 @@ void keepSmallestConvolutions(Listing& listing) {
 
 bool Weight::hasReader(Kind kind) const { return std::ranges::count(readers, kind, &Reader::kind) > 0; }
 
-DataType Weight::scaleType() const {
-  return std::ranges::count(readers, DataType::Float16, &Reader::type) > 0 ? DataType::Float16 : DataType::Float;
-}
-
 bool isLargeWeight(const Tensor& tensor) { return isFloatMatrix(tensor) && tensor.count() >= kFewestNumbers; }
 
 const Value* constantBehind(const Value& value) {

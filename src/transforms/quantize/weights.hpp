@@ -40,8 +40,6 @@ struct Weight {
   int64_t depth() const { return matrix.dims()[depthAxis]; }
   int64_t channels() const { return matrix.dims()[1 - depthAxis]; }
   bool hasReader(Reader::Kind kind) const;
-  /// The narrowest type that a reader takes it in.
-  DataType scaleType() const;
 };
 
 /// Why each weight must stay float, by the name of its constant.

@@ -65,7 +65,7 @@ class StripRounder {
         moments_(moments),
         blockLength_(form.blockLength(weight)),
         bits_(form.bits),
-        scaleType_(weight.scaleType()),
+        scaleType_(form.scaleType(weight)),
         scales_(form.blocksPerChannel(weight), numbers_.cols()),
         codes_(numbers_.rows(), numbers_.cols()) {
     for (Eigen::Index block = 0; block < scales_.rows(); ++block) chooseScales(block);
@@ -190,7 +190,7 @@ Rounded roundWithCompensation(const Weight& weight, const Form& form, const Mome
   Ints scaleDims = weight.matrix.dims();
   scaleDims[weight.depthAxis] = form.blocksPerChannel(weight);
   Spill codes(weight.matrix.count());
-  Spill scales(storageBytes(weight.scaleType(), scaleDims).value());
+  Spill scales(storageBytes(form.scaleType(weight), scaleDims).value());
   const auto roundStrip = [&](int64_t first, int64_t count) {
     const StripRounder rounder(isDepthFirst ? readPart(weight.matrix, 0, depth, first, count)
                                             : Matrix(readPart(weight.matrix, first, count, 0, depth).transpose()),
@@ -200,7 +200,7 @@ Rounded roundWithCompensation(const Weight& weight, const Form& form, const Mome
                    : writePart(part.transpose(), type, first, 0, part.rows(), spill);
     };
     store(rounder.codes(), DataType::Int8, codes);
-    store(rounder.scales(), weight.scaleType(), scales);
+    store(rounder.scales(), form.scaleType(weight), scales);
   };
   constexpr int64_t kChannelsPerTurn = 32 * kStripSize;
   for (int64_t start = 0; start < channels; start += kChannelsPerTurn) {
@@ -209,7 +209,7 @@ Rounded roundWithCompensation(const Weight& weight, const Form& form, const Mome
                [&](int64_t first, int64_t end) { roundStrip(start + first, end - first); });
   }
   return {{DataType::Int8, weight.matrix.dims(), std::move(codes).finish()},
-          {weight.scaleType(), scaleDims, std::move(scales).finish()}};
+          {form.scaleType(weight), scaleDims, std::move(scales).finish()}};
 }
 
 }  // namespace onnxslim::quantize
