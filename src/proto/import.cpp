@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory_resource>
 #include <set>
+#include <unordered_set>
 
 #include "onnxslim/error.hpp"
 #include "proto/attributes.hpp"
@@ -42,6 +43,33 @@ Port decodePort(onnx::ValueInfoProto info) {
   info.clear_name();
   port.annotation = info.SerializeAsString();
   return port;
+}
+
+/// Whether the initializers among the graph's inputs are its weights, as in old exports, and not defaults that are
+/// meant to be fed. A later tool may have added a few that are not listed, and some exporters keep weights in Constant
+/// nodes.
+bool listsWeightsAsInputs(const onnx::GraphProto& graph, const std::vector<Tensor>& tensors) {
+  struct Tally {
+    size_t count = 0;
+    uint64_t bytes = 0;
+  };
+  const auto add = [](Tally& tally, const Tensor& tensor) {
+    tally = {tally.count + 1, tally.bytes + tensor.byteSize()};
+  };
+  Tally listed;
+  Tally others;
+  std::unordered_set<std::string_view> inputs;
+  for (const onnx::ValueInfoProto& input : graph.input()) inputs.insert(input.name());
+  for (const onnx::TensorProto& stub : graph.initializer()) {
+    const Tensor* tensor = tensorOf(stub, tensors);
+    if (tensor != nullptr) add(inputs.contains(stub.name()) ? listed : others, *tensor);
+  }
+  for (const onnx::NodeProto& node : graph.node()) {
+    const bool holdsTensor = node.op_type() == "Constant" && node.attribute_size() == 1 && node.attribute(0).has_t();
+    const Tensor* tensor = holdsTensor ? tensorOf(node.attribute(0).t(), tensors) : nullptr;
+    if (tensor != nullptr && tensor->count() > 1 && tensor->type() != DataType::Int64) add(others, *tensor);
+  }
+  return others.count == 0 || (listed.count > others.count && listed.bytes > others.bytes);
 }
 
 struct Scope {
@@ -163,7 +191,10 @@ class Importer {
 
   void decodeInputsAndWeights(onnx::GraphProto& proto, Scope& scope) {
     const bool isMain = &scope.graph == model_.graph;
-    const bool freezes = isMain ? !mutableInitializers_ : model_.irVersion < 4;
+    const bool mustListWeights = model_.irVersion < 4;
+    const bool freezes =
+        isMain ? !mutableInitializers_ && (mustListWeights || listsWeightsAsInputs(proto, model_.encodedTensors))
+               : mustListWeights;
     std::unordered_map<std::string_view, const onnx::TensorProto*> weights;
     for (const onnx::TensorProto& weight : proto.initializer()) weights[weight.name()] = &weight;
     std::set<std::string> overridable;

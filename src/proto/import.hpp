@@ -11,6 +11,7 @@ struct ImportResult {
   size_t frozenInputs = 0;
 };
 
+/// A model that lists its weights as inputs gets them as constants, unless `mutableInitializers` is set.
 /// Throws an Error that names the cause, but not the file, if the graph is not well formed.
 ImportResult importModel(Skeleton skeleton, bool mutableInitializers);
 

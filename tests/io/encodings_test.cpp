@@ -256,6 +256,34 @@ TEST_F(Encodings, FreezesInitializersThatAreInputsUnlessAskedNotTo) {
   EXPECT_TRUE(report.notes.empty());
 }
 
+TEST_F(Encodings, KeepsAnInputWithADefaultUnlessTheWeightsAreListedToo) {
+  const auto inputCount = [&](const std::string& graph) {
+    return slimmed(parseText(R"(<ir_version: 8, opset_import: ["" : 17]> )" + graph)).graph().input_size();
+  };
+  EXPECT_EQ(inputCount(R"(g (float[2] x, float[1] heat = {1}) => (float[2] y) <float[2] w = {2, 3}> {
+      p = Mul(x, w)  y = Div(p, heat) })"),
+            2);
+  EXPECT_TRUE(report.notes.empty());
+  const auto pair = [](double a, double b) { return Tensor::ofNumbers(DataType::Float, {2}, std::vector{a, b}); };
+  const Session session = Session::ofFile(report.after.path);
+  const Tensor heat = Tensor::scalar(DataType::Float, 2).reshaped({1});
+  EXPECT_EQ(session.run({{"x", pair(1, 2)}}, {"y"})[0][0].numbers(), pair(2, 6).numbers());
+  EXPECT_EQ(session.run({{"x", pair(1, 2)}, {"heat", heat}}, {"y"})[0][0].numbers(), pair(1, 3).numbers());
+
+  // The weights are in Constant nodes.
+  EXPECT_EQ(inputCount(R"(g (float[2] x, float[1] heat = {1}) => (float[2] y) {
+      w = Constant<value = float[2] {2, 3}>()  p = Mul(x, w)  y = Div(p, heat) })"),
+            2);
+  // The default is the larger tensor.
+  EXPECT_EQ(inputCount(R"(g (float[2] x, float[2] state = {0, 0}) => (float[2] y) <float w = {2}> {
+      p = Mul(x, w)  y = Add(p, state) })"),
+            2);
+  // An old export, to which a later tool has added a constant.
+  EXPECT_EQ(inputCount(R"(g (float[2] x, float[2] w = {2, 3}, float[2] b = {4, 5}) => (float[1,2] y)
+      <int64[1] first = {0}> { p = Mul(x, w)  s = Add(p, b)  y = Unsqueeze(s, first) })"),
+            1);
+}
+
 TEST(OldModels, Ir3ListsNewWeightsAsInputs) {
   expectRewrite(R"(<ir_version: 3, opset_import: ["" : 8]>
       g (float[2] x, float[2] w = {1, 2}) => (float[2] y) { e = Exp(w)  y = Pow(x, e) })",
