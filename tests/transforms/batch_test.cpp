@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fixture.hpp"
 #include "support/text_model.hpp"
@@ -70,13 +71,14 @@ void expectRebatched(const std::string& text, const std::vector<std::string>& sh
   }
 }
 
-/// The error, or else the first warning or note.
+/// The error, or else the notes.
 std::string verdictOn(const std::string& graph, const std::string& shape) {
   const TempDir folder;
   writeText(folder / "raw.onnx", atOpset(17, graph));
   try {
     const Report report = slim(folder / "raw.onnx", folder / "new.onnx", withShapes({shape}));
-    return report.warnings.empty() ? "note: " + report.notes.at(0) : "warning: " + report.warnings[0];
+    EXPECT_EQ(report.warnings, std::vector<std::string>());
+    return fmt::format("note: {}", fmt::join(report.notes, " "));
   } catch (const Error& error) {
     EXPECT_FALSE(std::filesystem::exists(folder / "new.onnx"));
     return std::string("error: ") + error.what();
@@ -146,17 +148,95 @@ TEST(Rebatch, RefusesAConstantThatDiffersFromSampleToSample) {
   EXPECT_TRUE(mentions(verdictOn(graph, "x:N,3"), "error: "));
 }
 
-TEST(Rebatch, WarnsOfANodeThatMixesSamples) {
-  const std::string verdict = verdictOn("g (float[1,3] x) => (float[1,3] y) { y = Softmax<axis=0>(x) }", "x:N,3");
-  EXPECT_TRUE(mentions(verdict, "warning: the batch of 'x' cannot be followed through Softmax"));
+TEST(Rebatch, NamesTheAxesThatItFollowed) {
+  const std::string graph = R"(g (float[3,1,2] x, float[1,12,2] W, float[1,12,4] R) => (float[3,1,1,4] y) {
+      y = GRU<hidden_size=4>(x, W, R) })";
+  EXPECT_TRUE(mentions(verdictOn(graph, "x:3,N,2"), "note: Followed the batch on axis 1 of 'x'"));
+  const std::string both = verdictOn(graph, "x:T,N,2");
+  EXPECT_TRUE(mentions(both, "note: Followed the batch on axis 1 of 'x'"));
+  EXPECT_TRUE(mentions(both, "Took axis 0 of 'x' for a length"));
 }
 
 TEST(Rebatch, RefusesAReshapeThatWouldHideTheBatch) {
-  const std::string verdict = verdictOn(R"(g (float[1,2,3] x) => (float[1,6] y) <int64[2] flat = {1,-1}> {
-      s = Softmax<axis=0>(x)  y = Reshape(s, flat) })",
-                                        "x:4,2,3");
-  EXPECT_TRUE(verdict.starts_with("error: ")) << verdict;
-  EXPECT_TRUE(mentions(verdict, "holds its old size"));
+  const std::string graph = R"(g (float[B,2,3] x) => (float[B,6] y) <int64[2] flat = {B,-1}> {
+      s = Softmax<axis=0>(x)  y = Reshape(s, flat) })";
+  const auto withBatch = [&](char size) {
+    std::string text = graph;
+    std::ranges::replace(text, 'B', size);
+    return text;
+  };
+  EXPECT_TRUE(mentions(verdictOn(withBatch('1'), "x:4,2,3"), "cannot be followed through Softmax"));
+  EXPECT_TRUE(mentions(verdictOn(withBatch('2'), "x:4,2,3"), "has the old size in its target shape"));
+}
+
+TEST(Rebatch, RefusesANodeThatMixesSamples) {
+  const std::string start = "error: cannot edit";
+  for (const auto& [body, cause] : std::map<std::string, std::string>{
+           {"y = Softmax<axis=0>(x)", "through Softmax"},
+           {"m = ReduceMax<keepdims=0>(x)  y = Div(x, m)", "it reduces all axes"},
+           // Ordinary inputs stay below the limit, so no run would show that this mixes.
+           {"m = ReduceMax<axes=[0]>(x)  limit = Constant<value_float=1e6>()  k = Max(m, limit)  y = Div(x, k)",
+            "through ReduceMax"}}) {
+    for (const char* shape : {"x:N,3", "x:4,3"}) {
+      const std::string verdict = verdictOn("g (float[1,3] x) => (float[1,3] y) { " + body + " }", shape);
+      EXPECT_TRUE(verdict.starts_with(start)) << verdict;
+      EXPECT_TRUE(mentions(verdict, "the batch on axis 0 of 'x' cannot be followed"));
+      EXPECT_TRUE(mentions(verdict, cause));
+    }
+  }
+  const std::string pairs = "g (float[2,3] x) => (float[2,3] y) { m = ReduceMax<keepdims=0>(x)  y = Div(x, m) }";
+  EXPECT_TRUE(mentions(verdictOn(pairs, "x:N,3"), "it reduces all axes"));
+}
+
+TEST(Rebatch, LeavesAGraphThatKeepsSamplesSeparateByItself) {
+  const std::string loop = R"(g (float[1,3] x) => (float[1,3] y) <int64 trips = {2}, bool go = {1}> {
+      y = Loop(trips, go, x) <body = b (int64 i, bool c, float[?,3] s) => (bool d, float[?,3] t) {
+        d = Identity(c)  t = Softmax<axis=AXIS>(s) }> })";
+  const auto along = [&](const char* axis) { return std::string(loop).replace(loop.find("AXIS"), 4, axis); };
+  expectRebatched(atOpset(17, along("1")), {"x:{},3"});
+  EXPECT_TRUE(mentions(verdictOn(along("0"), "x:N,3"), "cannot be followed through Loop"));
+}
+
+TEST(Rebatch, PutsSamplesOneAfterTheOtherInAnOutputWithoutABatchAxis) {
+  for (const char* row : {"4", "1"}) {
+    expectRebatched(atOpset(17, fmt::format(R"(g (float[1,4,2,3] x) => (float[K,{0}] y) <int64[2] rows = {{-1,{0}}}> {{
+        t = Transpose<perm=[2,3,0,1]>(x)  y = Reshape(t, rows) }})",
+                                            row)),
+                    {"x:{},4,2,3"});
+  }
+  expectRebatched(atOpset(17, R"(g (float[1,1,2,3] x) => (float[6,1] y) <int64[2] column = {-1,1}> {
+      t = Transpose<perm=[2,3,0,1]>(x)  y = Reshape(t, column) })"),
+                  {"x:{},1,2,3"});
+  expectRebatched(atOpset(17, "g (float[1,3] x) => (float[2,3] y) { n = Neg(x)  y = Concat<axis=0>(x, n) }"),
+                  {"x:{},3"});
+}
+
+TEST(Rebatch, LetsPositionsIndexTheSamples) {
+  expectRebatched(atOpset(17, R"(g (float[1,4,2] x, int64[1] pick) => (float[1,2] y)
+      <int64 zero = {0}, int64 one = {1}, int64 four = {4}, int64[2] rows = {4,2}> {
+        shape = Shape(x)  batch = Gather(shape, zero)  samples = Range(zero, batch, one)  starts = Mul(samples, four)
+        at = Add(starts, pick)  flat = Reshape(x, rows)  y = Gather(flat, at) })"),
+                  {"x:{},4,2", "pick:{}"});
+}
+
+TEST(Rebatch, TellsTheBatchFromAnotherDimOfOne) {
+  expectRebatched(atOpset(17, R"(g (float[1,1,2] x, float[4,2] Table) => (float[1,2] y)
+      <int64 zero = {0}, int64 one = {1}, int64[2] flat = {1,2}> {
+        shape = Shape(x)  length = Gather(shape, one)  positions = Range(zero, length, one)
+        rows = Gather(Table, positions)  sum = Add(x, rows)  y = Reshape(sum, flat) })"),
+                  {"x:{},1,2"});
+}
+
+TEST(Rebatch, JoinsABatchThatIsDynamicAlready) {
+  const std::string graph = "g (float[1,3] x, float[B,3] other) => (float[B,3] y) { y = Add(x, other) }";
+  Subject subject(atOpset(17, graph));
+  subject.edit({.inputShapes = {{"x", {"B", 3}}}});
+  EXPECT_EQ(subject.inputs(), "x float32[B,3]; other float32[B,3]");
+  const Tensor rows = Tensor::ofNumbers(DataType::Float, {2, 3}, std::vector<double>{1, 2, 3, 4, 5, 6});
+  EXPECT_EQ(Session::ofFile(subject.write()).run({{"x", rows}, {"other", rows}}, {"y"})[0][0].numbers(),
+            (std::vector<double>{2, 4, 6, 8, 10, 12}));
+  const std::string fixed = "g (float[1,3] x, float[4,3] other) => (float[4,3] y) { y = Add(x, other) }";
+  EXPECT_TRUE(mentions(verdictOn(fixed, "x:4,3"), "it meets the first axis of 'other'"));
 }
 
 TEST(ShapeFit, NamesTheNodeThatCannotTakeAShape) {
@@ -170,11 +250,6 @@ TEST(ShapeFit, RunsTheModelWhereNothingIsProven) {
   const std::string pick = "g (float[1,2,8] x) => (float[1,2] y) <int64 i = {5}> { y = Gather<axis=2>(x, i) }";
   EXPECT_TRUE(mentions(verdictOn(pick, "x:1,2,6"), "still runs"));
   EXPECT_TRUE(mentions(verdictOn(pick, "x:1,2,4"), "no longer runs"));
-}
-
-TEST(ShapeFit, DoesNotTakeASequenceOfOneForABatch) {
-  const std::string norm = "g (float[1,1,3] x) => (float[1,1,3] y) { y = Softmax<axis=1>(x) }";
-  EXPECT_TRUE(mentions(verdictOn(norm, "x:1,S,3"), "note: A fixed dim is changed"));
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ TEST(InputShapes, ReplaceFixedDimsInSubgraphsToo) {
       y = If(c) <then_branch = t () => (float[1,2] a) { a = Neg(x) },
                  else_branch = e () => (float[1,2] b) { b = Abs(x) }> })"));
   const Notes notes = subject.edit({.inputShapes = {{"x", {"batch", 3}}}});
-  EXPECT_TRUE(mentions(notes.at(0), "Followed the batch of 'x'"));
+  EXPECT_TRUE(mentions(notes.at(0), "Followed the batch on axis 0 of 'x'"));
   EXPECT_EQ(subject.outputs(), "y float32[batch,3]");
   const Tensor y =
       result(subject, {{"x", row(DataType::Float, {1, -2, 3})}, {"c", Tensor::scalar(DataType::Bool, 1)}}, "y");
@@ -69,7 +69,7 @@ TEST(InputShapes, ReplaceFixedDimsInSubgraphsToo) {
 TEST(InputShapes, ClearWhatCannotBeInferred) {
   Subject subject(R"(<opset_import: ["" : 18, "custom" : 1]>
       g (float[N,2] x) => (float[N,2,K] y) <float[N,2] t> { t = custom.Op(x)  y = custom.Op(t) })");
-  subject.edit({.inputShapes = {{"x", {4, 3}}}});
+  subject.edit({.inputShapes = {{"x", {"rows", 2}}}});
   EXPECT_EQ(subject.outputs(), "y float32[?,?,K]");
   EXPECT_TRUE(mentions(printModel(subject.write()), "float[?,?] t"));
 }

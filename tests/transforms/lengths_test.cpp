@@ -142,6 +142,19 @@ TEST(Lengths, AreRefusedWhereAConstantOfTheOldSizeStillFits) {
   }
 }
 
+TEST(Lengths, KeepUnevenPaddingOnlyIfTheStrideLeavesTheSameRest) {
+  const std::string same = "{ y = Conv<strides=[2], pads=[0,1]>(x, W) }";
+  expectResized("1,2,8", "1,2,12", "1,2,12", "float[2,2,3] W", same);
+  EXPECT_TRUE(
+      mentions(refusalOf("1,2,8", "1,2,9", "float[2,2,3] W", same), "has padding that was made for the old size"));
+}
+
+TEST(Lengths, AreRefusedForAnAdaptivePool) {
+  expectResized("1,2,12", "1,2,20", "1,2,20", "", "{ y = AveragePool<kernel_shape=[2], strides=[2]>(x) }");
+  EXPECT_TRUE(mentions(refusalOf("1,2,12", "1,2,24", "", "{ y = AveragePool<kernel_shape=[6], strides=[6]>(x) }"),
+                       "has a window of the old size"));
+}
+
 TEST(Lengths, AreRefusedWhereAMaskOrAPositionWouldBroadcast) {
   EXPECT_TRUE(mentions(refusalOf("1,4,2", "1,1,2", "float[1,4,2] Positions", "{ y = Add(x, Positions) }"),
                        "made for the old size"));

@@ -1,16 +1,16 @@
 #include "transforms/batch/rebatch.hpp"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "infer/operands.hpp"
 #include "ir/roles.hpp"
-#include "ir/walks.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/error_context.hpp"
 #include "transforms/batch/arranger.hpp"
 #include "transforms/batch/lanes.hpp"
+#include "transforms/batch/size_readers.hpp"
 #include "transforms/edit/facts.hpp"
+#include "transforms/edit/inline.hpp"
 
 namespace onnxslim::batch {
 namespace {
@@ -52,7 +52,8 @@ class Follower {
       : model_(model),
         change_(change),
         newSize_(change.newSize ? Dim(*change.newSize) : model.newSymbol()),
-        arranger_(model, change.oldSize, newSize_) {}
+        arranger_(model, change.oldSize, newSize_),
+        sizeReaders_(change.oldSize) {}
 
   void run() {
     Graph& main = *model_.graph;
@@ -67,6 +68,8 @@ class Follower {
                                               [&] { finishOutput(i); });
   }
 
+  BatchObstacle::Kind kindOfObstacle() const { return kindOfObstacle_; }
+
  private:
   struct Choice {
     const Lane* lane;
@@ -76,8 +79,9 @@ class Follower {
 
   bool isBatched(const Value* value) const { return arranger_.placeOf(value) != nullptr; }
 
-  bool holdsSize(const Values& values) const {
-    return std::ranges::any_of(values, [&](const Value* value) { return fromOldSize_.contains(value); });
+  [[noreturn]] void giveUp(BatchObstacle::Kind kind, const std::string& cause) {
+    kindOfObstacle_ = kind;
+    throw CannotFollow(cause);
   }
 
   void followGraph(Graph& graph) {
@@ -88,9 +92,8 @@ class Follower {
           std::ranges::any_of(node->captures(), isBatchedValue)) {
         arranger_.workAt(*node);
         withContext<CannotFollow, CannotFollow>(node->label(), [&] { follow(*node); });
-      } else if (holdsSize(node->inputs()) && !picksOtherSizes(*node)) {
-        fromOldSize_.insert(node->outputs.begin(), node->outputs.end());
-        fromOldSize_.erase(nullptr);
+      } else {
+        sizeReaders_.passThroughShared(*node);
       }
       for (Value* output : node->outputs) {
         if (output != nullptr && node->isAttached()) arranger_.noteSizesOf(*output);
@@ -98,15 +101,26 @@ class Follower {
     }
   }
 
-  bool picksOtherSizes(const Node& node) const {
-    const auto picked = node.op == Op::Gather || node.op == Op::Slice ? elementsOf(node.output()) : std::nullopt;
-    return picked && std::ranges::count(*picked, Dim(change_.oldSize)) == 0;
+  /// Whether the batch arrives on the time axis of a recurrent layer, or on an axis that a window slides along.
+  bool stepsAlongBatch(const Node& node) const {
+    const Placement* place = arranger_.placeOf(node.input(0));
+    if (place == nullptr) return false;
+    if (hasAnyTrait(node.op, kConvolves | kPools)) return place->isCertain && place->axis >= 2;
+    if (!hasAnyTrait(node.op, kRecurs) || std::cmp_not_equal(place->axis, node.intAttribute("layout", 0))) return false;
+    // These two keep an axis what it is, even beside another axis of 1.
+    const Value* source = node.input(0);
+    while (source->producedBy(Op::Unsqueeze) != nullptr || source->producedBy(Op::Transpose) != nullptr)
+      source = source->producer->input(0);
+    return isBatched(source) && arranger_.placeOf(source)->isCertain;
   }
 
   void follow(Node& node) {
     if (firstOutputOf(node) == node.outputs.size()) throw CannotFollow("it has no output");
     if (node.op == Op::Shape || node.op == Op::Size) return keepOldSizes(node);
     if (node.op == Op::If) return followIf(node);
+    if (stepsAlongBatch(node)) giveUp(BatchObstacle::Kind::Length, "it steps along that axis");
+    if (!sizeReaders_.passThroughBatched(node, isBatched(node.input(0))))
+      giveUp(BatchObstacle::Kind::Length, "it computes with positions along that axis, or with its size");
     if (node.op == Op::CastLike) {
       if (!isBatched(node.input(0))) return;
       return void(arranger_.settle(node.output(), shapeOf(*node.output()), *arranger_.placeOf(node.input(0))));
@@ -116,6 +130,8 @@ class Follower {
     const std::vector<Lane> lanes = lanesOf(node);
     const auto choice = choose(node, lanes);
     if (choice) return enter(node, *choice);
+    if (isReduction(node.op) && lanes.empty() && shapeOf(*node.input(0)).size() > 1)
+      giveUp(BatchObstacle::Kind::WholeReduction, "it reduces all axes, and so would mix the samples");
     if (node.op != Op::Gather && node.op != Op::GatherND) throw CannotFollow("it works across that axis");
     gatherForEachSample(node);
   }
@@ -127,7 +143,7 @@ class Follower {
     Value* sizes = arranger_.list(Prover(*node.graph).resolve(*dims));
     sizes = node.op == Op::Size ? arranger_.reshape(sizes, {}) : arranger_.add(Op::Identity, {sizes});
     sizes->fact = node.output()->fact;
-    if (node.op == Op::Size || std::ranges::count(*dims, Dim(change_.oldSize)) > 0) fromOldSize_.insert(sizes);
+    sizeReaders_.noteRead(node, arranger_.placeOf(node.input(0))->axis, *sizes);
     replace(node, sizes);
   }
 
@@ -187,7 +203,10 @@ class Follower {
       place = Placement{.isCertain = false};
     }
     if (!place) throw CannotFollow("its result has no place for the batch");
-    place->isCertain &= before.isCertain;
+    // A last axis of 1, as in a column of scores, is as likely what is left of the features.
+    const bool becomesLast = node.op == Op::Reshape && change_.oldSize == 1 && place->axis > 0 &&
+                             place->axis + 1 == to.size() && before.axis + 1 < from.size();
+    place->isCertain &= before.isCertain && !becomesLast;
     const auto kept = input == node.input(0) ? survivingAxis(node, before.axis) : std::nullopt;
     if (kept) return void(arranger_.settle(node.output(), to, {*kept, before.outer, place->isCertain}));
     if (node.op == Op::Flatten && input == node.input(0) && before.isAt({}) && place->isAt({}) && axisOf(node, 1) > 0U)
@@ -264,6 +283,7 @@ class Follower {
       const auto [shape, axis] = withAxis(shapeOf(*input), operand.axis);
       if (!isBatched(input) && operand.broadcasts && shape[axis] == 1) continue;
       const bool mayBroadcast = operand.broadcasts && size != change_.oldSize;
+      if (mayBroadcast && shape[axis] == 1 && arranger_.placeOf(input)->isCertain) requireNoOtherBatch(size);
       node.setInput(index, arranger_.arrange(input, shape, {axis, choice.outer}, mayBroadcast ? size : shape[axis]));
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -275,6 +295,18 @@ class Follower {
       if (padded.size() != shape.size()) dropAddedAxis(*node.output(i), shape);
     }
     rewriteSizes(node);
+  }
+
+  /// A batch of 1 that is broadcast against the rows of another input may be meant to meet all of them, or one each.
+  void requireNoOtherBatch(const Dim& size) const {
+    const Graph& main = *model_.graph;
+    for (size_t i = 0; i < main.inputs.size(); ++i) {
+      const Shape* shape = main.inputs[i]->shape();
+      if (change_.axes.contains(i) || shape == nullptr || shape->empty() || shapeOf(*main.inputs[i])[0] != size)
+        continue;
+      throw CannotFollow("it meets the first axis of " + quote(main.inputPorts[i].name) +
+                         " there; if that is the batch too, give both axes one name");
+    }
   }
 
   void dropAddedAxis(Value& result, const Shape& shape) {
@@ -333,75 +365,49 @@ class Follower {
     replace(node, arranger_.arrange(picked, result, {.isCertain = false}, result[0]));
   }
 
-  /// A batch of 1 that was merged into another dim gets an axis of 1 back, or else lies along the first.
+  /// A batch of 1 that was merged into another dim gets an axis of 1 back. If there is none, the samples lie one after
+  /// the other. A larger batch stays where the original had it.
   void finishOutput(size_t index) {
     const Value* output = model_.graph->outputs()[index];
-    if (fromOldSize_.contains(output)) throw CannotFollow("it is computed from the size of the batch");
-    const Placement* place = arranger_.placeOf(output);
-    if (place == nullptr || place->isCertain) return;
+    if (sizeReaders_.dependsOnSize(output) || sizeReaders_.counts(output))
+      giveUp(BatchObstacle::Kind::Length, "it is computed from the size of that axis");
+    if (!isBatched(output) || change_.oldSize > 1) return;
+    const Placement place = *arranger_.placeOf(output);
     const Shape shape = shapeOf(*output);
-    if (shape[place->axis] == 1 && (place->axis == 0 || place->axis + 1 < shape.size())) return;
+    const auto isForBatch = [&](size_t axis) { return axis + 1 < shape.size() && shape[axis] == 1; };
     const auto one = static_cast<size_t>(std::ranges::find(shape, Dim(1)) - shape.begin());
-    if (one + 1 < shape.size()) return placeOutput(*model_.graph, index, {one});
-    if (place->axis != 0 && shape[place->axis] != 1) placeOutput(*model_.graph, index, {});
+    placeOutput(*model_.graph, index,
+                {place.isCertain || isForBatch(place.axis) ? place.axis
+                 : isForBatch(one)                         ? one
+                                                           : 0});
   }
 
   Model& model_;
   const BatchChange& change_;
   Dim newSize_;
   Arranger arranger_;
-  /// Shared values that were computed from the old size of the batch.
-  std::unordered_set<const Value*> fromOldSize_;
+  SizeReaders sizeReaders_;
+  BatchObstacle::Kind kindOfObstacle_ = BatchObstacle::Kind::Other;
 };
-
-void followBatch(Model& model, const BatchChange& change) {
-  eraseDead(model);
-  if (calledFunctions(model, *model.graph).empty()) {
-    inferAfresh(model);
-  } else {
-    inlineAndInfer(model);
-  }
-  Follower(model, change).run();
-  eraseDead(model);
-  forgetFacts(model);
-}
-
-bool hidesBatch(const Node& node, size_t axis, int64_t size) {
-  const Value* sizes = node.op == Op::Reshape || node.op == Op::Resize ? inputOf(node, Role::Sizes) : nullptr;
-  if (sizes == nullptr || !sizes->constant || node.findAttribute("axes") != nullptr) return false;
-  const Ints numbers = sizes->constant->integers();
-  return axis < numbers.size() && numbers[axis] == size &&
-         (node.op == Op::Resize || std::ranges::count(numbers, -1) > 0);
-}
 
 }  // namespace
 }  // namespace onnxslim::batch
 
 namespace onnxslim {
 
-std::optional<std::string> rebatch(Model& model, const BatchChange& change) {
+std::optional<BatchObstacle> rebatch(Model& model, const BatchChange& change) {
+  eraseDead(model);
+  inlineCalledFunctions(model);
+  inferAfresh(model);
+  batch::Follower follower(model, change);
   try {
-    batch::followBatch(*model.clone().model, change);
+    follower.run();
   } catch (const batch::CannotFollow& obstacle) {
-    return obstacle.what();
+    return BatchObstacle{follower.kindOfObstacle(), obstacle.what()};
   }
-  batch::followBatch(model, change);
+  eraseDead(model);
+  forgetFacts(model);
   return std::nullopt;
-}
-
-const Node* findNodeThatHidesBatch(Model& model, const BatchChange& change) {
-  std::vector<const Value*> pending;
-  for (const auto& [input, axis] : change.axes) pending.push_back(model.graph->inputs[input]);
-  std::unordered_set<const Node*> seen;
-  for (size_t i = 0; i < pending.size(); ++i) {
-    for (const Use& use : pending[i]->uses()) {
-      const Node* reader = use.node->op == Op::Return ? use.node->graph->owner : use.node;
-      if (reader == nullptr || reader->op == Op::Shape || !seen.insert(reader).second) continue;
-      if (batch::hidesBatch(*reader, change.axes.begin()->second, change.oldSize)) return reader;
-      std::ranges::copy_if(reader->outputs, std::back_inserter(pending), [](const Value* v) { return v != nullptr; });
-    }
-  }
-  return nullptr;
 }
 
 }  // namespace onnxslim

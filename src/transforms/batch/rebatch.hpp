@@ -13,13 +13,24 @@ struct BatchChange {
   std::optional<int64_t> newSize;
 };
 
-/// Follows the batch from the inputs to the outputs, and rewrites all that holds its size. The model then gives for
-/// each sample what it gave for that sample before. The inputs must still be declared with the old size, and the caller
-/// declares the new one. If that cannot be done, the model stays as it was, and this gives the node and the reason.
-std::optional<std::string> rebatch(Model& model, const BatchChange& change);
+/// Why a batch cannot be followed.
+struct BatchObstacle {
+  enum class Kind : uint8_t {
+    /// The graph steps or counts along the axis, so it is a length.
+    Length,
+    /// A reduction over all axes, which does not tell whether it is meant for one sample or for all.
+    WholeReduction,
+    Other,
+  };
 
-/// A node below those inputs that would hide a larger batch in another dim, and so run without an error. Null if there
-/// is none.
-const Node* findNodeThatHidesBatch(Model& model, const BatchChange& change);
+  Kind kind = Kind::Other;
+  /// The node and the cause.
+  std::string reason;
+};
+
+/// Follows the batch from the inputs to the outputs, and rewrites all that holds its size. The model then gives for
+/// each sample what it gave for that sample before. All the axes must still be declared with the old size, which makes
+/// them one size here, and the caller declares the new one. After an obstacle, the model is of no further use.
+std::optional<BatchObstacle> rebatch(Model& model, const BatchChange& change);
 
 }  // namespace onnxslim

@@ -24,7 +24,7 @@ DimChanges withSizesTimes(DimChanges changes, int64_t factor) {
 }
 
 std::string describeAxes(const Model& model, const DimChanges& changes) {
-  constexpr size_t kMostNamed = 4;
+  constexpr size_t kMostNamed = 2;
   std::vector<std::string> axes;
   for (const DimChange& change : changes)
     axes.push_back("axis " + std::to_string(change.axis) + " of " + quote(model.graph->inputPorts[change.input].name));

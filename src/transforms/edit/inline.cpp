@@ -159,4 +159,8 @@ TransformResult inlineCalls(Model& model) {
 
 Transform inlineFunctions() { return {"inline", inlineCalls}; }
 
+void inlineCalledFunctions(Model& model) {
+  if (!calledFunctions(model, *model.graph).empty()) applyTransform(inlineFunctions(), model);
+}
+
 }  // namespace onnxslim

@@ -42,6 +42,7 @@ class OldSizeSearch {
     if (node.op == Op::Reshape && reshapesToOldSize(node)) return "has the old size in its target shape";
     if (givesOldSize(node)) return "gives a result of the old size";
     if (poolsOverOldSize(node)) return "has a window of the old size";
+    if (padsForOldSize(node)) return "has padding that was made for the old size";
     if (picksByOldSize(node)) return "picks positions that were counted for the old size";
     if (stepsForOldSize(node)) return "takes as many steps as the old size";
     if (computesWithOldSize(node)) return "computes with the old size as a number";
@@ -164,22 +165,44 @@ class OldSizeSearch {
     return false;
   }
 
-  /// Exporters write a global pool so. The last 2 x 2 maximum of a small network may cover its map by chance.
+  /// Exporters write a global or an adaptive pool so. A small window may tile a small map by chance.
   bool poolsOverOldSize(const Node& node) const {
     if (!hasAnyTrait(node.op, kPools)) return false;
     const Ints kernel = node.intsAttribute("kernel_shape", {});
-    for (size_t i = 0; i < kernel.size(); ++i) {
-      const bool coversAll = probes_.oldSize(*node.input(0), i + 2) == kernel[i] && countAxes(node.output()) > i + 2 &&
-                             (*node.output()->shape())[i + 2] == 1;
-      if (coversAll && kernel[i] > (node.op == Op::MaxPool ? 2 : 1)) return true;
+    const bool averages = node.op == Op::AveragePool;
+    for (size_t i = 0; i < kernel.size() && i + 2 < countAxes(node.output()); ++i) {
+      const Dim& windows = (*node.output()->shape())[i + 2];
+      const auto old = probes_.oldSize(*node.input(0), i + 2);
+      if (!old || windows * kernel[i] != *old) continue;
+      if (windows == 1 ? kernel[i] > (averages ? 1 : 2) : averages && kernel[i] > windows.offset()) return true;
     }
     return false;
   }
 
-  /// A bound in the far half of an axis was counted from its other end, or is a share of its size.
+  /// TensorFlow's "same" padding depends on what the stride leaves over, and is exported as uneven pads.
+  bool padsForOldSize(const Node& node) const {
+    if (!hasAnyTrait(node.op, kConvolves | kPools) || node.op == Op::ConvTranspose) return false;
+    const Ints strides = node.intsAttribute("strides", {});
+    const Ints own = node.intsAttribute("pads", {});
+    const Node* pad = node.input(0)->producedBy(Op::Pad);
+    const auto given =
+        pad != nullptr && (pad->input(1) == nullptr || probes_.isFixed(pad->input(1))) ? paddingOf(*pad) : std::nullopt;
+    for (size_t i = 0; i < strides.size(); ++i) {
+      Dim excess = own.size() == 2 * strides.size() ? Dim(own[i + strides.size()]) - own[i] : 0;
+      if (given && given->size() == 2 * (strides.size() + 2))
+        excess = excess + (*given)[i + strides.size() + 4] - (*given)[i + 2];
+      const auto old = probes_.oldSize(*node.input(0), i + 2);
+      const auto wanted = probes_.wantedSize(*node.input(0), i + 2);
+      if (excess == 1 && old && wanted && strides[i] > 1 && *old % strides[i] != *wanted % strides[i]) return true;
+    }
+    return false;
+  }
+
+  /// A bound in the far half of an axis was counted from its other end, or is a share of its size. A graph that
+  /// computes its sizes would have computed that one too.
   bool isCountedForOldSize(int64_t bound, int64_t oldSize) const {
     if (bound < -oldSize || bound > oldSize || bound == 0) return false;
-    return bound == oldSize || (std::abs(bound) > 1 && 2 * std::abs(bound) >= oldSize);
+    return bound == oldSize || (!probes_.computesSizes() && std::abs(bound) > 1 && 2 * std::abs(bound) >= oldSize);
   }
 
   bool slicesByOldSize(const Node& node) const {
@@ -247,33 +270,34 @@ class OldSizeSearch {
     return count.constant().value_or(0);
   }
 
-  /// Whether the value is an input, or was only scaled or moved from one. Pixels are divided by 128 or 256 there.
+  /// Whether no layer lies between the value and an input or a shape. Pixels are divided by 128 or 256 there.
   static bool isRawInput(const Value* value) {
     constexpr int kMostSteps = 8;
     for (int step = 0; step < kMostSteps && value->producer != nullptr; ++step) {
       const Node& node = *value->producer;
-      if (!isElementwise(node.op) && !onlyMoves(node.op)) return false;
+      if (node.op == Op::Shape) return true;
+      if (!isElementwise(node.op) && !onlyMoves(node.op) && !isReduction(node.op)) return false;
       value = node.input(node.input(0)->constant && node.input(1) != nullptr ? 1 : 0);
     }
     return value->producer == nullptr;
   }
 
-  /// A mean that is spelled out, the row and column of a flat index, and boxes that are scaled or clipped to the
-  /// picture.
+  /// A mean that is spelled out, the row and column of a flat index, and boxes that are scaled to the picture.
   bool computesWithOldSize(const Node& node) const {
     constexpr int64_t kLeastTellingSize = 32;
     if (node.op != Op::Mul && node.op != Op::Div && node.op != Op::Mod && node.op != Op::Clip && node.op != Op::Min)
       return false;
     const auto data =
         std::ranges::find_if(node.inputs(), [&](const Value* v) { return v != nullptr && !probes_.isFixed(v); });
-    if (data == node.inputs().end() || (*data)->fact.elements || isRawInput(*data)) return false;
+    if (data == node.inputs().end() || (*data)->fact.elements) return false;
     std::vector<double> numbers{node.floatAttribute("max", 0)};
     for (const Value* input : node.inputs()) std::ranges::copy(fewNumbersIn(input), std::back_inserter(numbers));
     const int64_t summed = summedCountOf(**data);
-    const bool splitsIndex = isInteger((*data)->type()) && (node.op == Op::Div || node.op == Op::Mod);
+    const bool isRaw = isRawInput(*data);
+    const bool splitsIndex = !isRaw && isInteger((*data)->type()) && (node.op == Op::Div || node.op == Op::Mod);
     return std::ranges::any_of(numbers, [&](double number) {
       const auto isSizeOf = [&](const DimChange& change) {
-        return change.oldSize >= kLeastTellingSize && isSizeOrInverse(number, change.oldSize);
+        return !isRaw && change.oldSize >= kLeastTellingSize && isSizeOrInverse(number, change.oldSize);
       };
       return (summed > 0 && isSizeOrInverse(number, summed)) || std::ranges::any_of(changes_, isSizeOf) ||
              (splitsIndex && std::abs(number) < kSliceEnd && probes_.isOldSize(static_cast<int64_t>(number)));

@@ -30,6 +30,10 @@ bool hasWrongCount(const Node& node) {
     const Shape* to = node.output()->shape();
     return from != nullptr && to != nullptr && areOtherNumbers(product(*from), product(*to));
   }
+  if (node.op == Op::Gemm) {
+    return areOtherNumbers(dimOf(node.input(0), node.intAttribute("transA", 0) != 0 ? 0 : 1),
+                           dimOf(node.input(1), node.intAttribute("transB", 0) != 0 ? 1 : 0));
+  }
   const Dim channels = dimOf(node.input(0), 1);
   if (node.op == Op::ConvTranspose) return areOtherNumbers(channels, dimOf(node.input(1), 0));
   if (node.op == Op::BatchNormalization || node.op == Op::InstanceNormalization)
@@ -95,38 +99,55 @@ bool ranWithAnotherSize(const Trial& trial, const Graph& main, const DimChange& 
 
 }  // namespace
 
-void requireNoMisfit(Model& model) {
-  inferAfresh(model);
-  const auto needed = withAncestors({model.graph->sink});
-  for (const Node* node : model.graph->sort()) {
-    if (!needed.contains(node) || node->op == Op::Foreign || node->op == Op::Call) continue;
-    if (hasWrongCount(*node) || isRejectedByLibrary(*node))
-      throw Error("the new shapes do not fit " + node->label() + ", which would get " + describeOperands(*node));
-  }
+bool misfits(const Node& node) {
+  return node.op != Op::Foreign && node.op != Op::Call && (hasWrongCount(node) || isRejectedByLibrary(node));
 }
 
-void requireFreeDims(Model& model, const std::vector<DimChange>& changes) {
+const Node* findMisfit(Model& model) {
+  inferAfresh(model);
+  const auto needed = withAncestors({model.graph->sink});
+  const std::vector<Node*>& nodes = model.graph->sort();
+  const auto found =
+      std::ranges::find_if(nodes, [&](const Node* node) { return needed.contains(node) && misfits(*node); });
+  return found != nodes.end() ? *found : nullptr;
+}
+
+void requireNoMisfit(Model& model) {
+  if (const Node* node = findMisfit(model))
+    throw Error("the new shapes do not fit " + node->label() + ", which would get " + describeOperands(*node));
+}
+
+void requireFreeDims(Model& model, const DimChanges& changes) {
   for (const DimChange& change : changes) {
     const Dim dim = Prover(*model.graph).resolve(dimOf(model.graph->inputs[change.input], change.axis));
     if (change.wanted.size >= 0 || !dim.isConstant()) continue;
     const ModelClone trial = model.clone();
-    trial.model->graph->inputPorts[change.input].declared.axes.value()[change.axis] = {dim.offset() * 2 + 1};
+    declareDims(*trial.model, {{change.input, change.axis, change.oldSize, {dim.offset() * 2 + 1}}});
     requireNoMisfit(*trial.model);
   }
 }
 
-void requireRunning(Model& model, Model& original, const std::vector<DimChange>& changes, TransformResult& result) {
+void requireRunning(Model& model, Model& original, const DimChanges& changes, TransformResult& result) {
   const Trial trial = tryToRun(model);
   const auto ran = [&](const DimChange& change) { return ranWithAnotherSize(trial, *model.graph, change); };
   if (std::ranges::all_of(changes, ran)) {
-    result.notes.emplace_back("A fixed dim is changed, and the model still runs in ONNX Runtime.");
+    result.notes.emplace_back("The model still runs in ONNX Runtime.");
     return;
   }
   inferAfresh(original);
   if (!trial.refusal.empty() && !tryToRun(original).samples.empty())
     throw Error("with the new shapes it no longer runs: " + trial.refusal);
-  result.warnings.emplace_back(
-      "a fixed dim is changed, and constants in the graph may rely on it; the model could not be run to find out");
+}
+
+void requireRunningDoubled(Model& model, const DimChanges& changes, const std::string& untraced) {
+  const ModelClone doubled = model.clone();
+  declareDims(*doubled.model, withSizesTimes(changes, 2));
+  inferAfresh(*doubled.model);
+  const Trial trial = tryToRun(*doubled.model);
+  if (!trial.samples.empty()) return;
+  throw Error(describeAxes(model, changes) + " cannot change, since a constant behind " + untraced +
+              " may rely on the old size: the shapes there are unknown, and the model does not run at twice that size" +
+              (trial.refusal.empty() ? "" : ": " + trial.refusal));
 }
 
 }  // namespace onnxslim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/roles.hpp"
 #include "rewrite/dead_code.hpp"
 #include "transforms/edit/facts.hpp"
 #include "transforms/edit/inline.hpp"
@@ -63,10 +64,12 @@ void SizeProbes::surveyNode(Node& node) {
     if (isReached) reached_.insert(body->inputs.begin(), body->inputs.end());
     survey(*body);
   }
-  const bool mayFollow =
-      readsOneOf(untraced_) || std::ranges::any_of(sources, [&](const Value* source) {
-        return follows(source) || (reached_.contains(source) && source->fact.elements && !isFixed(source));
-      });
+  const auto holdsChangedSize = [&](const Value* value) {
+    return reached_.contains(value) && value->fact.elements && !isFixed(value);
+  };
+  const bool mayFollow = readsOneOf(untraced_) || std::ranges::any_of(sources, holdsChangedSize) ||
+                         std::ranges::any_of(sources, [&](const Value* source) { return follows(source); });
+  computesSizes_ |= holdsChangedSize(inputOf(node, Role::Sizes));
   for (const Value* output : node.outputs) {
     if (output == nullptr) continue;
     if (readsInputs) fromInputs_.insert(output);
@@ -124,6 +127,11 @@ std::optional<int64_t> SizeProbes::fixedSize(const Value& value, size_t axis) co
 
 std::optional<int64_t> SizeProbes::oldSize(const Value& value, size_t axis) const {
   return follows(value, axis) ? (*value.shape())[axis].constant() : std::nullopt;
+}
+
+std::optional<int64_t> SizeProbes::wantedSize(const Value& value, size_t axis) const {
+  const Shape* shape = twinIn(wanted_, value).shape();
+  return wantsNumbers_ && shape != nullptr && axis < shape->size() ? (*shape)[axis].constant() : std::nullopt;
 }
 
 bool SizeProbes::isFixed(const Value* value) const {

@@ -27,6 +27,10 @@ class SizeProbes {
   std::optional<int64_t> fixedSize(const Value& value, size_t axis) const;
   /// The old size of this axis, if it is a number and the axis follows the changed dims.
   std::optional<int64_t> oldSize(const Value& value, size_t axis) const;
+  /// Its new size, if all the changed dims get numbers.
+  std::optional<int64_t> wantedSize(const Value& value, size_t axis) const;
+  /// Whether the graph reads a changed size off a tensor, and gives it to a node such as Reshape or Slice.
+  bool computesSizes() const { return computesSizes_; }
   /// Whether the value is a constant, or a list of sizes that the changed dims do not affect.
   bool isFixed(const Value* value) const;
   /// Whether some axis that follows the changed dims had this size, which is above 1.
@@ -45,6 +49,7 @@ class SizeProbes {
   /// With the new sizes, and half the old one for a dim that becomes dynamic.
   ModelClone wanted_;
   bool wantsNumbers_ = true;
+  bool computesSizes_ = false;
   std::set<uint32_t> inputSymbols_;
   std::set<int64_t> oldSizes_;
   std::unordered_set<const Value*> fromInputs_;
