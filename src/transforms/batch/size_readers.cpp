@@ -65,7 +65,8 @@ bool SizeReaders::startsCounting(const Node& node) const {
   // Along a longer axis, these count something else.
   const bool numbersElements =
       node.op == Op::Trilu || node.op == Op::CumSum || node.type == "NonZero" || node.type == "EyeLike";
-  return numbersElements && node.input(0)->shape() != nullptr && product(*node.input(0)->shape()) == 1;
+  return numbersElements && node.op != Op::Foreign && node.input(0)->shape() != nullptr &&
+         product(*node.input(0)->shape()) == 1;
 }
 
 bool SizeReaders::readsCounts(const Node& node, bool skipsIndices) const {

@@ -151,9 +151,10 @@ std::string changeBatch(Model& model, const DimChanges& batch) {
 bool changeFixedDims(Model& model, const DimChanges& changes, TransformResult& result) {
   const AxisRoles roles(model, changes);
   for (const DimChanges& batch : roles.batches()) declareDims(model, withSizesTimes(batch, 1));
-  if (!roles.lengths().empty()) {
-    const auto change = [&] { changeLengths(model, roles.lengths()); };
-    roles.doubt().empty() ? change() : withContext(roles.doubt() + "; and as a length", change);
+  if (!roles.doubt().empty()) {
+    withContext(roles.doubt() + "; and as a length", [&] { changeLengths(model, roles.lengths()); });
+  } else if (!roles.lengths().empty()) {
+    changeLengths(model, roles.lengths());
   }
   for (const DimChanges& batch : roles.batches()) result.notes.push_back(changeBatch(model, batch));
   if (!roles.lengths().empty()) {

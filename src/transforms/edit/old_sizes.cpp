@@ -37,6 +37,7 @@ class OldSizeSearch {
 
   /// What the node holds of the old size, or nothing.
   std::string_view findIn(const Node& node) const {
+    if (node.op != Op::Loop && node.input(0) == nullptr) return {};
     if (hasOperandOfOldSize(node)) return "has an operand that was made for the old size";
     if (hasOperandForOnePosition(node)) return "has a constant that may be meant for the one position there was";
     if (node.op == Op::Reshape && reshapesToOldSize(node)) return "has the old size in its target shape";
@@ -147,13 +148,12 @@ class OldSizeSearch {
   bool givesOldSize(const Node& node) const {
     constexpr std::array kTypes{"Resize",        "GridSample", "ConvTranspose", "MaxUnpool", "TopK",
                                 "CenterCropPad", "DFT",        "Expand",        "Tile"};
-    if (std::ranges::find(kTypes, node.type) == kTypes.end() || node.input(0) == nullptr || node.output() == nullptr)
-      return false;
+    if (std::ranges::find(kTypes, node.type) == kTypes.end() || node.output() == nullptr) return false;
     const Value& from = *node.input(0);
     const Value& to = *node.output();
     const bool resamples = node.op == Op::Resize || node.op == Op::GridSample;
     const bool grows = node.op == Op::Resize || node.op == Op::Expand || node.op == Op::Tile;
-    if (resamples && probes_.isUntraced(&from)) return to.shape() != nullptr && to.shape()->back().isConstant();
+    if (resamples && probes_.isUntraced(&from)) return countAxes(&to) > 0 && to.shape()->back().isConstant();
     if (countAxes(&from) != countAxes(&to) || probes_.isFixed(&from)) return false;
     for (size_t axis = 0; axis < countAxes(&to); ++axis) {
       const int64_t size = probes_.fixedSize(to, axis).value_or(0);
