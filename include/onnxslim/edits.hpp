@@ -72,6 +72,8 @@ struct Edits {
   std::vector<FixedInput> fixedInputs;
   /// The other edits use the old names.
   std::vector<Rename> renames;
+  /// Keeps stack traces and the doc strings of nodes, values and tensors, unless `stripMetadata` is set.
+  bool keepMetadata = false;
 };
 
 // The command line's spellings. Each throws Error on a text that it cannot read.

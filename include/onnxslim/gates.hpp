@@ -8,9 +8,10 @@ namespace onnxslim {
 struct Gates {
   std::optional<uint64_t> maxBytes;
   std::optional<uint64_t> maxNodes;
-  /// Fails a model whose summary has no number for its MACs.
+  /// Fails a model whose summary has no complete count of its MACs.
   std::optional<uint64_t> maxMacs;
-  /// Operator types, in any letter case.
+  /// Operator types in any letter case: "Loop" in any domain, or "com.example.Warp" in that one. A name fails the gate
+  /// if it is unknown and no model has it, unless it has a domain outside the standard.
   std::vector<std::string> forbiddenOps;
   /// A model must have the inputs and outputs of its counterpart here: the only one, or that with its path or name.
   std::vector<ModelSummary> baseline;

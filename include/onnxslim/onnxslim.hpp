@@ -66,26 +66,30 @@ struct Options {
   StatusHandler onStatus;
   /// Each is made from the slimmed model, and written beside it. Their inputs and outputs keep their types.
   std::vector<Variant> variants;
-  /// Operator types, in any domain and letter case. No rule adds one, and those that are there are spelled out where
-  /// that is possible. `Gates::forbiddenOps` finds any that remain.
+  /// As in `Gates::forbiddenOps`. No rule adds one, and those that are there are spelled out where that is possible.
+  /// The gate finds any that remain.
   std::vector<std::string> forbiddenOps;
+  /// Also replaces files that are neither the input, nor empty, nor earlier results.
+  bool force = false;
 };
 
 /// Slims the model at `input` into `output`, which may be the same path.
 /// Throws Error on bad input or an I/O failure, and CheckFailure if no result passes; `output` is then as it was.
+/// In place, a result that misses `quantize.fitSize` is not written, and has no path in the report.
 Report slim(const std::filesystem::path& input, const std::filesystem::path& output, const Options& options = {});
 
 /// Reports what `slim` would make of the model, and writes nothing.
 Report dryRun(const std::filesystem::path& input, const Options& options = {});
 
-/// Slims every model below a folder into the same place below `output`, and copies the other files. The same folder
-/// twice means in place, and no output a dry run. A dim or an input shape applies to the models that have it.
+/// Slims every model below a folder into the same place below `output`, and copies the other files. Hidden entries
+/// are left behind. The same folder twice means in place, and no output a dry run. A dim or an input shape applies to
+/// the models that have it.
 /// `jobs` models are slimmed at a time, or one for each core. `onProgress` may be called from several threads.
 /// A file that fails stops no other and is listed in the outcome; it throws Error only if it cannot start.
 Outcome slimFolder(const std::filesystem::path& input, const std::optional<std::filesystem::path>& output,
                    const Options& options = {}, unsigned jobs = 0);
 
-/// The .onnx files below a folder, sorted. Throws Error if there is none.
+/// The .onnx files below a folder that are not hidden, sorted. Throws Error if there is none.
 std::vector<std::filesystem::path> findModels(const std::filesystem::path& folder);
 
 /// The files of external data that a model reads, and the symlinks through which it reads them, sorted.

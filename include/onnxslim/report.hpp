@@ -71,6 +71,8 @@ struct ModelSummary {
   std::optional<CostReport> cost;
   /// Absent if the model's opset or IR version is newer than any release on record.
   std::optional<RuntimeNeed> oldestOnnxRuntime;
+  /// `ops` with the domain in front of each type, as in "ai.onnx.Relu".
+  std::map<std::string, uint64_t> opsWithDomains;
 };
 
 /// A place where a rule recognized its pattern and still left it alone.
@@ -149,6 +151,9 @@ struct Outcome {
   std::vector<Failure> failures;
   /// Those that belong to no single run. Safe to print.
   std::vector<std::string> warnings;
+  /// By their paths below the input folder: the files that a folder run copied, and the hidden entries that it did not.
+  std::vector<std::string> copied;
+  std::vector<std::string> leftBehind;
 };
 
 /// The `schema` of the JSON report. Every later release reads the reports of this one.

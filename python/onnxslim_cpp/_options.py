@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     # Slimming and editing
     target: Literal["onnx", "onnxruntime", "onnxruntime-genai", "tract", "mnn", "ncnn", "opencv", "openvino"] | None
     opset: int | None
+    force: bool
     mutable_initializer: bool
     jobs: int | None
     dim: Names | Mapping[str, int] | None
@@ -38,6 +39,7 @@ class Options(TypedDict, total=False):
     rename: Names | Mapping[str, str] | None
     drop_unused_inputs: bool
     inline_functions: bool
+    keep_metadata: bool
     strip_metadata: bool
     keep_io_types: bool
     keep_fp32: Names | None

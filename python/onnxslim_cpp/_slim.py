@@ -43,6 +43,8 @@ def slim(
     inspects = bool(options.get("inspect"))
     if inspects and output_model:
         raise ValueError("inspecting writes no model, so it takes no output_model")
+    if output_model and _was_loaded_from(models[0], Path(output_model)):
+        models = [output_model]  # so it is a run in place, which may replace that file
 
     with tempfile.TemporaryDirectory(prefix="onnxslim-") as name:
         scratch = Path(name)
@@ -65,6 +67,21 @@ def slim(
 def _asks_for_report(options: Options) -> bool:
     to_stdout = "-" in (options.get("json"), options.get("markdown"))
     return to_stdout or any(options.get(name) for name in ("verbose", "explain", "analyze", "local_memory"))
+
+
+def _was_loaded_from(model: StrPath | ModelProto, path: Path) -> bool:
+    if isinstance(model, str | os.PathLike) or not hasattr(model, "graph") or not path.is_file():
+        return False
+
+    import onnx
+
+    try:
+        saved = onnx.load(str(path), load_external_data=False)
+        if saved.graph.node != model.graph.node:
+            return False
+        return bool(saved == model or onnx.load(str(path)) == model)
+    except Exception:  # each format has errors of its own, and the program says what the file is
+        return False
 
 
 def _as_file(model: StrPath | ModelProto, spare: Path) -> Path:

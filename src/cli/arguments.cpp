@@ -37,7 +37,8 @@ bool has(const Uses& uses, std::string_view name) {
 }
 
 void requireCompatible(const Uses& uses) {
-  for (const auto& [first, second] : {std::pair("--verbose", "--quiet"), std::pair("--inspect", "--compare")}) {
+  for (const auto& [first, second] : {std::pair("--verbose", "--quiet"), std::pair("--inspect", "--compare"),
+                                      std::pair("--keep-metadata", "--strip-metadata")}) {
     if (has(uses, first) && has(uses, second)) throw UsageError(std::string(first) + " excludes " + second);
   }
   for (const auto& [first, second] :

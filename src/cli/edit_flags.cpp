@@ -23,8 +23,8 @@ void addEditFlags(Flags& flags, Arguments& arguments) {
               [&](const std::string& text) { edits.renames.push_back(parseRename(text)); });
   flags.toggle("--drop-unused-inputs", "Remove the inputs that nothing reads", edits.dropUnusedInputs);
   flags.toggle("--inline-functions", "Replace each call of a local function with its body", edits.inlineFunctions);
-  flags.toggle("--strip-metadata", "Remove doc strings, stack traces and all metadata but the model's own",
-               edits.stripMetadata);
+  flags.toggle("--keep-metadata", "Keep stack traces and the doc strings of nodes", edits.keepMetadata);
+  flags.toggle("--strip-metadata", "Remove all doc strings, and all metadata but the model's own", edits.stripMetadata);
 }
 
 }  // namespace onnxslim::cli

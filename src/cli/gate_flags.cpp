@@ -43,7 +43,8 @@ void addGateFlags(Flags& flags, Arguments& arguments) {
                  gates.maxMacs = parseMacs(asTyped(text));
                  arguments.cost();
                });
-  flags.names("--forbid-op", "OP ...", "Add none of these operators, and spell them out; exit 4 if one remains",
+  flags.names("--forbid-op", "OP ...",
+              "Add none of these operators, and spell them out; exit 4 if one remains. A custom one is DOMAIN.OP",
               splittingAtCommas([&](const std::string& name) {
                 gates.forbiddenOps.push_back(name);
                 arguments.options.forbiddenOps.push_back(name);

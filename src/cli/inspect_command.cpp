@@ -10,14 +10,15 @@ namespace onnxslim::cli {
 namespace {
 
 /// Into the current folder, under the names that onnxslim gives these files.
-void dumpNodes(Outcome& outcome) {
+void dumpNodes(const Arguments& arguments, Outcome& outcome) {
   std::map<std::string, size_t> seen;
   for (const ModelSummary& model : outcome.inspected) {
     const std::string stem = model.path.filename().string();
     const size_t number = ++seen[stem];
     try {
-      writeTextFile(stem + (number > 1 ? "_" + std::to_string(number) : "") + "_model_info.csv",
-                    formatNodeCsv(listNodes(model.path)));
+      const std::string name = stem + (number > 1 ? "_" + std::to_string(number) : "") + "_model_info.csv";
+      requireOnlyReportReplaced(name, arguments);
+      writeTextFile(name, formatNodeCsv(listNodes(model.path)));
     } catch (const Error& fault) {
       outcome.failures.push_back({Failure::Kind::Input, model.path, fault.what()});
     }
@@ -47,7 +48,7 @@ ExitCode runInspect(const Arguments& arguments) {
   if (arguments.paths.empty()) throw UsageError("a model is required");
   return runReported(arguments, [&] {
     Outcome outcome = inspectAll({arguments.paths.begin(), arguments.paths.end()}, arguments.options.cost);
-    if (arguments.dumpsNodes) dumpNodes(outcome);
+    if (arguments.dumpsNodes) dumpNodes(arguments, outcome);
     if (arguments.printsTables()) print(outcome.inspected, arguments.showsCost);
     return outcome;
   });

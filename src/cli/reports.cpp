@@ -1,12 +1,14 @@
 #include "cli/reports.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
 
 #include "platform/file.hpp"
 #include "platform/paths.hpp"
+#include "platform/pending_file.hpp"
 #include "platform/text_file.hpp"
 #include "support/model_names.hpp"
 #include "support/text.hpp"
@@ -24,14 +26,45 @@ std::string parseDestination(const std::string& path) {
   return path == "/dev/stdout" ? "-" : path;
 }
 
-/// Models and weights hold zero bytes from their start on, and reports only if they were saved as UTF-16.
-bool holdsBinaryData(const fs::path& path) {
-  std::error_code error;
-  if (!fs::is_regular_file(path, error)) return false;
+std::string startOf(const fs::path& path) {
   std::string start(size_t{1} << 16U, '\0');
   start.resize(
       static_cast<size_t>(std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)).gcount()));
+  return start;
+}
+
+/// Models and weights hold zero bytes from their start on, and reports only if they were saved as UTF-16.
+bool holdsBinaryData(const fs::path& path) {
+  if (!holdsBytes(path)) return false;
+  const std::string start = startOf(path);
   return start.find('\0') != std::string::npos && !start.starts_with("\xFF\xFE") && !start.starts_with("\xFE\xFF");
+}
+
+/// Other commands of the same step may have written to it.
+bool isJobSummary(const fs::path& path) {
+  const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
+  return summary != nullptr && isSamePlace(path, summary);
+}
+
+bool startsLikeReport(std::string start) {
+  // An editor or a shell may have changed the spacing, the line ends or the encoding.
+  std::erase_if(start, [](char letter) { return static_cast<unsigned char>(letter) <= ' ' || (letter & 0x80) != 0; });
+  const auto has = [&](std::string_view part) { return start.find(part) != std::string::npos; };
+  constexpr std::array kStarts{
+      R"({"schema":1,"models":[)", "-**Error:**`",    "-**Warning:**`", "###Gates|Result|Gate|",
+      "node,op,scope,shape,runs,", "NodeName,OpType,"};
+  return std::ranges::any_of(kStarts, [&](const char* text) { return start.starts_with(text); }) ||
+         (start.starts_with("###`") && (has("`|Total|Before|After|") || has("`|Total|Value|"))) ||
+         (start.starts_with("<!DOCTYPEhtml>") && has("-costanalysis</title>"));
+}
+
+/// It finds a JSON report whose keys another tool has sorted.
+bool servesAsBaseline(const fs::path& path) {
+  try {
+    return lowerCase(path.extension().string()) == ".json" && !readBaseline(path).empty();
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 bool isNamedAsModelOrData(const fs::path& path) {
@@ -66,6 +99,7 @@ void requireWritable(const std::string& path, const Arguments& arguments) {
   }
   std::error_code error;
   if (fs::is_directory(path, error)) throw Error("cannot write " + quote(path) + ": it is a folder");
+  requireOnlyReportReplaced(path, arguments);
   const fs::path folder = fs::absolute(path, error).parent_path();
   const bool isYetToBeMade = arguments.paths.size() == 2 && isSamePlace(folder, arguments.paths[1]);
   if (!isYetToBeMade) requireWriteAccess(path);
@@ -145,10 +179,13 @@ void requireReportsWritable(const Arguments& arguments) {
   if (!reports.costs.empty()) requireFewModels(arguments);
 }
 
+void requireOnlyReportReplaced(const fs::path& path, const Arguments& arguments) {
+  if (arguments.options.force || !holdsBytes(path) || leadsToDescriptor(path) || isJobSummary(path)) return;
+  if (!startsLikeReport(startOf(path)) && !servesAsBaseline(path)) refuseToReplace(path, "it is not an earlier report");
+}
+
 void writeTextFile(const fs::path& path, const std::string& text) {
-  // Other commands of the same step may have written to the job's summary.
-  const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
-  if (summary != nullptr && isSamePlace(path, summary)) return appendToTextFile(path, text);
+  if (isJobSummary(path)) return appendToTextFile(path, text);
   std::cout << std::flush;  // the path may lead to stdout
   replaceTextFile(path, text);
 }

@@ -79,6 +79,15 @@ Outcome slimOne(const fs::path& input, const std::optional<fs::path>& output, co
   return outcome;
 }
 
+std::string copiesOf(const Outcome& outcome) {
+  constexpr size_t kMostListed = 100;
+  std::string text;
+  if (!outcome.copied.empty()) text += "Copied " + quotedListOf(outcome.copied, kMostListed) + ".\n";
+  if (!outcome.leftBehind.empty())
+    text += "Hidden, and so left behind: " + quotedListOf(outcome.leftBehind, kMostListed) + ".\n";
+  return text;
+}
+
 Outcome slimMany(const fs::path& input, const std::optional<fs::path>& output, const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   Outcome outcome = withProgress(arguments, [&](Options options) {
@@ -92,8 +101,9 @@ Outcome slimMany(const fs::path& input, const std::optional<fs::path>& output, c
       std::cout << printable(report.before.name) << ":\n\n" << extras;
   }
   if (arguments.quiet) return outcome;
-  std::cout << formatRuns(outcome.runs, wantsColour())
-            << (output ? fmt::format("Wrote {} to {} in {:.2f} s.\n", countOf(outcome.runs.size(), "model"),
+  std::cout << formatRuns(outcome.runs, wantsColour()) << copiesOf(outcome);
+  const auto written = std::ranges::count_if(outcome.runs, [](const Report& run) { return !run.after.path.empty(); });
+  std::cout << (output ? fmt::format("Wrote {} to {} in {:.2f} s.\n", countOf(static_cast<uint64_t>(written), "model"),
                                      printable(output->string()), time.count())
                        : "Nothing was written, since no output was given.\n");
   return outcome;
@@ -107,6 +117,8 @@ void addSlimFlags(Flags& flags, Arguments& arguments) {
               [&](const std::string& name) { options.target = targetNamed(name); });
   flags.value("--opset", "N", "Raise the model to this opset, or lower it as far as 11",
               [&](const std::string& text) { options.opset = parseOpset(text); });
+  flags.toggle("--force", "Also replace files that are not earlier results or reports", options.force)
+      .alsoFor(Mode::Inspect);
   flags.toggle("--save-as-external-data", "Write the weights to OUTPUT.data", options.saveAsExternalData);
   flags.toggle("--mutable-initializer", "Keep initializers that are listed as inputs overridable",
                options.mutableInitializers);

@@ -77,6 +77,10 @@ FileLayout LayoutPlanner::plan(Externalize externalize, const std::string& dataN
     layout.dataBytes = offset + tensor.byteSize();
     return Reference{dataName, offset};
   });
+  if (layout.data.empty()) return layout;
+  const auto stamp = std::as_bytes(std::span(kDataStamp));
+  layout.data.push_back({layout.dataBytes, ownBytes(Bytes(stamp.begin(), stamp.end()))});
+  layout.dataBytes += stamp.size();
   return layout;
 }
 

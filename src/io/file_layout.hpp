@@ -12,6 +12,9 @@ namespace onnxslim {
 /// only at the last level, and only if they are too long to be a list of sizes.
 enum class Externalize : uint8_t { Nothing, Initializers, AttributesToo, LongOperandsToo };
 
+/// The last bytes of each data file, by which a later run knows it even if its model is gone.
+constexpr std::string_view kDataStamp = "onnxslim-cpp";
+
 /// Where every byte of the output comes from.
 struct FileLayout {
   struct Placement {

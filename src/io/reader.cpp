@@ -3,9 +3,11 @@
 #include <onnx/onnx_pb.h>
 
 #include <array>
+#include <set>
 
 #include "io/formats.hpp"
 #include "io/tensor_reader.hpp"
+#include "platform/pending_file.hpp"
 #include "platform/private_file.hpp"
 #include "support/error_context.hpp"
 #include "support/text.hpp"
@@ -13,6 +15,11 @@
 
 namespace onnxslim {
 namespace {
+
+/// The tag of the IR version. Protobuf writes that field first, and it starts no text.
+constexpr char kUsualFirstByte = '\x08';
+/// How often a model is opened again because another program has replaced it meanwhile.
+constexpr int kMostAttempts = 20;
 
 std::string firstBytes(const InputFile& file, uint64_t count) {
   std::string start(std::min(file.size(), count), '\0');
@@ -43,10 +50,9 @@ void refuseOtherFormats(const InputFile& file) {
 }
 
 /// The file itself, or for a model in text, a nameless file with its binary encoding.
-std::shared_ptr<const InputFile> binaryOf(const std::shared_ptr<const InputFile>& file) {
-  const Format format = formatOf(file->path());
+std::shared_ptr<const InputFile> binaryOf(const std::shared_ptr<const InputFile>& file, Format format) {
   const std::string start = firstBytes(*file, 32);
-  if (format == Format::Binary || start[0] == '\x08') {  // the tag of the IR version, which starts no text
+  if (format == Format::Binary || start[0] == kUsualFirstByte) {
     // The first byte of the tag of each field of a ModelProto.
     constexpr std::string_view kTags = "\x08\x12\x1A\x22\x28\x32\x3A\x42\x72\xA2\xCA\xD2";
     if (kTags.find(start[0]) != std::string_view::npos) return file;
@@ -62,26 +68,65 @@ std::shared_ptr<const InputFile> binaryOf(const std::shared_ptr<const InputFile>
   return std::make_shared<const InputFile>(scratch.path(), label, true);
 }
 
+void parseSkeleton(const Rope& stubs, Skeleton& skeleton) {
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(stubs.bytes.data()),
+                                                static_cast<int>(std::min<size_t>(stubs.bytes.size(), INT32_MAX)));
+  stream.SetRecursionLimit(3 * kDeepestGraph + 32);  // a graph, a node and an attribute for each level
+  onnx::ModelProto& proto = skeleton.proto();
+  if (stubs.bytes.size() > INT32_MAX || !proto.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
+    throw Malformed("it is damaged, or not an ONNX model: protobuf cannot parse it");
+  }
+  if (!proto.has_graph()) throw Malformed("it holds no graph, so it is not an ONNX model");
+  if (proto.ir_version() <= 0) throw Malformed("it states no IR version, so it is not an ONNX model");
+}
+
 LoadedModel loadFrom(const std::shared_ptr<const InputFile>& model) {
   refuseOtherFormats(*model);
-  const std::shared_ptr<const InputFile> file = binaryOf(model);
+  const std::shared_ptr<const InputFile> file = binaryOf(model, formatOf(model->path()));
   LoadedModel loaded;
   DataFiles dataFiles(model->path());
   const Rope stubs =
       mapTensors(FileRange(file, 0, file->size()), [&](WireReader& reader, const Field& field, TensorRole) {
         return Rope{readTensor(reader, field, file, dataFiles, loaded.skeleton)};
       });
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(stubs.bytes.data()),
-                                                static_cast<int>(std::min<size_t>(stubs.bytes.size(), INT32_MAX)));
-  stream.SetRecursionLimit(3 * kDeepestGraph + 32);  // a graph, a node and an attribute for each level
-  onnx::ModelProto& proto = loaded.skeleton.proto();
-  if (stubs.bytes.size() > INT32_MAX || !proto.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
-    throw Malformed("it is damaged, or not an ONNX model: protobuf cannot parse it");
-  }
-  if (!proto.has_graph()) throw Malformed("it holds no graph, so it is not an ONNX model");
-  if (proto.ir_version() <= 0) throw Malformed("it states no IR version, so it is not an ONNX model");
+  parseSkeleton(stubs, loaded.skeleton);
   loaded.files = {model, dataFiles.opened()};
   return loaded;
+}
+
+PathSet existingDataEntries(const std::shared_ptr<const InputFile>& model, const std::set<std::string>& locations) {
+  DataFiles dataFiles(model->path());
+  for (const std::string& location : locations) {
+    try {
+      dataFiles.open(location);
+    } catch (const Error&) {
+      continue;  // the other files may still be of use
+    }
+  }
+  return ModelFiles{model, dataFiles.opened()}.dataEntries();
+}
+
+std::optional<ModelOutline> outlineOf(const std::shared_ptr<const InputFile>& model) {
+  // A backup has its format's extension before its own, as in "model.textproto.bak".
+  const std::filesystem::path name = hasModelExtension(model->path()) ? model->path() : model->path().stem();
+  if (model->size() == 0 || (!hasModelExtension(model->path()) && formatOf(name) == Format::Binary &&
+                             firstBytes(*model, 1)[0] != kUsualFirstByte))
+    return std::nullopt;
+  const std::shared_ptr<const InputFile> file = binaryOf(model, formatOf(name));
+  std::set<std::string> locations;
+  const Rope headers =
+      mapTensors(FileRange(file, 0, file->size()), [&](WireReader& reader, const Field& field, TensorRole) {
+        onnx::TensorProto header;
+        readTensorHeader(reader, field, header);
+        for (const onnx::StringStringEntryProto& entry : header.external_data()) {
+          if (entry.key() == "location") locations.insert(entry.value());
+        }
+        return Rope{header.SerializeAsString()};
+      });
+  ModelOutline outline;
+  parseSkeleton(headers, outline.skeleton);
+  outline.dataEntries = existingDataEntries(model, locations);
+  return outline;
 }
 
 }  // namespace
@@ -104,7 +149,6 @@ PathSet ModelFiles::dataEntries() const {
 // A writer replaces a model before it touches that model's data. So if the model is still at its path once its data
 // files are open, they are its own, and a reader needs no lock.
 LoadedModel readModel(const std::filesystem::path& path) {
-  constexpr int kMostAttempts = 20;
   const std::string label = quote(path.string());
   if (path == "-" && !entryExists(path)) throw Error("cannot load '-': it stands for stdin, and a model needs a file");
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
@@ -117,6 +161,19 @@ LoadedModel readModel(const std::filesystem::path& path) {
     }
   }
   throw Error("cannot load " + label + ": another program keeps replacing it");
+}
+
+std::optional<ModelOutline> readOutline(const std::filesystem::path& path) {
+  for (int attempt = 0; attempt < kMostAttempts && holdsBytes(path); ++attempt) {
+    std::shared_ptr<const InputFile> file;
+    try {
+      file = std::make_shared<const InputFile>(path, quote(path.string()), kReplacesOpenFiles);
+      return outlineOf(file);
+    } catch (const Error&) {
+      if (!file || !file->isReplaced()) break;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace onnxslim

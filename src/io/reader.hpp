@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "io/data_files.hpp"
 #include "platform/paths.hpp"
 #include "proto/skeleton.hpp"
@@ -23,5 +25,16 @@ struct LoadedModel {
 
 /// Reads everything but the weights. Throws an Error that names the file and the cause.
 LoadedModel readModel(const std::filesystem::path& path);
+
+/// What can be told of a model even if its data is missing or damaged.
+struct ModelOutline {
+  /// Its tensors hold no data, and are no stubs.
+  Skeleton skeleton;
+  /// Those that exist.
+  PathSet dataEntries;
+};
+
+/// Nothing unless the file is a model that can be read. Its name need not say so.
+std::optional<ModelOutline> readOutline(const std::filesystem::path& path);
 
 }  // namespace onnxslim

@@ -39,18 +39,24 @@ Bytes toBytes(const std::string& text) {
   return {bytes.begin(), bytes.end()};
 }
 
+/// Also finds the raw data.
+std::optional<Field> parseHeader(WireReader& reader, const Field& extent, Proto& header) {
+  std::optional<Field> raw;
+  std::string encoded;
+  reader.forEachField(extent.payload, extent.end, [&](const Field& field) {
+    if (field.number == Proto::kRawDataFieldNumber && field.type == WireType::Delimited) raw = field;
+    if (!holdsData(field.number)) reader.append(field.start, field.end, encoded);
+  });
+  if (!header.ParseFromString(encoded))
+    throw Malformed("the tensor at byte " + std::to_string(extent.start) + " is damaged");
+  return raw;
+}
+
 class TensorReader {
  public:
   TensorReader(WireReader& reader, const Field& extent, const std::shared_ptr<const InputFile>& file,
                DataFiles& dataFiles)
-      : reader_(reader), extent_(extent), file_(file), dataFiles_(dataFiles) {
-    std::string header;
-    reader.forEachField(extent.payload, extent.end, [&](const Field& field) {
-      if (field.number == Proto::kRawDataFieldNumber && field.type == WireType::Delimited) raw_ = field;
-      if (!holdsData(field.number)) reader.append(field.start, field.end, header);
-    });
-    if (!stub_.ParseFromString(header))
-      throw Malformed("the tensor at byte " + std::to_string(extent.start) + " is damaged");
+      : reader_(reader), extent_(extent), file_(file), dataFiles_(dataFiles), raw_(parseHeader(reader, extent, stub_)) {
     type_ = static_cast<DataType>(stub_.data_type());
     dims_.assign(stub_.dims().begin(), stub_.dims().end());
   }
@@ -213,6 +219,10 @@ class TensorReader {
 std::string readTensor(WireReader& reader, const Field& field, const std::shared_ptr<const InputFile>& file,
                        DataFiles& dataFiles, Skeleton& skeleton) {
   return TensorReader(reader, field, file, dataFiles).link(skeleton);
+}
+
+void readTensorHeader(WireReader& reader, const Field& field, onnx::TensorProto& header) {
+  parseHeader(reader, field, header);
 }
 
 }  // namespace onnxslim

@@ -10,4 +10,7 @@ namespace onnxslim {
 std::string readTensor(WireReader& reader, const Field& field, const std::shared_ptr<const InputFile>& file,
                        DataFiles& dataFiles, Skeleton& skeleton);
 
+/// Fills in the TensorProto in `field`, without its data. Throws Malformed.
+void readTensorHeader(WireReader& reader, const Field& field, onnx::TensorProto& header);
+
 }  // namespace onnxslim

@@ -16,6 +16,10 @@ struct WriteOptions {
   std::function<std::filesystem::path(const std::filesystem::path& entry)> otherReaderOf;
   /// That library loads one file, unless it is told of a data file, whose name must then end in "_data".
   bool isForTransformersJs = false;
+  /// Replaces a data file that is neither the old model's nor an earlier result's.
+  bool force = false;
+  /// If the model would replace the input and take more bytes than this, nothing is written.
+  std::optional<uint64_t> mostBytesInPlace;
 };
 
 struct WriteResult {
@@ -23,7 +27,17 @@ struct WriteResult {
   uint64_t bytes = 0;
   /// Data files of a replaced input that no model reads any more.
   std::vector<std::string> orphans;
+  bool isWritten = false;
 };
+
+struct ModelOutput {
+  Skeleton skeleton;
+  std::filesystem::path path;
+  WriteOptions options;
+};
+
+/// Whether writing to `output` would replace the input model, or a link through which it was read.
+bool replacesInput(const std::filesystem::path& output, const ModelFiles& input);
 
 /// Throws now what `writeModel` would throw about the path, before any work is done.
 void requireWritable(const std::filesystem::path& output, const ModelFiles& input);
@@ -31,6 +45,9 @@ void requireWritable(const std::filesystem::path& output, const ModelFiles& inpu
 /// Streams the model to `output`, which at every moment holds either what it held before or the whole result.
 WriteResult writeModel(const Skeleton& skeleton, const ModelFiles& input, const std::filesystem::path& output,
                        const WriteOptions& options);
+
+/// The same for several models, none of which is moved into place before all are on the disk. The last goes last.
+std::vector<WriteResult> writeModels(const std::vector<ModelOutput>& outputs, const ModelFiles& input);
 
 /// Whether `writeModel` gives the result a data file even if it would fit in one file.
 bool wantsDataFile(const ModelFiles& input, const WriteOptions& options);

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "pipeline/copying.hpp"
 #include "pipeline/folder_listing.hpp"
 #include "pipeline/genai_config.hpp"
+#include "pipeline/replacing.hpp"
 #include "pipeline/rule_selection.hpp"
 #include "pipeline/shared_data.hpp"
 #include "pipeline/slim.hpp"
@@ -13,7 +15,6 @@
 #include "support/nearest_names.hpp"
 #include "support/text.hpp"
 #include "target/profile.hpp"
-#include "tensor/file_range.hpp"
 
 namespace onnxslim {
 namespace {
@@ -34,20 +35,6 @@ void makeFolder(const fs::path& folder) {
   if (error) throw Error("cannot make the folder " + quote(folder.string()) + ": " + error.message());
 }
 
-/// Follows a symlink, and replaces the destination in one step.
-void copyFile(const fs::path& from, const fs::path& to) {
-  if (isSamePlace(to, from)) return;
-  requireReplaceable(to);
-  const auto source = std::make_shared<const InputFile>(from, quote(from.string()), true);
-  PendingFile copy(to, source->size());
-  FileRange(source, 0, source->size()).stream([&](uint64_t offset, std::span<const std::byte> piece) {
-    copy.write(offset, piece);
-  });
-  copy.publish();
-  std::error_code ignored;  // not every file system has permissions
-  fs::permissions(to, fs::status(from, ignored).permissions() & fs::perms::all, ignored);
-}
-
 class FolderRun {
  public:
   FolderRun(fs::path input, std::optional<fs::path> output, const Options& options)
@@ -66,10 +53,7 @@ class FolderRun {
     std::erase_if(jobs_, [&](const Job& job) { return readers_.isRead(realPath(input_ / job.name)); });  // only data
     std::erase_if(jobs_, [&](const Job& job) { return isRemadeAsVariant(job.name); });
     requireNamesUsed();
-    if (copies()) {
-      makeFolders();
-      findBystanders();
-    }
+    if (output_) prepareOutput();
     workers_.run(jobs_.size(), threads, [&](size_t i) { runJob(jobs_[i]); });
 
     outcome_.failures = listing_.unreadable;
@@ -77,8 +61,8 @@ class FolderRun {
       if (job.report) outcome_.runs.push_back(std::move(*job.report));
       if (job.failure) outcome_.failures.push_back(std::move(*job.failure));
     }
-    if (copies()) copyOtherFiles();
-    if (output_ && profileOf(options_.target).wantsGenAiConfig) writeGenAiConfigs(input_, *output_, outcome_);
+    if (copies() && !outcome_.runs.empty()) copyOtherFiles();
+    if (output_) updateGenAiConfigs(input_, *output_, profileOf(options_.target).wantsGenAiConfig, outcome_);
     for (const fs::path& link : listing_.folderLinks)
       outcome_.warnings.push_back(quote((input_ / link).string()) + " is a link to a folder, and is left out");
     warnOfSharedData();
@@ -141,60 +125,153 @@ class FolderRun {
     return survey;
   }
 
-  /// A folder of the output may be one of the input: through a link, or where the input lies within the output.
-  void makeFolders() const {
-    std::vector<fs::path> folders = listing_.folders;
-    folders.insert(folders.begin(), fs::path());
-    PathSet sources;
-    for (const fs::path& folder : folders) sources.insert(realPath(input_ / folder));
-    for (const fs::path& folder : folders) {
-      if (sources.contains(realPath(*output_ / folder)))
-        throw Error("cannot write to " + quote((*output_ / folder).string()) + ": it is a part of the input");
+  /// The output folder, and its subfolders that the run writes to.
+  std::vector<fs::path> outputFolders() const {
+    std::vector<fs::path> folders{*output_};
+    for (const fs::path& folder : listing_.folders) folders.push_back(*output_ / folder);
+    return folders;
+  }
+
+  /// Whatever stands in the way is refused before the first result is written, which would make the folder ours.
+  void prepareOutput() {
+    if (copies()) {
+      requireApartFromInput();
+      chooseCopies();
     }
-    makeFolder(*output_);
-    for (const fs::path& folder : listing_.folders) makeFolder(*output_ / folder);
+    for (const Job& job : jobs_) {
+      if (job.survey.summary) requireOnlyResultsReplaced(*job.survey.summary, *output_ / job.name, optionsOf(job));
+    }
+    if (copies()) {
+      if (!options_.force) requireOtherFilesReplaceable();
+      std::ranges::for_each(outputFolders(), makeFolder);
+    }
+    findBystanders();
+  }
+
+  /// A folder of the output may be one of the input: through a link, or where the input lies within the output.
+  void requireApartFromInput() const {
+    PathSet sources{realPath(input_)};
+    for (const fs::path& folder : listing_.folders) sources.insert(realPath(input_ / folder));
+    for (const fs::path& folder : outputFolders()) {
+      if (sources.contains(realPath(folder)))
+        throw Error("cannot write to " + quote(folder.string()) + ": it is a part of the input");
+    }
+  }
+
+  /// The names of the job's result and of its variants.
+  std::vector<fs::path> resultsOf(const Job& job) const {
+    std::vector<fs::path> names{job.name};
+    if (baseOf(job.name)) return names;
+    for (const Variant variant : options_.variants) names.push_back(variantPath(job.name, variant));
+    return names;
+  }
+
+  void chooseCopies() {
+    PathSet reserved;  // a copy there could replace a result's new data
+    for (const Job& job : jobs_) {
+      for (const fs::path& result : resultsOf(job)) {
+        for (const fs::path& name : usualDataNames(result)) reserved.insert(name);
+      }
+    }
+    const auto skip = [&](const fs::path& name, const char* cause) {
+      outcome_.warnings.push_back(quote((input_ / name).string()) + " is not copied: " + cause);
+    };
+    std::vector<fs::path> candidates;
+    PathSet candidateFiles;
+    for (const fs::path& name : listing_.otherFiles) {
+      if (readers_.isRead(realPath(input_ / name))) continue;
+      if (!reserved.contains(name)) {
+        candidates.push_back(name);
+        candidateFiles.insert({entryOf(input_ / name), realPath(input_ / name)});
+      } else if (std::ranges::all_of(jobs_, [](const Job& job) { return job.survey.summary.has_value(); })) {
+        skip(name, "it is a data file that no model reads");
+      }
+    }
+    for (const fs::path& name : candidates) {
+      // The copy of a backup would find the result's data under the name of the old data.
+      const std::optional<ModelOutline> model = readOutline(input_ / name);
+      if (model && !std::ranges::includes(candidateFiles, model->dataEntries)) {
+        skip(name, "it is a model whose data is not copied");
+      } else {
+        copies_.push_back(name);
+      }
+    }
+  }
+
+  bool holdsOurResults() const {
+    return std::ranges::any_of(outputFolders(), [](const fs::path& folder) {
+      std::error_code absent;
+      return std::ranges::any_of(listEntries(folder, absent),
+                                 [](const fs::path& entry) { return isModelInFolder(entry) && isStampedModel(entry); });
+    });
+  }
+
+  void requireOtherFilesReplaceable() const {
+    if (holdsOurResults()) return;
+    const std::string cause = "its folder holds no earlier results";
+    for (const fs::path& name : copies_) {
+      const fs::path path = *output_ / name;
+      if (holdsBytes(path) && !haveSameBytes(path, input_ / name) && !isGeneratedGenAiConfig(path))
+        refuseToReplace(path, cause);
+    }
+    if (!profileOf(options_.target).wantsGenAiConfig) return;
+    for (const Job& job : jobs_) {
+      const std::optional<fs::path> name = genAiConfigNameFor(input_, job.name);
+      if (name && !holdsBytes(input_ / *name) && holdsBytes(*output_ / *name) &&
+          !isGeneratedGenAiConfig(*output_ / *name))
+        refuseToReplace(*output_ / *name, cause);
+    }
   }
 
   void findBystanders() {
-    PathSet results;
+    PathSet replaced;
+    PathSet folders;
     for (const Job& job : jobs_) {
-      results.insert(entryOf(*output_ / job.name));
-      if (baseOf(job.name)) continue;
-      for (const Variant variant : options_.variants)
-        results.insert(entryOf(variantPath(*output_ / job.name, variant)));
+      for (const fs::path& name : resultsOf(job)) replaced.insert(entryOf(*output_ / name));
+      folders.insert(realFolderOf(*output_ / job.name));
+      for (const fs::path& entry : inPlace_ ? job.survey.data : PathSet()) folders.insert(entry.parent_path());
     }
-    bystanders_.addFolder(*output_, results);
-    for (const fs::path& folder : listing_.folders) bystanders_.addFolder(*output_ / folder, results);
+    for (const fs::path& name : copies_) replaced.insert(entryOf(*output_ / name));
+    for (const fs::path& folder : copies() ? outputFolders() : std::vector(folders.begin(), folders.end()))
+      bystanders_.addFolder(folder, replaced);
+  }
+
+  /// Without the edits and variants that do not apply to this model.
+  Options optionsOf(const Job& job) const {
+    Options options = options_;
+    const Survey survey = withEditedNames(job.survey);
+    std::erase_if(options.edits.dims, [&](const DimSize& dim) { return !survey.dimNames.contains(dim.name); });
+    std::erase_if(options.edits.inputShapes,
+                  [&](const InputShape& shape) { return !survey.inputNames.contains(shape.name); });
+    std::erase_if(options.edits.fixedInputs,
+                  [&](const FixedInput& input) { return !survey.inputNames.contains(input.name); });
+    std::erase_if(options.edits.renames, [&](const Rename& rename) {
+      return !survey.inputNames.contains(rename.name) && !survey.outputNames.contains(rename.name);
+    });
+    if (baseOf(job.name)) options.variants.clear();
+    return options;
+  }
+
+  std::vector<WriteResult> store(std::vector<ModelOutput> outputs, const ModelFiles& files) {
+    Workers::Writing writing(workers_);
+    for (ModelOutput& output : outputs) {
+      output.options.onProgress = [&](uint64_t done, uint64_t total) {
+        writing.allowSignals();
+        if (options_.onProgress) options_.onProgress(done, total);
+      };
+      const fs::path itself = files.model->path().parent_path() / output.path.filename();
+      output.options.otherReaderOf = [this, itself](const fs::path& entry) {
+        return bystanders_.isRead(entry) ? bystanders_.readerOf(entry) : readers_.readerOf(entry, itself);
+      };
+    }
+    return writeModels(outputs, files);
   }
 
   void runJob(Job& job) {
     const fs::path source = input_ / job.name;
     try {
-      Options options = options_;
-      const Survey survey = withEditedNames(job.survey);
-      std::erase_if(options.edits.dims, [&](const DimSize& dim) { return !survey.dimNames.contains(dim.name); });
-      std::erase_if(options.edits.inputShapes,
-                    [&](const InputShape& shape) { return !survey.inputNames.contains(shape.name); });
-      std::erase_if(options.edits.fixedInputs,
-                    [&](const FixedInput& input) { return !survey.inputNames.contains(input.name); });
-      std::erase_if(options.edits.renames, [&](const Rename& rename) {
-        return !survey.inputNames.contains(rename.name) && !survey.outputNames.contains(rename.name);
-      });
-      if (baseOf(job.name)) options.variants.clear();
       const auto output = output_ ? std::optional(*output_ / job.name) : std::nullopt;
-      job.report =
-          slimWith(source, output, options, [&](const Skeleton& result, const ModelFiles& files, Destination to) {
-            Workers::Writing writing(workers_);
-            to.options.onProgress = [&](uint64_t done, uint64_t total) {
-              writing.allowSignals();
-              if (options.onProgress) options.onProgress(done, total);
-            };
-            to.options.otherReaderOf = [&](const fs::path& entry) {
-              if (bystanders_.isRead(entry)) return bystanders_.readerOf(entry);
-              return readers_.readerOf(entry, source.parent_path() / to.path.filename());
-            };
-            return writeModel(result, files, to.path, to.options);
-          });
+      job.report = slimWith(source, output, optionsOf(job), std::bind_front(&FolderRun::store, this));
       job.report->before.name = job.report->after.name = job.name.generic_string();
       for (Report& variant : job.report->variants)
         variant.after.name = (job.name.parent_path() / variant.after.name).generic_string();
@@ -204,27 +281,16 @@ class FolderRun {
   }
 
   void copyOtherFiles() {
-    std::map<fs::path, const Job*> reserved;  // a copy there could replace a result's new data
-    for (const Job& job : jobs_) {
-      for (const fs::path& name : usualDataNames(job.name)) reserved[name] = &job;
-      for (const Variant variant : options_.variants) {
-        for (const fs::path& name : usualDataNames(variantPath(job.name, variant))) reserved[name] = &job;
-      }
-    }
-    for (const fs::path& name : listing_.otherFiles) {
+    for (const fs::path& name : listing_.hidden) outcome_.leftBehind.push_back(name.generic_string());
+    for (const fs::path& name : copies_) {
       const fs::path source = input_ / name;
-      if (readers_.isRead(realPath(source))) continue;
-      if (const auto owner = reserved.find(name); owner != reserved.end()) {
-        if (!owner->second->failure)
-          outcome_.warnings.push_back(quote(source.string()) + " is not copied: it is a data file that no model reads");
-        continue;
-      }
       try {
         if (const fs::path reader = bystanders_.readerOf(entryOf(*output_ / name)); !reader.empty()) {
           throw Error("cannot copy " + quote(source.string()) + ": it would replace the data of " +
                       quote(reader.string()));
         }
         copyFile(source, *output_ / name);
+        outcome_.copied.push_back(name.generic_string());
       } catch (const std::exception& fault) {
         outcome_.failures.push_back(failureOf(fault, "copy", source));
       }
@@ -246,6 +312,8 @@ class FolderRun {
   bool inPlace_;
   FolderListing listing_;
   std::vector<Job> jobs_;
+  /// The other files that go to the output folder.
+  std::vector<fs::path> copies_;
   DataReaders readers_;
   /// Models that lie in the output folder already, and stay.
   DataReaders bystanders_;

@@ -20,8 +20,10 @@ void addEntries(const fs::path& root, const fs::path& below, const fs::path& exc
   }
   for (const fs::path& path : entries) {
     const fs::path entry = below / path.filename();
-    if (entry.filename() == ".git" || isHiddenName(entry)) continue;
-    if (!fs::is_directory(root / entry, error)) {
+    if (isHiddenName(entry)) continue;
+    if (entry.filename().string().starts_with('.')) {
+      if (realPath(root / entry) != except) listing.hidden.push_back(entry);
+    } else if (!fs::is_directory(root / entry, error)) {
       (isModelInFolder(entry) ? listing.models : listing.otherFiles).push_back(entry);
     } else if (fs::is_symlink(root / entry, error)) {
       listing.folderLinks.push_back(entry);
@@ -66,7 +68,8 @@ Survey surveyModel(const fs::path& model) {
   try {
     const LoadedModel loaded = readModel(model);
     survey.data = loaded.files.dataEntries();
-    const ModelSummary summary = summarize(loaded.skeleton);
+    ModelSummary& summary = survey.summary.emplace(summarize(loaded.skeleton));
+    summary.path = model;
     for (const PortSummary& output : summary.outputs) survey.outputNames.insert(output.name);
     for (const PortSummary& input : summary.inputs) {
       survey.inputNames.insert(input.name);

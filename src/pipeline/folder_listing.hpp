@@ -7,13 +7,15 @@
 
 namespace onnxslim {
 
-/// What lies below a folder, by relative path and sorted. Git's folders and the writer's hidden files are left out.
+/// What lies below a folder, by relative path and sorted.
 struct FolderListing {
   std::vector<std::filesystem::path> models;
   std::vector<std::filesystem::path> otherFiles;
   std::vector<std::filesystem::path> folders;
   /// Symlinks to folders, which are not followed.
   std::vector<std::filesystem::path> folderLinks;
+  /// Entries whose names start with a dot, but for the writer's own. They are in no other list, and are not entered.
+  std::vector<std::filesystem::path> hidden;
   std::vector<Failure> unreadable;
 };
 
@@ -30,6 +32,7 @@ struct Survey {
   std::set<std::string> inputNames;
   std::set<std::string> dimNames;
   std::set<std::string> outputNames;
+  std::optional<ModelSummary> summary;
 };
 
 Survey surveyModel(const std::filesystem::path& model);

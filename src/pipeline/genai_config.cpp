@@ -18,6 +18,10 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+constexpr const char* kConfigName = "genai_config.json";
+/// Marks a generated file. onnxruntime-genai refuses keys that it does not know, and only labels its log with this one.
+constexpr const char* kLogId = "onnxslim-cpp";
+
 Json readSettings(const std::filesystem::path& path) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) return Json::object();
@@ -93,7 +97,7 @@ Json describeDecoder(Graph& graph, const DecoderPorts& ports, const std::filesys
   const int64_t heads = queryHeadsOf(graph, shape[1].offset());
   const int64_t width = widthOf(*graph.inputs[ports.ids]);
   return {{"filename", name.generic_string()},
-          {"session_options", {{"provider_options", Json::array()}}},
+          {"session_options", {{"log_id", kLogId}, {"provider_options", Json::array()}}},
           {"num_hidden_layers", ports.caches.size() / 2},
           {"num_attention_heads", heads},
           {"num_key_value_heads", shape[1].offset()},
@@ -107,8 +111,8 @@ Json describeDecoder(Graph& graph, const DecoderPorts& ports, const std::filesys
 }
 
 /// Nothing if the model is no decoder. `name` is its path from the folder of the settings.
-std::optional<std::string> genAiConfigOf(const std::filesystem::path& model, const std::filesystem::path& name,
-                                         const std::filesystem::path& sourceFolder) {
+std::optional<Json> genAiConfigOf(const std::filesystem::path& model, const std::filesystem::path& name,
+                                  const std::filesystem::path& sourceFolder) {
   constexpr int kUsualContext = 2048;
   Skeleton skeleton = readModel(model).skeleton;
   if (!whyOpaque(skeleton).empty()) return std::nullopt;
@@ -126,7 +130,7 @@ std::optional<std::string> genAiConfigOf(const std::filesystem::path& model, con
   const Json end = settingAmong(sources, {"eos_token_id"}, Json());
   if (end.is_null()) throw Error(quote((sourceFolder / "config.json").string()) + " has no eos_token_id");
   const Json& oneEnd = end.is_array() ? end.front() : end;
-  const Json config{
+  return Json{
       {"model",
        {{"type", "decoder"},
         {"vocab_size", ports->vocabulary},
@@ -137,52 +141,120 @@ std::optional<std::string> genAiConfigOf(const std::filesystem::path& model, con
         {"decoder", describeDecoder(graph, *ports, name)}}},
       {"search",
        {{"max_length", context}, {"past_present_share_buffer", ports->mask && takesCacheBuffers(graph, *ports)}}}};
-  return config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-/// The nearest folder above a model that has a config.json. Both paths are relative to `input`.
-std::optional<std::filesystem::path> settingsFolderOf(const std::filesystem::path& input, std::filesystem::path name) {
-  std::error_code error;
-  while (!name.empty()) {
-    name = name.parent_path();
-    if (std::filesystem::is_regular_file(input / name / "config.json", error)) return name;
-  }
-  return std::nullopt;
+/// Null if the file is no JSON object, or has no such key.
+Json decoderSettingIn(const std::filesystem::path& config, const std::string& key) {
+  if (!holdsBytes(config)) return nullptr;
+  const Json settings = Json::parse(std::ifstream(config, std::ios::binary), nullptr, false);
+  const Json::json_pointer place("/model/decoder/" + key);
+  return settings.is_object() && settings.contains(place) ? settings.at(place) : Json();
 }
 
-void publishText(const std::filesystem::path& path, const std::string& text) {
+/// Takes over what the user may have set in an earlier file: how to search, and how to run the session.
+Json withChoicesOf(Json earlier, Json config) {
+  config["model"]["decoder"]["session_options"] = earlier["model"]["decoder"]["session_options"];
+  Json& search = earlier["search"];
+  if (!search.is_object()) return config;
+  search.erase("past_present_share_buffer");
+  if (search.value("max_length", Json()) >= config["search"]["max_length"]) search.erase("max_length");
+  config["search"].update(search);
+  return config;
+}
+
+void publishConfig(const std::filesystem::path& path, const Json& config) {
+  const std::string text = config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
   requireReplaceable(path);
   PendingFile file(path, text.size());
   file.write(0, std::as_bytes(std::span(text)));
   file.publish();
 }
 
+/// Brings the files of one folder run up to date. All names are relative to the two folders.
+class GenAiConfigs {
+ public:
+  GenAiConfigs(const std::filesystem::path& input, const std::filesystem::path& output, bool makesNew)
+      : input_(input), output_(output), makesNew_(makesNew) {}
+
+  void describe(Report& run) {
+    const std::optional<std::filesystem::path> name = genAiConfigNameFor(input_, run.after.name);
+    if (!name || settled_.contains(*name)) return;
+    const std::filesystem::path earlier = input_ / *name;
+    const std::filesystem::path folder = earlier.parent_path();
+    const std::filesystem::path model = (input_ / run.after.name).lexically_relative(folder);
+    const bool hasEarlier = holdsBytes(earlier);
+    if (hasEarlier && !isGeneratedGenAiConfig(earlier)) {
+      if (makesNew_) run.notes.emplace_back("The folder has a genai_config.json already, which is kept.");
+      settled_.insert(*name);
+      return;
+    }
+    if (hasEarlier ? describesAnother(*name, model) : !makesNew_) return;
+    std::optional<Json> config;
+    try {
+      config = genAiConfigOf(output_ / run.after.name, model, folder);
+    } catch (const Error& fault) {
+      run.warnings.push_back("no genai_config.json is written for " + quote(run.after.name) + ": " + fault.what());
+    }
+    if (!config) return;
+    publishConfig(output_ / *name, hasEarlier ? withChoicesOf(readSettings(earlier), *config) : *config);
+    run.notes.emplace_back("Wrote genai_config.json, so that onnxruntime-genai loads the folder.");
+    settled_.insert(*name);
+  }
+
+  /// Looks for a file above the result that is neither from this run nor from its input.
+  void removeStale(Report& run) {
+    for (std::filesystem::path folder = run.after.name; !folder.empty();) {
+      folder = folder.parent_path();
+      const std::filesystem::path name = folder / kConfigName;
+      if (!settled_.insert(name).second || holdsBytes(input_ / name) || !holdsBytes(output_ / name)) continue;
+      const std::string label = quote((output_ / name).string());
+      if (!isGeneratedGenAiConfig(output_ / name)) {
+        run.warnings.push_back(label + " is from elsewhere and stays, but may not fit the new model");
+        continue;
+      }
+      std::error_code error;
+      std::filesystem::remove(output_ / name, error);
+      if (error) throw Error("cannot remove " + label + ", which describes an earlier result: " + error.message());
+      run.notes.push_back("Removed " + label + ", which described an earlier result.");
+    }
+  }
+
+ private:
+  bool describesAnother(const std::filesystem::path& name, const std::filesystem::path& model) const {
+    const Json described = decoderSettingIn(input_ / name, "filename");
+    return described.is_string() && described != model.generic_string() &&
+           holdsBytes(output_ / name.parent_path() / described.get<std::string>());
+  }
+
+  const std::filesystem::path& input_;
+  const std::filesystem::path& output_;
+  bool makesNew_;
+  std::set<std::filesystem::path> settled_;
+};
+
 }  // namespace
 
-void writeGenAiConfigs(const std::filesystem::path& input, const std::filesystem::path& output, Outcome& outcome) {
-  constexpr const char* kName = "genai_config.json";
-  std::set<std::filesystem::path> described;
-  for (Report& run : outcome.runs) {
-    const std::filesystem::path name = run.after.name;
-    const std::optional<std::filesystem::path> folder = settingsFolderOf(input, name);
-    if (!folder || described.contains(*folder)) continue;
-    std::error_code error;
-    if (std::filesystem::exists(input / *folder / kName, error)) {
-      run.notes.emplace_back("The folder has a genai_config.json already, which is kept.");
-      described.insert(*folder);
-      continue;
-    }
-    std::optional<std::string> text;
-    try {
-      text = genAiConfigOf(output / name, (input / name).lexically_relative(input / *folder), input / *folder);
-    } catch (const Error& fault) {
-      run.warnings.push_back("no genai_config.json is written for " + quote(name.string()) + ": " + fault.what());
-    }
-    if (!text) continue;
-    publishText(output / *folder / kName, *text);
-    run.notes.emplace_back("Wrote genai_config.json, so that onnxruntime-genai loads the folder.");
-    described.insert(*folder);
+std::optional<std::filesystem::path> genAiConfigNameFor(const std::filesystem::path& input,
+                                                        const std::filesystem::path& model) {
+  std::error_code error;
+  for (std::filesystem::path folder = model; !folder.empty();) {
+    folder = folder.parent_path();
+    if (std::filesystem::is_regular_file(input / folder / "config.json", error)) return folder / kConfigName;
   }
+  return std::nullopt;
+}
+
+bool isGeneratedGenAiConfig(const std::filesystem::path& path) {
+  return path.filename() == kConfigName && decoderSettingIn(path, "session_options/log_id") == kLogId;
+}
+
+void updateGenAiConfigs(const std::filesystem::path& input, const std::filesystem::path& output, bool makesNew,
+                        Outcome& outcome) {
+  GenAiConfigs configs(input, output, makesNew);
+  for (Report& run : outcome.runs) {
+    if (!run.after.path.empty()) configs.describe(run);
+  }
+  for (Report& run : outcome.runs) configs.removeStale(run);
 }
 
 }  // namespace onnxslim

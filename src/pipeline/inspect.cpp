@@ -10,6 +10,7 @@
 #include "onnxslim/gates.hpp"
 #include "proto/import.hpp"
 #include "proto/largest_tensors.hpp"
+#include "proto/operator_names.hpp"
 #include "report/baseline.hpp"
 #include "support/error_context.hpp"
 #include "support/failure.hpp"
@@ -67,6 +68,7 @@ ModelSummary describeModel(const Skeleton& skeleton, const fs::path& path, const
   ModelSummary summary = summarize(skeleton);
   summary.path = path;
   summary.name = path.filename().string();
+  summary.opsWithDomains = countByFullName(skeleton);
   summary.largestTensors = largestTensors(skeleton, kTensorsListed);
   if (cost) summary.cost = withContext(cannot("analyze", path), [&] { return analyze(*importCopy(skeleton), *cost); });
   return summary;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/folder_listing.hpp"
-#include "support/model_names.hpp"
+#include "platform/hidden_names.hpp"
 
 namespace onnxslim {
 
@@ -17,8 +17,8 @@ void DataReaders::addFolder(const fs::path& folder, const PathSet& replacedEntri
   const auto isReplaced = [&](const fs::path& entry) { return replacedEntries.contains(entry); };
   std::error_code error;
   for (const fs::path& model : listEntries(folder, error)) {
-    if (isModelInFolder(model) && std::ranges::none_of(entriesBehind(model), isReplaced))
-      add(model, surveyModel(model).data);
+    if (isHiddenName(model) || std::ranges::any_of(entriesBehind(model), isReplaced)) continue;
+    if (const std::optional<ModelOutline> outline = readOutline(model)) add(model, outline->dataEntries);
   }
 }
 

@@ -11,7 +11,8 @@ namespace onnxslim {
 class DataReaders {
  public:
   void add(const std::filesystem::path& model, const PathSet& dataEntries);
-  /// Adds the models that lie in the folder itself, but for those that are about to be replaced, and links to them.
+  /// Adds the models that lie in the folder itself, whatever their names are, but for those that are about to be
+  /// replaced, and links to them.
   void addFolder(const std::filesystem::path& folder, const PathSet& replacedEntries);
 
   bool isRead(const std::filesystem::path& entry) const { return byEntry_.contains(entry); }

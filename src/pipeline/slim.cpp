@@ -3,12 +3,14 @@
 #include "pipeline/checked.hpp"
 #include "pipeline/inspect.hpp"
 #include "pipeline/lossy_steps.hpp"
+#include "pipeline/replacing.hpp"
 #include "pipeline/run_passes.hpp"
 #include "pipeline/shared_data.hpp"
 #include "pipeline/variants.hpp"
 #include "platform/pending_file.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
+#include "proto/metadata.hpp"
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/edit/edits.hpp"
@@ -25,7 +27,7 @@ namespace fs = std::filesystem;
 bool demandsChange(const Options& options, const ModelSummary& model) {
   const Edits& edits = options.edits;
   const auto opset = model.opsets.find("ai.onnx");
-  return changesInterface(edits) || edits.dropUnusedInputs || edits.inlineFunctions || edits.stripMetadata ||
+  return changesInterface(edits) || edits.dropUnusedInputs || edits.inlineFunctions ||
          options.precision.type != Precision::Unchanged || options.quantize.isWanted() || !options.variants.empty() ||
          (options.opset && (opset == model.opsets.end() || opset->second != *options.opset));
 }
@@ -49,22 +51,30 @@ class Run {
     LossySteps steps(std::move(model), std::move(keptInFp32_), std::move(keptFloat), files_, watch_, stopwatch_);
     const Skeleton result = steps.apply(options_, destination(), report_);
     describeResult(result, destination(), report_);
-    std::vector<std::pair<Skeleton, Destination>> variants;
+    std::vector<ModelOutput> outputs;
     for (const Variant variant : variantsOf(options_))
-      variants.emplace_back(makeVariant(variant, steps), destination(variant));
-    // Nothing is written before all is checked, and the input is replaced last.
-    for (size_t i = 0; i < variants.size(); ++i)
-      write(variants[i].first, variants[i].second, store, report_.variants[i]);
-    write(result, destination(), store, report_);
+      outputs.push_back({makeVariant(variant, steps), destination(variant).path, destination(variant).options});
+    outputs.push_back({result, destination().path, destination().options});
+    const std::vector<WriteResult> written = output_ ? store(std::move(outputs), files_) : measure(outputs);
+    for (size_t i = 0; i < report_.variants.size(); ++i) enter(written[i], report_.variants[i]);
+    enter(written.back(), report_);
+    if (output_ && !written.back().isWritten)
+      report_.warnings.push_back(quote(input_.string()) + " is left as it is, since the result misses --fit-size");
+    stopwatch_.lap("write");
     return std::move(report_);
   }
 
  private:
-  Destination destination() const { return {output_.value_or(input_), {options_.saveAsExternalData}}; }
+  Destination destination() const {
+    return {output_.value_or(input_),
+            {.forceExternalData = options_.saveAsExternalData,
+             .force = options_.force,
+             .mostBytesInPlace = options_.quantize.fitSize}};
+  }
 
   Destination destination(Variant variant) const {
     return {variantPath(destination().path, variant),
-            {.forceExternalData = options_.saveAsExternalData, .isForTransformersJs = true}};
+            {.forceExternalData = options_.saveAsExternalData, .isForTransformersJs = true, .force = options_.force}};
   }
 
   void requireDestinations() const {
@@ -75,21 +85,34 @@ class Run {
         throw Error("cannot write the variant " + quote(path.string()) + ": it would replace the input");
       requireWritable(path, files_);
     }
+    requireOnlyResultsReplaced(report_.before, *output_, options_);
   }
 
   /// Also refuses, before any work is done, a run that cannot give what was asked for.
   Skeleton read() {
     LoadedModel loaded = readModel(input_);
     files_ = std::move(loaded.files);
-    if (output_) requireDestinations();
     report_.before = describeModel(loaded.skeleton, input_, options_.cost);
     report_.before.bytes = files_.bytes();
+    if (output_) requireDestinations();
     if (options_.cost) stopwatch_.lap("analyze");
     if (demandsChange(options_, report_.before)) {
       if (const std::string why = whyOpaque(loaded.skeleton); !why.empty())
         throw Error(cannot("change", input_) + " as asked, only copy it: " + why);
     }
+    editMetadata(loaded.skeleton);
     return std::move(loaded.skeleton);
+  }
+
+  /// This comes first, so that every step that measures the model counts the bytes that will be written.
+  void editMetadata(Skeleton& model) const {
+    if (options_.edits.stripMetadata) {
+      dropAllMetadata(model);
+    } else if (!options_.edits.keepMetadata) {
+      dropExportTraces(model);
+    }
+    // What is slimmed in place may be the only copy of the user's model, which no later run may take for a result.
+    if (!output_ || !replacesInput(*output_, files_)) stampAsResult(model, options_);
   }
 
   Skeleton optimize(Skeleton original, const Rewriter::Filter& filter) {
@@ -154,7 +177,9 @@ class Run {
 
   Skeleton makeVariant(Variant variant, LossySteps& steps) {
     Report report{.before = report_.before};
-    Skeleton model = steps.apply(optionsFor(variant, options_), destination(variant), report);
+    const Options options = optionsFor(variant, options_);
+    Skeleton model = deepCopy(steps.apply(options, destination(variant), report));
+    stampAsResult(model, options);
     describeResult(model, destination(variant), report);
     for (const std::string& warning : report.warnings)
       report_.warnings.push_back("for " + std::string(nameOf(variant)) + ", " + warning);
@@ -170,7 +195,6 @@ class Run {
       cost->inputShapes.clear();  // the result has those shapes, but not all of those names
     report.after = describeModel(result, destination.path, cost);
     report.obstacles = obstaclesIn(result);
-    report.after.path = output_ ? destination.path : fs::path();
     if (cost) stopwatch_.lap("analyze");
   }
 
@@ -182,17 +206,21 @@ class Run {
     return findObstacles(*model, target);
   }
 
-  /// Without an output, this only works out the size.
-  void write(const Skeleton& result, const Destination& destination, const Store& store, Report& report) {
-    const WriteResult written = output_
-                                    ? store(result, files_, destination)
-                                    : WriteResult{measureModel(result, files_, destination.path, destination.options)};
+  std::vector<WriteResult> measure(const std::vector<ModelOutput>& outputs) const {
+    std::vector<WriteResult> sizes;
+    for (const ModelOutput& output : outputs)
+      sizes.push_back({measureModel(output.skeleton, files_, output.path, output.options)});
+    return sizes;
+  }
+
+  static void enter(const WriteResult& written, Report& report) {
     report.after.bytes = written.bytes;
-    if (!written.orphans.empty()) {
+    if (!written.isWritten) {
+      report.after.path.clear();
+    } else if (!written.orphans.empty()) {
       report.notes.push_back("The model no longer uses " + quote(written.orphans.front()) +
                              (written.orphans.size() > 1 ? " or its other old data files." : "."));
     }
-    stopwatch_.lap("write");
   }
 
   const fs::path& input_;
@@ -214,16 +242,17 @@ Report slimWith(const fs::path& input, const std::optional<fs::path>& output, co
 }
 
 Report slim(const fs::path& input, const fs::path& output, const Options& options) {
-  return slimWith(input, output, options,
-                  [&](const Skeleton& result, const ModelFiles& files, Destination destination) {
-                    std::optional<DataReaders> neighbors;
-                    destination.options.onProgress = options.onProgress;
-                    destination.options.otherReaderOf = [&](const fs::path& entry) {
-                      if (!neighbors) neighbors = neighborsOf(destination.path, files);
-                      return neighbors->readerOf(entry);
-                    };
-                    return writeModel(result, files, destination.path, destination.options);
-                  });
+  return slimWith(input, output, options, [&](std::vector<ModelOutput> outputs, const ModelFiles& files) {
+    std::map<fs::path, DataReaders> neighbors;  // by output, once they are needed
+    for (ModelOutput& each : outputs) {
+      each.options.onProgress = options.onProgress;
+      each.options.otherReaderOf = [&neighbors, &files, path = each.path](const fs::path& entry) {
+        if (!neighbors.contains(path)) neighbors[path] = neighborsOf(path, files);
+        return neighbors[path].readerOf(entry);
+      };
+    }
+    return writeModels(outputs, files);
+  });
 }
 
 Report dryRun(const fs::path& input, const Options& options) { return slimWith(input, std::nullopt, options, {}); }

@@ -12,7 +12,8 @@ struct Destination {
   WriteOptions options;
 };
 
-using Store = std::function<WriteResult(const Skeleton& result, const ModelFiles& input, Destination destination)>;
+/// Gets the variants, and last the result.
+using Store = std::function<std::vector<WriteResult>(std::vector<ModelOutput> outputs, const ModelFiles& input)>;
 
 /// All of a run but the writing, which is up to `store`. Without an output, nothing is stored.
 Report slimWith(const std::filesystem::path& input, const std::optional<std::filesystem::path>& output,

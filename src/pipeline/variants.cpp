@@ -49,6 +49,14 @@ Options optionsFor(Variant variant, Options options) {
   return options;
 }
 
+std::optional<Variant> variantMadeBy(const Options& options) {
+  for (const Variant variant : kVariants) {
+    const VariantSpec& spec = specOf(variant);
+    if (spec.precision == options.precision.type && spec.quantization == options.quantize.type) return variant;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::filesystem::path> baseOfVariant(const std::filesystem::path& model) {
   const std::string stem = model.stem().string();
   for (const Variant variant : kVariants) {

@@ -141,4 +141,13 @@ void requireReplaceable(const fs::path& path) {
   if (fs::exists(status) && !fs::is_regular_file(status)) throw Error(refusal + "it is not a regular file");
 }
 
+bool holdsBytes(const fs::path& path) {
+  std::error_code error;
+  return fs::is_regular_file(path, error) && fs::file_size(path, error) != 0;
+}
+
+void refuseToReplace(const fs::path& path, const std::string& cause) {
+  throw Error("will not replace " + quote(path.string()) + ": " + cause + "; --force replaces it");
+}
+
 }  // namespace onnxslim

@@ -65,6 +65,12 @@ void removeAbandonedFiles(const std::filesystem::path& destination);
 /// Throws unless a rename may put a file at `path`: it is no folder, device or stream, nor a link to one.
 void requireReplaceable(const std::filesystem::path& path);
 
+/// Whether the path leads to a regular file that is not empty.
+bool holdsBytes(const std::filesystem::path& path);
+
+/// Throws the Error for a file that only --force replaces.
+[[noreturn]] void refuseToReplace(const std::filesystem::path& path, const std::string& cause);
+
 /// Makes the renames in a folder durable, where its file system can.
 void syncFolder(const std::filesystem::path& folder);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "proto/operator_names.hpp"
 #include "proto/schema.hpp"
 #include "report/baseline.hpp"
 #include "report/changes.hpp"
@@ -77,11 +78,27 @@ void comparePorts(const std::string& side, const Ports& old, const Ports& now, s
   if (changes.size() == known && old != now) changes.push_back(fmt::format("the order of the {}s changed", side));
 }
 
+/// In lower case, and with a dot after the domain, where some tools write two colons.
+std::string comparableName(std::string op) {
+  if (const size_t colons = op.rfind("::"); colons != std::string::npos) op.replace(colons, 2, ".");
+  return lowerCase(std::move(op));
+}
+
+std::string whyUncounted(const CostReport& cost) {
+  std::vector<std::string> operators;
+  for (const OperatorCost& each : cost.operators) {
+    if (each.cost.mac.partial) operators.push_back(each.op);
+  }
+  return "the MACs of " + listOf(operators, kMostListed) +
+         " cannot be counted, and --analyze says why; give the missing shapes with --input-shapes, gate a part that "
+         "--inputs or --outputs cuts out, or use --max-nodes or --max-size in its place";
+}
+
 /// Judges one model.
 class Judge {
  public:
-  Judge(const Gates& gates, const ModelSummary& model, Outcome& outcome)
-      : gates_(gates), model_(model), outcome_(outcome) {}
+  Judge(const Gates& gates, const std::vector<std::string>& unknownOps, const ModelSummary& model, Outcome& outcome)
+      : gates_(gates), unknownOps_(unknownOps), model_(model), outcome_(outcome) {}
 
   void run(const ModelSummary* counterpart) {
     if (gates_.maxBytes) limit("max-size", size(), *gates_.maxBytes);
@@ -119,22 +136,25 @@ class Judge {
                    "the MAC count depends on dims that have no size; give --dim NAME=SIZE for " +
                        listOf(model_.cost->freeDims, kMostListed));
     }
+    if (macs.partial && macs.value <= *gates_.maxMacs) return enter("max-macs", false, whyUncounted(*model_.cost));
     limit("max-macs", {macs.partial ? "the known part of the MAC count" : "the MAC count", macs.value, plainNumber},
           *gates_.maxMacs);
-    if (macs.partial) {
-      outcome_.warnings.push_back("--max-macs saw only a part of the MACs of " + quote(model_.name) +
-                                  "; --analyze says what is missing");
-    }
   }
 
   void forbidOps() {
+    const auto isForbidden = [&](const std::string& op) {
+      return std::ranges::count(gates_.forbiddenOps, comparableName(op), comparableName) > 0;
+    };
     std::vector<std::string> found;
-    for (const auto& [op, count] : model_.ops) {
-      if (std::ranges::count(gates_.forbiddenOps, lowerCase(op), lowerCase) > 0)
-        found.push_back(countOf(count, op + " node"));
+    for (const auto* counts : {&model_.ops, &model_.opsWithDomains}) {
+      for (const auto& [op, count] : *counts) {
+        if (isForbidden(op)) found.push_back(countOf(count, op + " node"));
+      }
     }
-    enter("forbid-op", found.empty(),
-          "it has " + (found.empty() ? "no forbidden operator" : listOf(found, kMostListed)));
+    std::vector<std::string> faults = unknownOps_;
+    if (!found.empty()) faults.insert(faults.begin(), "it has " + listOf(found, kMostListed));
+    enter("forbid-op", faults.empty(),
+          faults.empty() ? "it has no forbidden operator" : listOf(faults, SIZE_MAX, "; "));
   }
 
   void compareWithBaseline(const ModelSummary* base) {
@@ -166,50 +186,58 @@ class Judge {
   }
 
   const Gates& gates_;
+  /// What is wrong with the names of the forbidden operators.
+  const std::vector<std::string>& unknownOps_;
   const ModelSummary& model_;
   Outcome& outcome_;
 };
 
-/// A misspelt operator would never fail the gate. It may also be a custom operator, so this only warns.
-void warnOfUnknownOps(const std::vector<std::string>& names, Outcome& outcome) {
-  std::vector<std::string> known;
-  for (size_t op = static_cast<size_t>(Op::Return) + 1; op < kOpCount; ++op)
-    known.emplace_back(typeOf(static_cast<Op>(op)));
+/// A misspelt operator would never fail the gate. One with a domain outside the standard is taken at its word.
+std::vector<std::string> complaintsAboutOps(const std::vector<std::string>& names, const Outcome& outcome) {
+  if (names.empty()) return {};
+  std::set<std::string> known = knownOperatorNames();
+  for (const std::string& name : std::vector(known.begin(), known.end()))
+    known.insert(name.substr(name.rfind('.') + 1));
   const auto addOpsOf = [&](const ModelSummary& model) {
-    for (const auto& [op, count] : model.ops) known.push_back(op);
+    for (const auto* counts : {&model.ops, &model.opsWithDomains}) {
+      for (const auto& [op, count] : *counts) known.insert(op);
+    }
   };
   for (const Report& run : outcome.runs) {
     addOpsOf(run.before);
     addOpsOf(run.after);
   }
   std::ranges::for_each(outcome.inspected, addOpsOf);
+  std::vector<std::string> complaints;
   for (const std::string& name : names) {
-    bool isKnown = std::ranges::count(known, lowerCase(name), lowerCase) > 0;
-    for (const std::string domain : {"", "ai.onnx.ml"}) {
-      for (int opset = 1; !isKnown && opset <= newestOpset(domain).value_or(0); ++opset)
-        isKnown = schemaVersion(domain, name, opset) > 0;
-    }
-    if (!isKnown)
-      outcome.warnings.push_back("--forbid-op: " + quote(name) + " is no known operator" + didYouMean(name, known));
+    const std::string wanted = comparableName(name);
+    const size_t dot = wanted.rfind('.');
+    const bool hasDomain = dot != std::string::npos && dot > 0 && dot + 1 < wanted.size();
+    if (hasDomain && !newestOpset(canonicalDomain(wanted.substr(0, dot)))) continue;
+    if (std::ranges::count(known, wanted, comparableName) > 0) continue;
+    complaints.push_back(quote(name) +
+                         " is no known operator (give a custom one with its domain, as in com.example.Op)" +
+                         didYouMean(name, std::vector(known.begin(), known.end())));
   }
+  return complaints;
 }
 
 }  // namespace
 
 void applyGates(const Gates& gates, Outcome& outcome) {
   Counterparts counterparts(gates.baseline);
+  const std::vector<std::string> unknownOps = complaintsAboutOps(gates.forbiddenOps, outcome);
   for (const Report& run : outcome.runs) {
-    Judge(gates, run.after, outcome).run(counterparts.match(run.after, run.before.path));
-    if (run.quantization && run.quantization->fitSize)
-      Judge(gates, run.after, outcome).requireFit(*run.quantization->fitSize);
+    Judge judge(gates, unknownOps, run.after, outcome);
+    judge.run(counterparts.match(run.after, run.before.path));
+    if (run.quantization && run.quantization->fitSize) judge.requireFit(*run.quantization->fitSize);
   }
   for (const ModelSummary& model : outcome.inspected)
-    Judge(gates, model, outcome).run(counterparts.match(model, model.path));
+    Judge(gates, unknownOps, model, outcome).run(counterparts.match(model, model.path));
   if (!gates.folders.empty()) {
     for (const ModelSummary* base : counterparts.vanishedFrom(gates.folders))
       outcome.gates.push_back({"baseline", base->name, false, "it is in the baseline, but no longer in the folder"});
   }
-  if (!gates.forbiddenOps.empty()) warnOfUnknownOps(gates.forbiddenOps, outcome);
 }
 
 }  // namespace onnxslim

@@ -141,6 +141,8 @@ std::string formatJson(const Outcome& outcome) {
   for (const ModelSummary& model : outcome.inspected) models.push_back(entryOf(model, "inspected"));
   const Json report{{"schema", kReportSchema},
                     {"models", std::move(models)},
+                    {"copied", outcome.copied},
+                    {"left_behind", outcome.leftBehind},
                     {"gates", arrayOf(outcome.gates, gateOf)},
                     {"warnings", outcome.warnings},
                     {"errors", arrayOf(outcome.failures, errorOf)}};

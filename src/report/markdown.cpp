@@ -151,6 +151,9 @@ std::string formatMarkdown(const Outcome& outcome) {
       bullets("**Error:** ", errors) + bullets("**Warning:** ", outcome.warnings) + sectionOf(outcome.gates);
   for (const Report& run : outcome.runs) text += sectionOf(run);
   for (const ModelSummary& model : outcome.inspected) text += sectionOf(model);
+  if (!outcome.copied.empty()) text += folded("Copied files", bullets("", outcome.copied));
+  if (!outcome.leftBehind.empty())
+    text += folded("Hidden entries that were left behind", bullets("", outcome.leftBehind));
   return text;
 }
 

@@ -117,7 +117,11 @@ std::string formatTable(const Report& report, bool color) {
   if (report.after.oldestOnnxRuntime) text += describeNeed(*report.after.oldestOnnxRuntime) + "\n";
   if (report.obstacles) text += describeObstacles(*report.obstacles) + "\n";
   for (const Report& variant : report.variants) text += notesOf(variant, variant.after.name);
-  if (report.after.path.empty()) return text + "Nothing was written, since no output was given.\n";
+  if (report.after.path.empty()) {
+    const bool missesSize =
+        report.quantization && report.after.bytes > report.quantization->fitSize.value_or(UINT64_MAX);
+    return text + (missesSize ? "Nothing was written.\n" : "Nothing was written, since no output was given.\n");
+  }
   const std::string others = report.variants.empty() ? "" : " and " + countOf(report.variants.size(), "variant");
   return text + fmt::format("Wrote {}{} in {:.2f} s.\n", printable(report.after.path.string()), others, report.seconds);
 }

@@ -67,8 +67,8 @@ TEST_F(Folders, SlimsEachModelAndCopiesAllButOldData) {
             0);
   EXPECT_TRUE(fails("in out", 0, "Wrote 2 models to out"));
   EXPECT_TRUE(says("'in/encoder.onnx.data' is not copied"));
-  EXPECT_EQ(filesIn("out"), (Names{"._encoder.onnx", "config.json", "encoder.onnx", "encoder.onnx.data", "onnx/.hidden",
-                                   "onnx/decoder.onnx", "onnx/decoder.onnx_data", "vocab.txt"}));
+  EXPECT_EQ(filesIn("out"), (Names{"config.json", "encoder.onnx", "encoder.onnx.data", "onnx/decoder.onnx",
+                                   "onnx/decoder.onnx_data", "vocab.txt"}));
   EXPECT_EQ(read("out/config.json"), "{}\n");
   EXPECT_FALSE(fs::is_symlink(folder / "out/vocab.txt"));
   for (const std::string name : {"/encoder.onnx", "/onnx/decoder.onnx"})
@@ -121,6 +121,28 @@ TEST_F(Folders, OneModelInPlaceSparesItsNeighbour) {
   expectSameResults("in");
 }
 
+TEST_F(Folders, InPlaceSparesABackupOfAnyName) {
+  for (const std::string backup : {"in/a.onnx.bak", "in/a.onnx~", "in/.saved"}) {
+    for (const char* line : {"in/a.onnx in/a.onnx", "in in"}) {
+      fs::remove_all(folder / "in");
+      putExternal("in/a.onnx", kScaled, "a.onnx.data");
+      fs::copy(folder / "in/a.onnx", folder / backup);
+      const std::string data = read("in/a.onnx.data");
+      EXPECT_EQ(run(line), 0) << printed;
+      EXPECT_TRUE(read("in/a.onnx.data") == data) << backup << ", " << line;
+      EXPECT_EQ(run("--compare in/a.onnx " + backup), 0) << printed;
+    }
+  }
+}
+
+TEST_F(Folders, AnotherModelIsCopiedOnlyWithItsData) {
+  putExternal("in/a.onnx", kScaled, "a.onnx.data");
+  fs::copy(folder / "in/a.onnx", folder / "in/a.onnx.bak");
+  putExternal("in/b.pb", kLayer, "b.bin");
+  for (int turn = 0; turn < 2; ++turn) EXPECT_TRUE(fails("in out", 0, "'in/a.onnx.bak' is not copied"));
+  EXPECT_EQ(filesIn("out"), (Names{"a.onnx", "a.onnx.data", "b.pb", "b.bin"}));
+}
+
 TEST_F(Folders, NewDataDoesNotReplaceThatOfARenamedModel) {
   put("in/a.onnx", kLayer);
   putExternal("in/b.onnx", kScaled, "a.onnx.data");
@@ -146,14 +168,14 @@ TEST_F(Folders, ACopySparesTheDataOfAModelInTheOutput) {
   writeFile(folder / "in/weights.bin", "for another framework");
   putExternal("out/kept.onnx", kScaled, "weights.bin");
   const std::string data = read("out/weights.bin");
-  EXPECT_TRUE(fails("in out", 1, "it would replace the data of 'out/kept.onnx'"));
+  EXPECT_TRUE(fails("in out --force", 1, "it would replace the data of 'out/kept.onnx'"));
   EXPECT_TRUE(read("out/weights.bin") == data);
 }
 
 TEST_F(Folders, ResultsReplaceEarlierModelsThatShareData) {
   putSharing("a.onnx.data");
   for (const std::string copy : {"cp -r in out", "cp -rs \"$PWD/in\" out"}) {
-    EXPECT_EQ(shell("rm -rf out; " + copy + "; \"$SLIM\" in out"), 0) << printed;
+    EXPECT_EQ(shell("rm -rf out; " + copy + "; \"$SLIM\" in out --force"), 0) << printed;
     expectSameResults("out");
     expectSameResults("in");
   }

@@ -42,7 +42,23 @@ TEST_F(GateFlags, ForbidOpJudgesTheResult) {
   EXPECT_EQ(run("raw.onnx --forbid-op Identity Loop -q"), 0);
   EXPECT_EQ(printed, "");
   EXPECT_TRUE(fails("--forbid-op Loop,identity Relu --inspect raw.onnx", 4, "it has 1 Identity node, 1 Relu node"));
-  EXPECT_TRUE(fails("raw.onnx --forbid-op Rellu", 0, "'Rellu' is no known operator; did you mean 'Relu'"));
+}
+
+TEST_F(GateFlags, AMisspeltForbiddenOpFails) {
+  EXPECT_TRUE(fails("raw.onnx --forbid-op Rellu", 4, "'Rellu' is no known operator"));
+  EXPECT_TRUE(says("did you mean 'Relu'"));
+  EXPECT_TRUE(fails("--inspect raw.onnx --forbid-op Warp", 4, "with its domain"));
+  for (const std::string name : {"ai.onnx.Rellu", "Loop.", "ai.onnx.ml.Loop"})
+    EXPECT_EQ(run("--inspect raw.onnx --forbid-op " + name), 4) << name;
+  EXPECT_EQ(run("--inspect raw.onnx --forbid-op stringnormalizer Upsample ZipMap BiasGelu my.Warp ai.onnx.Loop"), 0);
+}
+
+TEST_F(GateFlags, AForbiddenOpMayHaveADomain) {
+  put("custom.onnx", R"(<opset_import: ["" : 17, "my.ops" : 1]> g (float[2] x) => (float[2] y) {
+      r = Relu(x)  y = my.ops.Warp(r) })");
+  for (const std::string name : {"Warp", "my.ops.Warp", "my.ops::warp"})
+    EXPECT_TRUE(fails("--inspect custom.onnx --forbid-op " + name, 4, "Warp node"));
+  EXPECT_EQ(run("--inspect custom.onnx --forbid-op my.ops.Relu other.Warp"), 0) << printed;
 }
 
 TEST_F(GateFlags, ForbidOpFailsOnlyIfSpellingOutDoes) {
@@ -55,7 +71,10 @@ TEST_F(GateFlags, MaxMacsNeedsANumber) {
   EXPECT_TRUE(fails("--inspect raw.onnx --dim batch=1 --max-macs 2.047k", 4, "the MAC count is 2048, 1 over"));
   EXPECT_TRUE(fails("raw.onnx --max-macs 4G", 4, "give --dim NAME=SIZE for batch"));
   put("custom.onnx", R"(<opset_import: ["" : 17, "my" : 1]> g (float[2] x) => (float[2] y) { y = my.Op(x) })");
-  EXPECT_TRUE(fails("--inspect custom.onnx --max-macs 1e9", 0, "warning: --max-macs saw only a part"));
+  EXPECT_TRUE(fails("--inspect custom.onnx --max-macs 1e9", 4, "the MACs of my.Op cannot be counted"));
+  EXPECT_TRUE(says("use --max-nodes or --max-size"));
+  put("found.onnx", "g (float[9] x) => (int64[1,?] y) { places = NonZero(x)  y = Neg(places) }");
+  EXPECT_EQ(run("--inspect found.onnx --max-macs 1"), 0) << "an unknown shape without MACs is no gap" << printed;
 }
 
 TEST_F(GateFlags, GrowthOverABaseline) {

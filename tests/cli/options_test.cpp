@@ -82,7 +82,8 @@ TEST_F(Flags, StripsMetadata) {
   onnx::ModelProto model = load("raw.onnx");
   model.mutable_graph()->mutable_node(3)->set_doc_string("Traceback");
   writeFile(folder / "raw.onnx", model.SerializeAsString());
-  EXPECT_EQ(run("raw.onnx kept.onnx") + run("raw.onnx bare.onnx --strip-metadata"), 0);
+  EXPECT_EQ(run("raw.onnx kept.onnx --keep-metadata") + run("raw.onnx bare.onnx --strip-metadata"), 0);
+  EXPECT_EQ(run("raw.onnx --keep-metadata --strip-metadata"), 2);
   EXPECT_THAT(read("kept.onnx"), HasSubstr("Traceback"));
   EXPECT_THAT(read("bare.onnx"), Not(HasSubstr("Traceback")));
 }

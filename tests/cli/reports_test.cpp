@@ -86,7 +86,7 @@ TEST_F(Reports, MarkdownReplacesAFileButAddsToAJobSummary) {
   EXPECT_EQ(shell("GITHUB_STEP_SUMMARY=$PWD/summary \"$SLIM\" raw.onnx --markdown summary"), 0);
   EXPECT_THAT(read("summary"), StartsWith("Earlier\n### `raw.onnx`"));
   EXPECT_THAT(read("summary"), HasSubstr("| Nodes | 4 | 2 | -2 (-50.0%) |\n"));
-  EXPECT_EQ(run("--inspect raw.onnx --markdown summary"), 0);
+  EXPECT_EQ(run("--inspect raw.onnx --markdown summary --force"), 0);
   EXPECT_THAT(read("summary"), StartsWith("### `raw.onnx`"));
   EXPECT_EQ(run("--inspect raw.onnx --markdown -"), 0);
   EXPECT_EQ(printed, read("summary"));

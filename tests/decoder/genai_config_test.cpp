@@ -57,6 +57,31 @@ TEST_F(GenAiConfig, IsOnlyForADecoderUnderItsTarget) {
   EXPECT_FALSE(exists("out/genai_config.json"));
 }
 
+TEST_F(GenAiConfig, ALaterRunThatWritesNoneRemovesIt) {
+  ASSERT_EQ(run(kCommand), 0) << printed;
+  EXPECT_TRUE(fails("in out", 0, "Removed 'out/genai_config.json'"));
+  EXPECT_FALSE(exists("out/genai_config.json"));
+}
+
+TEST_F(GenAiConfig, InPlaceItFollowsANewExportAndKeepsTheUsersChoices) {
+  ASSERT_EQ(run("in in --target onnxruntime-genai"), 0) << printed;
+  Json config = Json::parse(read("in/genai_config.json"));
+  config["search"]["top_k"] = 7;
+  writeFile(folder / "in/genai_config.json", config.dump());
+  put("in/model.onnx", Decoder().text());
+  ASSERT_EQ(run("in in"), 0) << printed;
+  EXPECT_EQ(Json::parse(read("in/genai_config.json"))["search"],
+            R"({"max_length": 64, "past_present_share_buffer": false, "top_k": 7})"_json);
+}
+
+TEST_F(GenAiConfig, OneFromElsewhereInTheOutputStays) {
+  fs::create_directory(folder / "out");
+  writeFile(folder / "out/genai_config.json", "{}");
+  EXPECT_TRUE(fails(kCommand, 1, "will not replace 'out/genai_config.json'"));
+  EXPECT_TRUE(fails("in out", 0, "is from elsewhere and stays"));
+  EXPECT_EQ(read("out/genai_config.json"), "{}");
+}
+
 TEST_F(GenAiConfig, DamagedSettingsGiveAWarningThatNamesTheFile) {
   writeFile(folder / "in/config.json", "{");
   ASSERT_EQ(run(kCommand), 0) << printed;

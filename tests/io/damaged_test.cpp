@@ -11,7 +11,7 @@ class Damaged : public testing::Test {
  protected:
   std::string failureOn(const std::string& bytes) const {
     writeFile(folder / "raw.onnx", bytes);
-    return failureOf(folder / "raw.onnx", folder / "slim.onnx");
+    return failureOf(folder / "raw.onnx", folder / "slim.onnx", {.force = true});
   }
 
   void expectRefused(const std::string& bytes, const std::string& cause) const {

@@ -45,7 +45,10 @@ class Encodings : public testing::Test {
   }
 
   void expectCopied(const onnx::ModelProto& model, const std::string& reason) {
-    EXPECT_EQ(slimmed(model).SerializeAsString(), model.SerializeAsString());
+    onnx::ModelProto copy = slimmed(model);
+    ASSERT_EQ(copy.metadata_props_size(), 1) << "the stamp";
+    copy.clear_metadata_props();
+    EXPECT_EQ(copy.SerializeAsString(), model.SerializeAsString());
     ASSERT_EQ(report.warnings.size(), 1U);
     EXPECT_TRUE(mentions(report.warnings[0], reason));
   }
@@ -186,7 +189,7 @@ TEST_F(Encodings, KeepsDocStringsMetadataAndUnknownFields) {
   model.add_metadata_props()->set_key(marks.emplace_back("model key"));
   graph.mutable_node(2)->add_metadata_props()->set_key(marks.emplace_back("node key"));
 
-  const std::string result = slimmed(model).SerializeAsString();
+  const std::string result = slimmed(model, {.edits = {.keepMetadata = true}}).SerializeAsString();
   EXPECT_EQ(report.after.nodes, 3U);
   for (const std::string& text : marks) EXPECT_NE(result.find(text), std::string::npos) << text;
 }

@@ -1,5 +1,6 @@
 #include <fstream>
 
+#include "io/file_layout.hpp"
 #include "io/fixtures.hpp"
 #include "support/rewrite.hpp"
 
@@ -208,9 +209,9 @@ TEST_F(ExternalData, IsWrittenWhenAnInlineModelGrowsPast2GB) {
   const uint64_t bytes = (uint64_t{1} << 31U) + 4096;
   EXPECT_EQ(report.after.nodes, 0U);
   EXPECT_EQ(externalEntry(load(out / "slim.onnx").graph().initializer(0), "length"), std::to_string(bytes));
-  ASSERT_EQ(fs::file_size(out / "slim.onnx.data"), bytes);
+  ASSERT_EQ(fs::file_size(out / "slim.onnx.data"), bytes + kDataStamp.size());
   std::string lastRow(4096, '\0');
-  std::ifstream(out / "slim.onnx.data", std::ios::binary).seekg(-4096, std::ios::end).read(lastRow.data(), 4096);
+  std::ifstream(out / "slim.onnx.data", std::ios::binary).seekg(int64_t{1} << 31U).read(lastRow.data(), 4096);
   EXPECT_TRUE(lastRow == weightsOf(model).at("Row"));
 }
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <future>
 
+#include "io/file_layout.hpp"
 #include "io/fixtures.hpp"
 #include "platform/output_lock.hpp"
 
@@ -97,7 +98,7 @@ TEST_F(Replacing, LeavesADataFileAloneThatIsStillUsed) {
 TEST_F(Replacing, RewritesADataFileUnderItsOldName) {
   saveWithDeadWeight();
   slim(path, path);
-  EXPECT_EQ(fs::file_size(folder / "sub/weights.bin"), 16384U);
+  EXPECT_EQ(fs::file_size(folder / "sub/weights.bin"), 16384U + kDataStamp.size());
   EXPECT_TRUE(holdsWorkingModel());
   EXPECT_EQ(filesUnder(folder.path()), pair);
 }
@@ -194,7 +195,7 @@ TEST_F(Replacing, InPlaceGivesWayToARunThatOvertookIt) {
   save(other, in / "raw.onnx");
   bool overtaken = false;
   const auto overtake = [&](uint64_t, uint64_t) {
-    if (!std::exchange(overtaken, true)) slim(in / "raw.onnx", path, {.saveAsExternalData = true});
+    if (!std::exchange(overtaken, true)) slim(in / "raw.onnx", path, {.saveAsExternalData = true, .force = true});
   };
   EXPECT_TRUE(mentions(failureOf(path, path, {.onProgress = overtake}), "another run has replaced it"));
   EXPECT_TRUE(weightsIn(path) == weightsOf(other));
@@ -281,7 +282,7 @@ TEST_F(Replacing, ALinkAtTheOutputAndNotItsTarget) {
   save(twoLayers(), path);
   writeFile(folder / "other", "precious");
   fs::create_symlink("other", folder / "slim.onnx");
-  slim(path, folder / "slim.onnx");
+  slim(path, folder / "slim.onnx", {.force = true});
   EXPECT_TRUE(readFile(folder / "other") == "precious");
   EXPECT_EQ(load(folder / "slim.onnx").graph().node_size(), 3);
 }

@@ -9,7 +9,7 @@ class TextFormats : public testing::Test {
   /// Why the model cannot be written under that name, which must then not exist.
   std::string refusalOf(const onnx::ModelProto& model, const std::string& name) const {
     save(model, raw);
-    const std::string message = failureOf(raw, folder / name);
+    const std::string message = failureOf(raw, folder / name, {.edits = {.keepMetadata = true}});
     EXPECT_FALSE(fs::exists(folder / name));
     return message;
   }
@@ -49,7 +49,7 @@ TEST_F(TextFormats, RefuseToLoseAField) {
   auto model = twoLayers();
   model.mutable_graph()->mutable_node(2)->set_doc_string("why");
   EXPECT_TRUE(mentions(refusalOf(model, "m.onnxtxt"), "would lose its graph.node.doc_string"));
-  slim(raw, folder / "m.textproto");
+  slim(raw, folder / "m.textproto", {.edits = {.keepMetadata = true}});
   EXPECT_TRUE(mentions(readFile(folder / "m.textproto"), "doc_string: \"why\""));
   model.mutable_unknown_fields()->AddVarint(999, 1);
   EXPECT_TRUE(mentions(refusalOf(model, "n.textproto"), "fields that libonnx does not know"));

@@ -83,6 +83,28 @@ def test_the_given_model_stays_as_it_is_also_past_protobufs_limit(limit, monkeyp
     assert_slimmed(onnx.load(tmp_path / "out.onnx"))
 
 
+def test_only_force_replaces_a_file_from_elsewhere(tmp_path):
+    (tmp_path / "net.py").write_text("import torch")
+    with pytest.raises(SlimError, match="--force"):
+        slim(onnx.load(CNN), tmp_path / "net.py")
+    assert (tmp_path / "net.py").read_text() == "import torch"
+    slim(CNN, tmp_path / "net.py", force=True)
+    slim(onnx.load(CNN), tmp_path / "net.py")
+    assert_slimmed(onnx.load(tmp_path / "net.py"))
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_model_goes_back_to_the_file_that_it_was_loaded_from(external, tmp_path):
+    path = tmp_path / "net.onnx"
+    onnx.save(onnx.load(CNN), path, save_as_external_data=external, location="net.bin")
+    retrained = onnx.load(path)
+    retrained.graph.initializer[0].raw_data = bytes(len(retrained.graph.initializer[0].raw_data))
+    with pytest.raises(SlimError, match="not an earlier result"):
+        slim(retrained, path)
+    slim(onnx.load(path), path)
+    assert_slimmed(onnx.load(path))
+
+
 def test_a_failure_has_the_programs_message(tmp_path):
     (tmp_path / "empty.onnx").touch()
     with pytest.raises(SlimError, match=r"empty\.onnx.*it is empty") as failure:

@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kTraces = 19;
 
-/// A model with the word "trace" wherever metadata can stand, and "labels" in its own metadata_props.
+/// A model with the word "trace" wherever metadata can stand.
 std::unique_ptr<Model> annotatedModel() {
   onnx::ModelProto proto;
   EXPECT_TRUE(proto.ParseFromString(encodeText(R"(<ir_version: 10, opset_import: ["" : 11, "local" : 1]>
@@ -36,7 +36,6 @@ std::unique_ptr<Model> annotatedModel() {
   graph.mutable_node(1)->mutable_attribute(0)->set_doc_string("trace");
   graph.mutable_node(2)->set_doc_string("trace");
   proto.set_doc_string("trace");
-  proto.add_metadata_props()->set_key("labels");
   const TempDir folder;
   writeFile(folder / "model.onnx", proto.SerializeAsString());
   return importModel(readModel(folder / "model.onnx").skeleton, false).model;
@@ -54,15 +53,6 @@ TEST(Metadata, SurvivesARaise) {
   Inference(*model).run();
   ASSERT_EQ(applyTransform(raiseOpset(21), *model).obstacle, std::nullopt);
   EXPECT_EQ(occurrences(*model, "trace"), kTraces);
-}
-
-TEST(Metadata, IsStrippedButForTheModelsOwnProperties) {
-  const auto model = annotatedModel();
-  ASSERT_EQ(occurrences(*model, "trace"), kTraces);
-  const Edits edits{.stripMetadata = true};
-  for (const Transform& edit : editsBeforePasses(edits)) applyTransform(edit, *model);
-  EXPECT_EQ(occurrences(*model, "trace"), 0U);
-  EXPECT_EQ(occurrences(*model, "labels"), 1U);
 }
 
 }  // namespace

@@ -245,11 +245,6 @@ TransformResult changeInterface(Model& model, const Edits& edits) {
   return result;
 }
 
-TransformResult removeMetadata(Model& model) {
-  stripMetadata(model);
-  return {};
-}
-
 TransformResult removeUnusedInputs(Model& model) {
   TransformResult result;
   eraseDead(model);
@@ -276,7 +271,6 @@ std::vector<Transform> editsBeforePasses(const Edits& edits) {
     transforms.emplace_back("change-interface", [&edits](Model& model) { return changeInterface(model, edits); });
   }
   if (edits.inlineFunctions) transforms.push_back(inlineFunctions());
-  if (edits.stripMetadata) transforms.emplace_back("strip-metadata", removeMetadata);
   return transforms;
 }
 
