@@ -56,7 +56,7 @@ class MetadataSweep {
     if (dropsAll_ || !describesModel || namesSourceLine(part.doc_string())) part.clear_doc_string();
     auto& entries = *part.mutable_metadata_props();
     const auto goes = [&](const onnx::StringStringEntryProto& entry) { return dropsAll_ || isStackTrace(entry); };
-    entries.erase(std::remove_if(entries.begin(), entries.end(), goes), entries.end());
+    entries.erase(std::ranges::remove_if(entries, goes).begin(), entries.end());
   }
 
   void sweep(onnx::GraphProto& graph, bool isMain = false) const {

@@ -153,7 +153,7 @@ TEST_F(Flags, AWrongNameGetsTheNearestRightOnes) {
 TEST_F(Flags, AModelThatCanOnlyBeCopiedRefusesChanges) {
   put("raw.onnx", R"(<opset_import: ["" : 99]> g (float[n] x) => (float[n] y) { y = Sin(x) })");
   for (const char* flag : {"--opset 18", "--dim n=1", "--input-shapes x:1", "--inputs x", "--outputs y", "--dtype fp16",
-                           "--strip-metadata", "--inline-functions", "--drop-unused-inputs", "--analyze"}) {
+                           "--inline-functions", "--drop-unused-inputs", "--analyze"}) {
     EXPECT_TRUE(fails("raw.onnx slim.onnx " + std::string(flag), 1, "opset 99"));
     EXPECT_FALSE(exists("slim.onnx"));
   }

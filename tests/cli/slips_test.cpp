@@ -55,7 +55,9 @@ TEST_F(Slips, AFullDiskLeavesEachOldReport) {
   const std::vector<std::string> names{"r.json", "r.md", "r.csv", "r.html"};
   for (const std::string& name : names) writeFile(folder / name, "old");
   // The limit would also cut the messages short, unless they go through a pipe.
-  shell("(ulimit -f 0; \"$SLIM\" raw.onnx -q --json r.json --markdown r.md --report r.csv --report r.html) 2>&1 | cat");
+  shell(
+      "(ulimit -f 0; \"$SLIM\" raw.onnx -q --force --json r.json --markdown r.md --report r.csv --report r.html) 2>&1 "
+      "| cat");
   for (const std::string& name : names) {
     EXPECT_TRUE(says("cannot write '" + name + "'"));
     EXPECT_EQ(read(name), "old");

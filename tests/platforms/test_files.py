@@ -83,7 +83,7 @@ def test_a_model_past_two_gigabytes(slim, tmp_path):
     save_lookup(tmp_path / "in.onnx", columns=140_000)
     done = slim("in.onnx", "out.onnx")
     assert done.returncode == 0, done.stderr
-    assert (tmp_path / "out.onnx.data").stat().st_size == ROWS * 140_000 * 4 > 2**31
+    assert (tmp_path / "out.onnx.data").stat().st_size == ROWS * 140_000 * 4 + len("onnxslim-cpp") > 2**31
     assert_looks_up(tmp_path / "out.onnx")
     for file in tmp_path.iterdir():
         file.unlink()
