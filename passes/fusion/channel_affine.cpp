@@ -71,6 +71,18 @@ std::optional<size_t> varyingAxisOf(const Node& node, size_t rank) {
   return rank - static_cast<size_t>(dims.end() - wide);
 }
 
+/// Whether the value is an output of the model, but for its layout and for arithmetic with constants.
+bool endsModel(const Value& value, int depth = 0) {
+  constexpr int kFarthest = 4;
+  if (value.isGraphOutput()) return true;
+  const Node* reader = value.onlyUser();
+  if (reader == nullptr || depth == kFarthest) return false;
+  const auto isConstant = [](const Value* operand) { return operand->constant.has_value(); };
+  const bool passesOn = onlyLaysOut(reader->op) || reader->op == Op::Cast ||
+                        (broadcasts(reader->op) && std::ranges::any_of(reader->inputs(), isConstant));
+  return passesOn && endsModel(*reader->output(), depth + 1);
+}
+
 }  // namespace
 
 Value* dataOf(const Node& affine) {
@@ -150,6 +162,11 @@ bool ChannelAffine::isUniform() const {
          std::ranges::count(shift, shift[0]) == std::ssize(shift);
 }
 
+bool ChannelAffine::spreadsBeyond(double ratio) const {
+  const auto [smallest, largest] = std::ranges::minmax(scale, {}, [](double factor) { return std::abs(factor); });
+  return std::abs(largest) > ratio * std::abs(smallest);
+}
+
 std::optional<Tensor> ChannelAffine::appliedTo(std::vector<double> bias, DataType type) const {
   for (size_t c = 0; c < bias.size(); ++c) {
     bias[c] = bias[c] * scale[c] + shift[c];
@@ -161,6 +178,10 @@ std::optional<Tensor> ChannelAffine::appliedTo(std::vector<double> bias, DataTyp
 Verdict ChannelAffine::foldInto(const Node& product, const std::optional<ChannelFactors>& factors,
                                 std::vector<double> bias, const std::function<Value*(Value*)>& finish,
                                 Patch& patch) const {
+  // Many quantizers give a whole weight one scale. That erases the small columns, each of which is a result here.
+  constexpr double kWidestSpread = 8;
+  if (node->op != Op::BatchNormalization && spreadsBeyond(kWidestSpread) && endsModel(*node->output()))
+    return Verdict::decline(std::string(kSpreadRuinsQuantizing));
   Value* weight = product.input(1);
   if (std::ranges::any_of(scale, [](double factor) { return factor != 1; })) {
     if (!mayCopyWeight(*weight, product)) return Verdict::decline("the weight is shared, and would be stored twice");

@@ -18,6 +18,8 @@ struct ChannelAffine {
 
   /// Whether it treats all channels alike.
   bool isUniform() const;
+  /// Whether the largest factor is more than this many times the smallest.
+  bool spreadsBeyond(double ratio) const;
 
   /// The result for an input of `bias`, one number a channel. Nothing if `type` cannot hold that.
   std::optional<Tensor> appliedTo(std::vector<double> bias, DataType type) const;
@@ -26,6 +28,9 @@ struct ChannelAffine {
   Verdict foldInto(const Node& product, const std::optional<ChannelFactors>& factors, std::vector<double> bias,
                    const std::function<Value*(Value*)>& finish, Patch& patch) const;
 };
+
+constexpr std::string_view kSpreadRuinsQuantizing =
+    "the factors differ so much that the weight could no longer be quantized";
 
 /// The numbers of a float constant with one for each channel; zeros if `value` is null.
 std::optional<std::vector<double>> channelNumbers(const Value* value, size_t channels);

@@ -35,20 +35,25 @@ std::optional<WeightLayout> weightLayoutOf(const Node& product, const std::vecto
   return WeightLayout{dims[0], {factors, weight.count() / dims[0] / dims[1], groups}, weight.count() / dims[0]};
 }
 
-/// Adds what the weight makes of the shift to the bias. The original takes a large offset off its data exactly, but a
-/// sum of large products would lose the data's digits. So this gives false for such an offset.
+/// Adds what the weight makes of the shift to the bias. The original takes an offset off its data exactly, but a sum of
+/// large products loses the data's digits, and far more of them once the weight is quantized. So this gives false for
+/// an offset that is large beside the layer's results, which training keeps near 1.
 bool addShiftedBias(const Node& product, const ChannelAffine& affine, const WeightLayout& layout,
                     std::vector<double>& bias) {
   constexpr double kLargestOffset = 256;
+  constexpr double kLargestShare = 8;
   if (!std::ranges::all_of(affine.shift, [](double shift) { return std::abs(shift) <= kLargestOffset; })) return false;
   const Tensor& weight = *product.input(1)->constant;
   const double alpha = product.floatAttribute("alpha", 1);
   const int64_t total = weight.count();
+  std::vector<double> squares(bias.size());
   return weight.allChunks([&](int64_t index, std::span<const double> numbers) {
     for (const double number : numbers) {
       const double term = alpha * number * affine.shift[layout.inputAt(index, total)];
-      if (!(std::abs(term) <= kLargestOffset)) return false;
-      bias[layout.outputAt(index++)] += term;
+      const size_t output = layout.outputAt(index++);
+      bias[output] += term;
+      squares[output] += term * term;
+      if (!(squares[output] <= kLargestShare * kLargestShare)) return false;
     }
     return true;
   });
@@ -88,6 +93,12 @@ Rule fuseInputAffine() {
       return Verdict::decline("the padding would get the offset too");
     if (match[mapped]->uses().size() != 1 || product.input(0)->uses().size() != 1)
       return Verdict::decline("the scaled input is also needed elsewhere");
+    // A quantizer gives all the channels that one output reads a single scale, in the weight and in the data.
+    // That does no harm to the colors of a picture, which share one range whatever their factors are.
+    constexpr double kWidestSpread = 2;
+    const bool isPicture = product.op == Op::Conv && match[x]->fact.hasRank(4) && affine->scale.size() == 3;
+    if (!isPicture && affine->spreadsBeyond(kWidestSpread))
+      return Verdict::decline(std::string(kSpreadRuinsQuantizing));
     const bool scales = std::ranges::any_of(affine->scale, [](double factor) { return factor != 1; });
     if (scales && !mayCopyWeight(*match[weight], product))
       return Verdict::decline("the weight is shared, and would be stored twice");
