@@ -4,6 +4,7 @@
 #include "fusion/fusion.hpp"
 #include "fusion/norm.hpp"
 #include "fusion/operands.hpp"
+#include "fusion/raw_data.hpp"
 #include "infer/operands.hpp"
 #include "rewrite/builders.hpp"
 #include "rewrite/factors.hpp"
@@ -193,6 +194,8 @@ Rule fuseNorm() {
     if (norm.scale != nullptr && !fits(*norm.scale)) return Verdict::noMatch();
     if (norm.shift != nullptr && (!norm.subtractsMean || !fits(*norm.shift))) return Verdict::noMatch();
     if (const Verdict verdict = replaceWithInstanceNorm(norm, patch); verdict.rewrites) return verdict;
+    // Subtracting the mean twice changes nothing, and leaves the kernel no digits to lose.
+    if (norm.subtractsMean && mayBeRawData(*norm.x)) norm.x = match[deviation];
     takeCasts(norm, patch);
     if (norm.shift == nullptr && norm.scale == nullptr) norm.scale = takeFollowing(Op::Mul, norm.result, fits);
     if (norm.shift == nullptr && norm.subtractsMean) norm.shift = takeFollowing(Op::Add, norm.result, fits);
@@ -236,6 +239,7 @@ Rule fuseGroupNorm() {
       return Verdict::decline("it scales or shifts whole groups");
     if (!std::ranges::all_of(shape, [&](const Dim& dim) { return prover.atLeast(dim, 1); }))
       return Verdict::decline("its input may be empty, on which the fused operator fails");
+    if (mayBeRawData(*match[x])) return Verdict::decline(std::string(kRawDataLosesDigits));
     const auto [scale, shift] = takeChannelAffine(result, channels, patch);
     const Attributes attributes{{"num_groups", groups}, {"epsilon", match.node(norm).floatAttribute("epsilon", 1e-5F)}};
     patch.replace(result, patch.add(Op::GroupNormalization, {match[x], scale, shift}, attributes));

@@ -3,6 +3,7 @@
 #include "fusion/fusion.hpp"
 #include "fusion/norm.hpp"
 #include "fusion/operands.hpp"
+#include "fusion/raw_data.hpp"
 #include "infer/operands.hpp"
 #include "rewrite/pattern.hpp"
 
@@ -62,6 +63,8 @@ Verdict replaceWithSkipNorm(const Norm& norm, Patch& patch) {
   const bool fits = (sum.fact.hasRank(2) || sum.fact.hasRank(3)) && norm.axes.size() == 1 && norm.scale->constant;
   const Node* add =
       fits && sum.graph == norm.result->graph && !sum.pinned && !asBiased(sum) ? sum.producedBy(Op::Add) : nullptr;
+  if (add != nullptr && norm.subtractsMean && mayBeRawData(sum))
+    return Verdict::decline(std::string(kRawDataLosesDigits));
   for (size_t side = 0; add != nullptr && side < 2; ++side) {
     Value* input = add->input(side);
     Value* skip = add->input(1 - side);
