@@ -131,8 +131,25 @@ Verdict padBeforePool(Node& pool, Patch& patch) {
   return replaceWith(pool, patch.addLike(pool, {padded}, {{"pads"}}).output(), patch);
 }
 
+/// The runtime runs a backward Slice that ends at the largest integer to the start of the axis. But once it sees the
+/// bounds, it infers the standard's empty result. Both agree on the smallest integer.
+Verdict endBackwardSliceAtStart(Node& slice, Patch& patch) {
+  const bool followsRuntime = patch.target().consumer.empty();
+  auto ends = slice.input(4) != nullptr && followsRuntime ? constantListOperand(slice, "ends", 2) : std::nullopt;
+  const auto steps = constantListOperand(slice, "steps", 4);
+  if (!ends || !steps || ends->size() != steps->size()) return Verdict::noMatch();
+  const Ints given = *ends;
+  for (size_t i = 0; i < given.size(); ++i) {
+    if ((*steps)[i] < 0 && (given[i] == INT64_MAX || given[i] == INT32_MAX)) (*ends)[i] = -given[i] - 1;
+  }
+  if (*ends == given) return Verdict::noMatch();
+  patch.rewire(slice, 2, patch.constant(Tensor::ofIntegers(slice.input(2)->type(), {std::ssize(given)}, *ends)));
+  return Verdict::rewrite();
+}
+
 Verdict avoidRuntimeFault(Node& node, Patch& patch) {
   if (node.op == Op::Reshape) return hideMisreadTarget(node, patch);
+  if (node.op == Op::Slice) return endBackwardSliceAtStart(node, patch);
   if (node.op == Op::Expand) return emptyAxesBeforeExpand(node, patch);
   if (isArithmetic(node.op) && std::ranges::any_of(node.inputs(), isEmpty)) return respellEmptyArithmetic(node, patch);
   if (node.op == Op::Add) return respellBiasThatMayBeEmpty(node, patch);
