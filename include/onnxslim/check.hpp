@@ -92,7 +92,7 @@ struct CheckReport {
   bool passed() const { return mismatch.empty(); }
 };
 
-/// Runs two models on the same inputs, which are made for the first.
+/// Runs two models on the same inputs, which are made for the first. An output that is never compared is a mismatch.
 /// Throws Error on bad input, and CheckFailure if nothing can be compared.
 CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
                     const CheckOptions& options = {});

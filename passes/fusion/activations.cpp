@@ -5,6 +5,7 @@
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
 #include "infer/operands.hpp"
+#include "rewrite/builders.hpp"
 #include "rewrite/factors.hpp"
 #include "rewrite/pattern.hpp"
 
@@ -103,6 +104,12 @@ Rule fuseHardSwish() {
     const DataType type = found.x->type();
     if (top <= 0 || !isAbout(inner, {top / 2, top / 6}, type) || !isAbout(found.outer, {0, 1 / top}, type))
       return Verdict::noMatch();
+    if (!patch.allows(Op::HardSwish) && patch.target().wantsClipInHardSwish && type == DataType::Float) {
+      if (curve.op == Op::Clip) return Verdict::lacks(Op::HardSwish);
+      Value* gate = build::clip(patch, patch.add(Op::Add, {found.x, patch.scalar(type, 3)}), 0, 6);
+      Value* gated = patch.add(Op::Mul, {found.x, gate});
+      return replaceActivation(found, patch.add(Op::Div, {gated, patch.scalar(type, 6)}), patch);
+    }
     if (curve.op == Op::HardSigmoid || patch.allows(Op::HardSwish) || !patch.allows(Op::HardSigmoid))
       return replaceActivation(found, Op::HardSwish, {}, patch);
     Value* gate = patch.add(Op::HardSigmoid, {found.x}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}});

@@ -3,7 +3,6 @@
 #include "infer/operands.hpp"
 #include "infer/parts.hpp"
 #include "infer/ramp.hpp"
-#include "infer/supposition.hpp"
 #include "rewrite/builders.hpp"
 #include "rewrite/relayout.hpp"
 #include "rewrite/shape_builder.hpp"
@@ -76,15 +75,10 @@ Verdict sliceBox(Node& node, Value* data, const Box& box, const Prover& prover, 
   return replaceIfGains(node, Relayout(patch, prover).reshape(data, wanted), patch);
 }
 
-/// Indexing an axis with all of 0..n-1 is a slice up to n, so the two sizes meet.
 Verdict readBox(Node& node, Value* data, const std::optional<Box>& box, Patch& patch, bool needsAllRows = false) {
   if (!box || data->shape()->size() < box->sizes.size()) return Verdict::noMatch();
-  Supposition supposed(node);
-  for (size_t i = 0; i < box->sizes.size(); ++i) {
-    if (box->starts[i] == 0) supposed.prover().meet((*data->shape())[i], box->sizes[i]);
-  }
-  if (needsAllRows && !supposed.prover().equal(data->shape()->front(), box->sizes[0])) return Verdict::noMatch();
-  return sliceBox(node, data, *box, supposed.prover(), patch);
+  if (needsAllRows && !patch.prover().equal(data->shape()->front(), box->sizes[0])) return Verdict::noMatch();
+  return sliceBox(node, data, *box, patch.prover(), patch);
 }
 
 /// `flat[row * width + column]`. Only the last row's indices are checked, so every row must be read.

@@ -12,6 +12,8 @@ namespace onnxslim {
 void Findings::add(const TrialRuns& trial, RuntimeLevel level) {
   for (size_t sample = 0; sample < samples_->size(); ++sample) {
     if (criteria_.noise != nullptr && !criteria_.noise->runs(sample, level)) continue;
+    const bool mayFail = criteria_.mayNeedEqualNamesakes && (*samples_)[sample].splitsNamesakes;
+    if (mayFail && trial.refusal.empty() && !trial.runs[sample].failure.empty()) continue;
     if (!trial.refusal.empty() || !trial.runs[sample].failure.empty()) {
       complain(trial.refusal.empty() ? fmt::format("ONNX Runtime cannot run it on {}: {}",
                                                    describe((*samples_)[sample].inputs), trial.runs[sample].failure)
@@ -74,7 +76,7 @@ std::vector<OutputCheck> Findings::outputs() const {
       check.status = Differs;
     } else if (difference.compared == 0 && isResized) {
       check.status = Resized;
-    } else if (difference.compared == 0) {
+    } else if (difference.compared == 0 && !criteria_.outputs[i].isAlwaysEmpty) {
       check.status = criteria_.outputs[i].isRandom || isUnsteady ? Random : Empty;
     }
     if (difference.compared > 0 && std::isfinite(difference.absolute)) check.cosine = difference.cosine;

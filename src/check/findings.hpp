@@ -14,6 +14,8 @@ struct OutputRule {
   bool isRandom = false;
   /// Its sizes may follow from numbers that a lossy result changes.
   bool mayResize = false;
+  /// It never holds a number, so its type and shape are all that there is to compare.
+  bool isAlwaysEmpty = false;
 };
 
 /// What a candidate must reach.
@@ -23,6 +25,8 @@ struct Criteria {
   std::optional<double> minCosine;
   /// Null until it has been measured.
   const Noise* noise = nullptr;
+  /// It may refuse inputs whose axes of one name differ, but not give other numbers for them.
+  bool mayNeedEqualNamesakes = false;
 };
 
 /// The comparison of one candidate's runs with the samples.

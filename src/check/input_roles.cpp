@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "infer/operands.hpp"
+#include "infer/size_check.hpp"
 #include "ir/roles.hpp"
 
 namespace onnxslim {
@@ -16,6 +17,7 @@ bool isAny(Op op, std::initializer_list<Op> ops) { return std::ranges::find(ops,
 /// Whether the node's result holds the numbers of this operand as they are.
 bool carriesNumbers(const Use& use) {
   const Op op = use.node->op;
+  if (endsSizeCheck(*use.node)) return use.index == 0;
   return op == Op::Concat || ((onlyMoves(op) || op == Op::Cast || op == Op::CastLike) && roleOf(use) == Role::Data);
 }
 

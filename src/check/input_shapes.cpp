@@ -41,7 +41,8 @@ double elementsIn(const std::vector<Ints>& shapes) {
 
 }  // namespace
 
-ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given)
+ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given,
+                           Namesakes namesakes)
     : assumptions_(graph.assumptions) {
   const Prover prover(graph);
   for (size_t input = 0; input < graph.inputs.size(); ++input) {
@@ -56,7 +57,8 @@ ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, co
       shape.push_back(fixed != given.end() ? fixed->second.dims[index] : size);
       if (size >= 0) continue;
       const Dim dim = inferred != nullptr ? prover.resolve((*inferred)[index]) : Dim::unknown();
-      const Group group{isPlaceholder(name) ? "" : name, purposeOf(roles[input], index, declared.size()),
+      const bool isAlone = isPlaceholder(name) || namesakes == Namesakes::Apart;
+      const Group group{isAlone ? "" : name, purposeOf(roles[input], index, declared.size()),
                         fixed != given.end() ? std::optional(shape.back()) : std::nullopt,
                         dim.isKnown() ? prover.lowest(dim).value_or(0) : 0,
                         roles[input].isSignal && index + 1 == declared.size()};

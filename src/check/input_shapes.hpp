@@ -34,11 +34,15 @@ struct DynamicDim {
   bool isGiven = false;
 };
 
+/// Whether input axes of one name get one size. Runtimes do not demand it.
+enum class Namesakes : uint8_t { Together, Apart };
+
 /// Chooses shapes for all of a model's inputs that agree with each other.
 class ShapeChooser {
  public:
   /// The graph must have been inferred, and outlive this.
-  ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given);
+  ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given,
+               Namesakes namesakes = Namesakes::Together);
 
   /// One shape for each input. The largest dynamic sizes are cut back until all inputs fit a budget of elements.
   /// Nothing if they never do.

@@ -9,6 +9,8 @@
 #include "check/findings.hpp"
 #include "check/sensitive_inputs.hpp"
 #include "infer/inference.hpp"
+#include "infer/size_check.hpp"
+#include "ir/walks.hpp"
 #include "proto/import.hpp"
 #include "support/text.hpp"
 
@@ -19,6 +21,14 @@ constexpr double kAnyCosine = -1;
 
 bool hasGroupQueryAttention(const Skeleton& model) {
   return summarize(model).ops.contains(std::string(typeOf(Op::MsGroupQueryAttention)));
+}
+
+/// A model that is made for ONNX Runtime may demand that input axes of one name are equal.
+bool mayNeedEqualNamesakes(const Skeleton& model) {
+  if (summarize(model).opsets.contains(std::string(kMicrosoft))) return true;
+  if (!whyOpaque(model).empty()) return false;
+  const std::unique_ptr<Model> imported = importModel(deepCopy(model), true).model;
+  return std::ranges::any_of(nodesBelow(*imported->graph), [](const Node* node) { return endsSizeCheck(*node); });
 }
 
 /// Whether each dim of the value is fixed, or is a dim of an input.
@@ -176,14 +186,18 @@ CheckReport Reference::judge(const Candidate& candidate) {
   const RunnableModel runnable =
       makeRunnable(seeded.value_or(candidate.model), seeded && isFile ? Storage(leanStorage) : candidate.form);
 
-  Criteria criteria{.minCosine = options_.minCosine, .noise = noise_ ? &*noise_ : nullptr};
+  Criteria criteria{.minCosine = options_.minCosine,
+                    .noise = noise_ ? &*noise_ : nullptr,
+                    .mayNeedEqualNamesakes = std::ranges::any_of(samples_.kept, &Sample::splitsNamesakes) &&
+                                             mayNeedEqualNamesakes(candidate.model)};
   const Graph& graph = *model_->graph;
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
     const Value& output = *graph.outputs()[i];
     const bool isRandom = lineages_[output.id].isRandom && !seeded;
     const bool mayResize = options_.minCosine == kAnyCosine && !followsFromInputSizes(output, graph);
+    const bool isAlwaysEmpty = output.shape() != nullptr && product(*output.shape()) == 0;
     criteria.outputs.push_back(
-        {graph.outputPorts[i].name, toleranceFor(output), scoresIn(output), isRandom, mayResize});
+        {graph.outputPorts[i].name, toleranceFor(output), scoresIn(output), isRandom, mayResize, isAlwaysEmpty});
   }
   if (std::ranges::all_of(criteria.outputs, &OutputRule::isRandom))
     throw CheckFailure("every output depends on random operators that could not be paired between the two models");
@@ -213,6 +227,22 @@ CheckReport Reference::judge(const Candidate& candidate) {
   if (noise_ && !noise_->harmOfOptimizations().empty())
     report.defaultLevelGap = "the original itself " + noise_->harmOfOptimizations();
   return report;
+}
+
+std::string whyIncomplete(const CheckReport& check) {
+  using enum OutputCheck::Status;
+  for (const OutputCheck& output : check.outputs) {
+    const std::string start = "no number of output " + quote(output.name) + " could be compared, since ";
+    if (output.status == Empty)
+      return start +
+             "it is empty or not finite on all inputs tried; give inputs that fill it with --model-check-inputs";
+    if (output.status == Matches || output.status == Differs) continue;
+    return start +
+           (output.status == Random ? "it is random, or changes with the last bit of an input"
+                                    : "its size differs on all inputs tried") +
+           "; give other inputs with --model-check-inputs, or cut both models to their other outputs with --outputs";
+  }
+  return {};
 }
 
 std::string Reference::firstDifference(const Skeleton& candidate) const {

@@ -67,4 +67,7 @@ class Reference {
   std::optional<std::pair<size_t, size_t>> lastFault_;
 };
 
+/// Names the first output that was never compared, and says how to go on. Empty if all were.
+std::string whyIncomplete(const CheckReport& check);
+
 }  // namespace onnxslim

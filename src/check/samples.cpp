@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/namesakes.hpp"
 #include "check/set_plans.hpp"
 #include "runtime/isolated_session.hpp"
 #include "support/text.hpp"
@@ -57,6 +58,7 @@ class Search {
       if (!generatesAny()) break;
     }
     if (!found_.empty()) varyEachDim();
+    if (rows == MaskedRows::Included) splitNamesakes();
     for (Found& each : found_) samples_.kept.push_back(std::move(each.sample));
     for (size_t i = 0; i < roles_.size(); ++i) {
       if (!roles_[i].notableValues.empty()) samples_.comparedInputs.insert(graph_.inputPorts[i].name);
@@ -126,8 +128,12 @@ class Search {
   }
 
   std::optional<Found> attempt(const SetPlan& plan, std::set<std::vector<Ints>>& tried) {
+    return attempt(plan, chooser_.choose(plan.sizes), tried);
+  }
+
+  std::optional<Found> attempt(const SetPlan& plan, const std::optional<std::vector<Ints>>& shapes,
+                               std::set<std::vector<Ints>>& tried) {
     if (aborts_ >= kMostAborts) return std::nullopt;
-    const std::optional<std::vector<Ints>> shapes = chooser_.choose(plan.sizes);
     if (!shapes && refusal_.empty()) refusal_ = "the inputs are too large to generate";
     if (!shapes || !tried.insert(*shapes).second) return std::nullopt;
     InputSet inputs = makeInputs(*shapes, plan);
@@ -181,6 +187,29 @@ class Search {
       for (const size_t dim : dims) plan.sizes.fixed[dim] = other;
       if (std::optional<Found> found = attempt(plan, tried)) return found_.push_back(std::move(*found));
     }
+  }
+
+  /// Most models refuse most of these sets, so a refusal is not reported.
+  void splitNamesakes() {
+    constexpr size_t kMostKept = 6;
+    const ShapeChooser apart(graph_, roles_, given_, Namesakes::Apart);
+    if (apart.dims().size() == chooser_.dims().size()) return;
+    aborts_ = 0;
+    std::set<std::vector<Ints>> tried;
+    for (const Found& each : found_) tried.insert(each.shapes);
+    const size_t most = found_.size() + kMostKept;
+    const auto tryShapes = [&](const SetPlan& plan, const std::optional<std::vector<Ints>>& shapes) {
+      if (found_.size() == most || !shapes || !splitsNamesakes(graph_, *shapes)) return;
+      if (std::optional<Found> found = attempt(plan, shapes, tried)) {
+        found->sample.splitsNamesakes = true;
+        found_.push_back(std::move(*found));
+      }
+    };
+    const SetPlan plan = found_.empty() ? wanted_.front() : found_.front().plan;
+    tryShapes(plan, apart.choose(plan.sizes));  // by each axis's purpose, as for a decoder whose lengths share a name
+    if (found_.empty()) return;
+    for (const std::vector<Ints>& shapes : withOneNamesakeChanged(graph_, found_.front().shapes, given_))
+      tryShapes(plan, shapes);
   }
 
   /// Inputs with a default, optional ones and sequences are left out.

@@ -16,6 +16,8 @@ using Outputs = std::vector<std::vector<Tensor>>;
 struct Sample {
   InputSet inputs;
   Outputs outputs;
+  /// Input axes of one name differ in size.
+  bool splitsNamesakes = false;
 };
 
 struct Samples {
@@ -32,6 +34,7 @@ struct Samples {
 using Runner = std::function<Outputs(const InputSet&)>;
 
 /// Padding on the left hides every key from a causal model's first queries. What they give depends on the precision.
+/// Where such rows are included, so are sets in which axes of one name differ.
 enum class MaskedRows : uint8_t { Included, Avoided };
 
 /// Adapts a set to what another model takes. False if it cannot.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iostream>
 
 #include "cli/outcome.hpp"
@@ -49,9 +50,14 @@ ExitCode runCompare(const Arguments& arguments) {
   const auto& paths = arguments.paths;
   const CheckReport report = compareWithProgress(arguments);
   if (!arguments.quiet) std::cout << formatCheck(report, wantsColour(), arguments.verbose) << std::flush;
-  for (const std::string& warning : blindSpotsOf(report)) complain("warning: " + warning);
-  if (report.passed()) return ExitCode::Done;
-  complain(quote(paths[1]) + " differs from " + quote(paths[0]) + ": " + report.mismatch);
+  if (report.passed()) {
+    for (const std::string& warning : blindSpotsOf(report)) complain("warning: " + warning);
+    return ExitCode::Done;
+  }
+  const bool differs = report.outputs.empty() ||
+                       std::ranges::count(report.outputs, OutputCheck::Status::Differs, &OutputCheck::status) > 0;
+  complain(quote(paths[1]) + (differs ? " differs from " : " may differ from ") + quote(paths[0]) + ": " +
+           report.mismatch);
   if (!report.firstDifference.empty()) complain("the first shared tensor that differs: " + report.firstDifference);
   return ExitCode::CheckFailed;
 }

@@ -36,6 +36,14 @@ Dim InferContext::dim(size_t input, int64_t axis) const {
   return index ? (*dims)[*index] : Dim::unknown();
 }
 
+void InferContext::requireFittingCache() {
+  const auto key = inputWith(node.op, Role::PastKey);
+  const auto value = inputWith(node.op, Role::PastValue);
+  if (!key || !value || !fact(*key).hasRank(4) || !fact(*value).hasRank(4)) return;
+  for (const size_t past : {*key, *value}) prover.assumeEqual(dim(past, 0), dim(0, 0));
+  prover.assumeEqual(dim(*key, 2), dim(*value, 2));
+}
+
 Dim InferContext::pastLength() const {
   return inputOf(node, Role::PastKey) != nullptr ? dim(*inputWith(node.op, Role::PastKey), 2) : 0;
 }

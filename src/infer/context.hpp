@@ -23,6 +23,8 @@ struct InferContext {
   Dim dim(size_t input, int64_t axis) const;
   /// How many keys an attention's cache holds; 0 if it has none.
   Dim pastLength() const;
+  /// Learns that the two caches of an attention have one length, and the batch of the queries.
+  void requireFittingCache();
 
   /// Sets a result to a tensor of the first input's type.
   Fact& give(std::optional<Shape> shape, size_t output = 0) { return giveAs(type(), std::move(shape), output); }

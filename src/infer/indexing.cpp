@@ -23,7 +23,6 @@ void inferSlice(InferContext& context) {
   const auto dims = context.fact(0).elements ? context.fact(0).staticDims() : std::nullopt;
   std::optional<View> view = dims ? std::optional(View::whole(*dims)) : std::nullopt;
   for (const SlicedAxis& slice : *axes) {
-    context.prover.meet(shape[slice.axis], slice.end);
     const SliceRange range = sliceRange(slice, shape[slice.axis], context.prover);
     shape[slice.axis] = range.length;
     if (!range.first.isConstant() || !range.length.isConstant()) view.reset();

@@ -101,9 +101,16 @@ Fact Inference::withSymbols(Fact fact) {
 void Inference::inferGraph(Graph& graph) {
   graph.assumptions.resolved = {};  // an outer graph may have learnt more
   graph.assumptions.lowest = {};
+  const auto dimAt = [&](const InputAxis& axis) { return model_.graph->inputs[axis.input]->shape()->at(axis.axis); };
+  for (const std::vector<InputAxis>& group : graph.equalAxes.groups()) {
+    for (const InputAxis& axis : group)
+      Learner(graph, &assumptionCount_).assumeEqual(dimAt(axis), dimAt(group.front()));
+  }
   for (Node* node : graph.sort()) {
     const bool isNested = node->op == Op::Call || !node->subgraphs().empty();
+    if (visitor_) visitor_(*node);
     adopt(*node, isNested ? inferNested(*node) : derive(*node, &assumptionCount_), &assumptionCount_);
+    if (visitor_) visitor_(*node);
   }
 }
 

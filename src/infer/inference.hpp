@@ -8,7 +8,10 @@ namespace onnxslim {
 /// Derives each value's fact from the model's inputs. Facts only ever get sharper, so rewrites may keep them.
 class Inference {
  public:
-  explicit Inference(Model& model) : model_(model) {}
+  /// Called before and after each node of a whole run is inferred. It may add assumptions.
+  using Visitor = std::function<void(const Node&)>;
+
+  explicit Inference(Model& model, Visitor visitor = {}) : model_(model), visitor_(std::move(visitor)) {}
 
   /// Goes over the whole model, and again for as long as that teaches something.
   void run();
@@ -38,6 +41,7 @@ class Inference {
   Facts inferIteration(Graph& body, Facts inputs, size_t firstState, size_t firstResult, size_t stateCount);
 
   Model& model_;
+  Visitor visitor_;
   size_t assumptionCount_ = 0;
   size_t runs_ = 0;
   int loopDepth_ = 0;

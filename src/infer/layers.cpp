@@ -218,6 +218,7 @@ void inferAttention(InferContext& context) {
   const auto headSize = [&](size_t input) {
     return isPacked ? floorDiv(context.dim(input, -1), keyHeads) : context.dim(input, -1);
   };
+  context.requireFittingCache();
   const Dim total = context.dim(1, -2) + context.pastLength();
   std::optional<Shape> shape = context.fact(0).shape;
   if (shape && !shape->empty()) shape->back() = isPacked ? heads("q_num_heads", 0) * headSize(2) : headSize(2);

@@ -25,7 +25,6 @@ void pickElements(InferContext& context, const std::function<View(const View&)>&
 Dim reshapedDim(InferContext& context, const Dim& target, size_t axis) {
   Learner& prover = context.prover;
   if (!prover.atLeast(target, 0)) return Dim::unknown();
-  if (axis == 0) prover.meet(target, context.dim(0, 0));  // one input is given the batch of another
   if (context.node.intAttribute("allowzero", 0) != 0 || prover.atLeast(target, 1)) return target;
   const Shape* input = context.shape();
   if (input == nullptr) return Dim::unknown();

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "infer/bounds.hpp"
-#include "ir/symbols.hpp"
 
 namespace onnxslim {
 namespace {
@@ -82,8 +81,6 @@ void Learner::ruleOutZeros(const Dim& a, const Dim& b, const std::function<bool(
 
 void Learner::assumeEqual(const Dim& a, const Dim& b) {
   if (assumptionCount_ == nullptr || a == b || (resolve(a) - resolve(b)).terms().empty()) return;
-  if (operandsOf(resolve(a), Kind::Broadcast).size() > 1 || operandsOf(resolve(b), Kind::Broadcast).size() > 1)
-    meet(a, b);
   ruleOutZeros(resolve(a), resolve(b), [this](const Dim& x, const Dim& y) { return differs(x, y); });
   Dim difference = resolve(a) - resolve(b);
   if (difference.terms().empty()) return;
@@ -93,7 +90,7 @@ void Learner::assumeEqual(const Dim& a, const Dim& b) {
   }
   if (difference.terms().empty()) return;
   difference = divideExactly(difference, commonFactor(difference)).value_or(difference);
-  if (substitute(difference)) return;
+  if (substitute(difference) || equateFactors(difference)) return;
   assumeAtLeast(difference, 0);
   assumeAtLeast(-difference, 0);
 }
@@ -124,6 +121,35 @@ bool Learner::substitute(const Dim& difference) {
   return false;
 }
 
+/// Two equal products of positive factors, where those of one are at least those of the other, have equal factors. That
+/// is how a Reshape to the queries' sizes shows that a mask has not enlarged them.
+bool Learner::equateFactors(const Dim& difference) {
+  const auto terms = difference.terms();
+  if (terms.size() != 2 || difference.offset() != 0 || terms[0].coefficient != -terms[1].coefficient ||
+      terms[0].factors.size() != terms[1].factors.size() || terms[0].factors.size() < 2) {
+    return false;
+  }
+  for (const size_t side : {0UL, 1UL}) {
+    std::vector<AtomPtr> larger = terms[side].factors;
+    std::vector<std::pair<Dim, Dim>> pairs;
+    for (const AtomPtr& factor : terms[1 - side].factors) {
+      const Dim small = Dim::of(factor);
+      // A broadcast that is not 0 is at least each of its operands.
+      const auto covers = [&](const AtomPtr& atom) {
+        return std::ranges::count(operandsOf(Dim::of(atom), Kind::Broadcast), small) > 0;
+      };
+      const auto large = std::ranges::find_if(larger, covers);
+      if (large == larger.end() || !atLeast(small, 1)) break;
+      pairs.emplace_back(Dim::of(*large), small);
+      larger.erase(large);
+    }
+    if (!larger.empty()) continue;
+    for (const auto& [large, small] : pairs) assumeEqual(large, small);
+    return true;
+  }
+  return false;
+}
+
 void Learner::record(const Dim& atom, const Dim& value) {
   const auto least = lowest(atom);
   if (!scope().assumptions.equalTo.emplace(atom, value).second) return;
@@ -137,27 +163,6 @@ void Learner::record(const Dim& atom, const Dim& value) {
   }
 }
 
-void Learner::meet(const Dim& a, const Dim& b) {
-  if (assumptionCount_ == nullptr || a == b || (a.terms().empty() && b.terms().empty())) return;
-  const Dim left = resolve(a);
-  const Dim right = resolve(b);
-  for (const Dim& x : operandsOf(left, Kind::Broadcast)) {
-    for (const Dim& y : operandsOf(right, Kind::Broadcast)) {
-      std::map<std::string_view, AtomPtr> firstByName;
-      Symbols namesakes;
-      const Symbols symbols = symbolsOf({x, y});
-      for (const auto& [id, symbol] : symbols) {
-        if (symbol->name.empty()) continue;
-        const auto [first, isNew] = firstByName.emplace(symbol->name, symbol);
-        if (!isNew) namesakes[id] = first->second;
-      }
-      if (namesakes.empty() || x == y || withSymbolsReplaced(x, namesakes) != withSymbolsReplaced(y, namesakes))
-        continue;
-      for (const auto& [id, first] : namesakes) assumeEqual(Dim::of(symbols.at(id)), Dim::of(first));
-    }
-  }
-}
-
 Dim Learner::assumeBroadcast(const Dim& a, const Dim& b) {
   if (a == 1 || a == b) return b;
   if (b == 1) return a;
@@ -166,7 +171,6 @@ Dim Learner::assumeBroadcast(const Dim& a, const Dim& b) {
     return atLeast(known, 2) ? known : Dim::unknown();
   }
   if (assumptionCount_ == nullptr) return unlessTooWide(broadcast(a, b));
-  meet(a, b);
   if (equal(a, b)) return a;
   const auto isNotOne = [this](const Dim& dim) { return differs(dim, 1); };
   ruleOutZeros(resolve(a), resolve(b),

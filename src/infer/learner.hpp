@@ -15,13 +15,12 @@ class Learner : public Prover {
   /// The same, but `dim` is the one to be replaced, if it is a symbol. That keeps the bounds of the parts of `value`.
   void define(const Dim& dim, const Dim& value);
   void assumeAtLeast(const Dim& dim, int64_t least);
-  /// Two dims meet in a broadcast or as a size and its bound. Symbols that share a name are then taken to be one.
-  void meet(const Dim& a, const Dim& b);
   /// The result of broadcasting two dims, in a run where that succeeds.
   Dim assumeBroadcast(const Dim& a, const Dim& b);
 
  private:
   bool substitute(const Dim& difference);
+  bool equateFactors(const Dim& difference);
   void record(const Dim& atom, const Dim& value);
   void assumePartsAtLeast(const Term& term, int64_t least);
   /// Learns that a symbol is positive if `fails` holds for the two dims when it is 0.

@@ -36,6 +36,12 @@ void inferMultiHeadAttention(InferContext& context) {
   const bool hasFixedCache = inputOf(context.node, Role::PastLength) != nullptr;
   const bool appends = context.fact(1).hasRank(3) && !hasFixedCache;
   const Dim total = appends ? context.pastLength() + context.dim(1, 1) : Dim::unknown();
+  if (appends) context.requireFittingCache();
+  if (const Value* addend = inputOf(context.node, Role::Addend);
+      appends && addend != nullptr && addend->fact.hasRank(4)) {
+    context.prover.assumeEqual((*addend->shape())[2], context.dim(0, 1));
+    context.prover.assumeEqual((*addend->shape())[3], total);
+  }
   for (const size_t i : {1UL, 2UL}) context.give(Shape{context.dim(0, 0), heads, total, headSize(i)}, i);
 }
 
@@ -44,6 +50,7 @@ void inferGroupQueryAttention(InferContext& context) {
   requireQueries(context);
   const Dim heads = context.node.intAttribute("num_heads", 0);
   const Dim keyHeads = context.node.intAttribute("kv_num_heads", 0);
+  context.requireFittingCache();
   const Dim headSize = floorDiv(context.dim(0, 2), context.node.input(1) != nullptr ? heads : heads + keyHeads * 2);
   context.give(withLast(context.shape(), heads * headSize));
   for (const auto& [output, past] : {std::pair(1UL, Role::PastKey), std::pair(2UL, Role::PastValue)}) {

@@ -28,6 +28,7 @@ class ModelCloner final : public GraphCloner {
   Graph& copyGraph(Graph& source, Node* owner) override {
     Graph& graph = GraphCloner::copyGraph(source, owner);
     graph.assumptions = source.assumptions;
+    graph.equalAxes = source.equalAxes;
     return graph;
   }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/attribute.hpp"
+#include "ir/equal_axes.hpp"
 #include "ir/fact.hpp"
 #include "ir/op.hpp"
 
@@ -147,6 +148,9 @@ class Graph {
   /// Encoded fields that pass through.
   std::string extras;
   Assumptions assumptions;
+  /// Axes of the model's inputs that inference takes to be equal here, without proof. Whoever adds some must see to it
+  /// that the graph fails if they are not.
+  EqualAxes equalAxes;
 
   Graph* parent() const { return owner != nullptr ? owner->graph : nullptr; }
   const Values& outputs() const { return sink->inputs(); }

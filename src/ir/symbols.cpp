@@ -13,4 +13,15 @@ Dim withSymbolsReplaced(const Dim& dim, const std::map<uint32_t, AtomPtr>& repla
   });
 }
 
+bool areNamesakes(const Dim& a, const Dim& b) {
+  std::map<std::string_view, AtomPtr> firstByName;
+  std::map<uint32_t, AtomPtr> namesakes;
+  for (const Dim& dim : {a, b}) {
+    dim.forEachSymbol([&](const AtomPtr& symbol) {
+      if (!symbol->name.empty()) namesakes[symbol->id] = firstByName.emplace(symbol->name, symbol).first->second;
+    });
+  }
+  return withSymbolsReplaced(a, namesakes) == withSymbolsReplaced(b, namesakes);
+}
+
 }  // namespace onnxslim

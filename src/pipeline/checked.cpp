@@ -68,9 +68,12 @@ CheckReport compare(const std::filesystem::path& original, const std::filesystem
                      &second.skeleton);
   });
   return withContext(cannot("check", other), [&] {
-    if (options.emulatesFp16) return judgeInHalf(reference, {second.skeleton, other});
-    CheckReport report = reference.judge({second.skeleton, other});
-    if (!options.minCosine) report.firstDifference = reference.firstDifference(second.skeleton);
+    const Candidate candidate{second.skeleton, other};
+    CheckReport report = options.emulatesFp16 ? judgeInHalf(reference, candidate) : reference.judge(candidate);
+    if (!options.emulatesFp16 && !options.minCosine)
+      report.firstDifference = reference.firstDifference(second.skeleton);
+    // Nothing else speaks for the second model, so an output that was never compared is no pass.
+    if (report.passed()) report.mismatch = whyIncomplete(report);
     return report;
   });
 }

@@ -9,6 +9,7 @@
 #include "transforms/decoder/cache_buffers.hpp"
 #include "transforms/edit/edits.hpp"
 #include "transforms/edit/facts.hpp"
+#include "transforms/namesakes/namesakes.hpp"
 #include "transforms/opset/int8_pairs.hpp"
 #include "transforms/opset/lowering.hpp"
 #include "transforms/opset/opset.hpp"
@@ -84,6 +85,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   const std::vector<Phase> phases = selectPhases(options);
   // The edits are done by now, so they may be why pairs are missing.
   const bool lackedInt8Pairs = !changesInterface(options.edits) && lacksInt8Pairs(model);
+  if (target.mayDemandEqualSizes && options.inferShapes) manager.apply(assumeNamesakesEqual());
   manager.run(phases.at(0));  // before any change of opset: a node that folds away need not be convertible
   if (manager.inlineCallsOfMisfits()) {
     report.notes.emplace_back("Local functions are inlined, since a node in one would fail on the model's shapes.");
@@ -101,6 +103,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
   if (!options.opset && raiseForFusions(model, target, manager, report)) manager.run(phases.at(1));
   manager.run(phases.at(2));
   if (target.wantsGenAiConfig) prepareForGenAi(model, phases, manager, report);
+  if (target.mayDemandEqualSizes) manager.apply(checkAssumedSizes()).addTo(report);
   const Profile asked = std::exchange(target, withoutDemands(target));  // a file that does not load suits nobody
   manager.run({safeguard});
   target = asked;

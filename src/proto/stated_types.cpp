@@ -15,6 +15,17 @@ bool mustStateWidth(const Value& value) {
   return value.fact.hasRank(3) && value.shape()->back().isConstant() && std::ranges::any_of(value.uses(), isV);
 }
 
+/// ONNX Runtime fuses such a sum with the norm if its operands' dims have the same names. On the CPU, the fused kernel
+/// of version 1.32 takes five times as long. A dim with a name of its own prevents that.
+bool isAddedBeforeLayerNorm(const Value& value) {
+  const Node* add = value.fact.hasRank(3) ? value.onlyUser() : nullptr;
+  if (add == nullptr || add->op != Op::Add || !add->input(0)->fact.hasRank(3) || !add->input(1)->fact.hasRank(3))
+    return false;
+  return std::ranges::any_of(add->output()->uses(), [](const Use& use) {
+    return use.node->op == Op::LayerNormalization || use.node->op == Op::ReduceMean;
+  });
+}
+
 bool hasOtherReaders(const Value& value, const Graph& graph) {
   return std::ranges::any_of(value.uses(), [&](const Use& use) { return use.node != graph.sink; });
 }
@@ -59,7 +70,7 @@ bool isFunctionBody(const Graph& root) {
 
 }  // namespace
 
-StatedTypes::StatedTypes(const Graph& root, bool withShapes) : root_(root), withShapes_(withShapes) {
+StatedTypes::StatedTypes(Graph& root, bool withShapes) : root_(root), withShapes_(withShapes), labels_(root) {
   std::vector<std::pair<std::string, Dim>> namedDims;
   std::unordered_map<std::string, AtomPtr> firstSymbols;
   for (size_t i = 0; i < root.inputs.size(); ++i) {
@@ -74,12 +85,7 @@ StatedTypes::StatedTypes(const Graph& root, bool withShapes) : root_(root), with
       if (!(*axes)[axis].name.empty()) namedDims.emplace_back((*axes)[axis].name, (*shape)[axis]);
     }
   }
-  for (const auto& [name, dim] : namedDims) {
-    // Only the first dim of a name gets it, since runtimes share buffers between dims of one name.
-    const bool isFirst = !meanings_.contains(name);
-    claimName(name, dim);
-    if (isFirst && !isPlaceholder(name) && dim.asAtom() != nullptr) inputDimNames_.try_emplace(dim, name);
-  }
+  for (const auto& [name, dim] : namedDims) claimName(name, dim);
 }
 
 DeclaredType StatedTypes::ofInput(const Graph& graph, size_t index) {
@@ -109,10 +115,15 @@ DeclaredType StatedTypes::ofOutput(const Graph& graph, size_t index) {
   return stated;
 }
 
-std::optional<DeclaredType> StatedTypes::ofInnerValue(const Value& value) const {
+std::optional<DeclaredType> StatedTypes::ofInnerValue(const Value& value) {
   if (!(withShapes_ || mustStateWidth(value)) || !value.fact.isTensor() || !isKnown(value.fact.type))
     return std::nullopt;
-  return declaredTypeOf(value.fact, [&](const Dim& dim) { return axisFor(dim).name; });
+  DeclaredType stated = declaredTypeOf(value.fact, [&](const Dim& dim) { return axisFor(dim).name; });
+  if (isAddedBeforeLayerNorm(value)) {
+    const auto dynamic = std::ranges::find(stated.axes.value(), -1, &DeclaredType::Axis::size);
+    if (dynamic != stated.axes->end()) dynamic->name = labels_.madeUp();
+  }
+  return stated;
 }
 
 bool StatedTypes::mustStandApart(const Graph& graph, size_t index) {
@@ -146,10 +157,8 @@ DeclaredType::Axis StatedTypes::corrected(const DeclaredType::Axis& declared, co
   return claimName(declared.name, dim) ? declared : axisFor(dim);
 }
 
-DeclaredType::Axis StatedTypes::axisFor(const Dim& dim) const {
-  if (dim.isConstant()) return {dim.offset()};
-  const auto name = inputDimNames_.find(dim);
-  return {-1, name != inputDimNames_.end() ? name->second : ""};
+DeclaredType::Axis StatedTypes::axisFor(const Dim& dim) {
+  return dim.isConstant() ? DeclaredType::Axis{dim.offset()} : DeclaredType::Axis{-1, labels_.of(dim)};
 }
 
 bool StatedTypes::followsFromInputs(const Dim& dim) const {

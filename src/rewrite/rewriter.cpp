@@ -107,6 +107,7 @@ bool Rewriter::needsExactRounding(const Node& node) {
 void Rewriter::commit(Patch& patch, std::vector<Node*>& worklist) {
   Node& root = patch.root_;
   std::vector<Node*> added = patch.hoisted_ != nullptr ? patch.hoisted_->sort() : std::vector<Node*>();
+  if (patch.hoisted_ != nullptr) root.graph->equalAxes.join(patch.hoisted_->equalAxes);
   added.insert(added.end(), patch.nodes_.begin(), patch.nodes_.end());
   std::vector<Node*> candidates = added;
   for (const auto& [original, copy] : patch.copies_) {

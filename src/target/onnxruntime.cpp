@@ -19,6 +19,7 @@ Profile onnxRuntimeProfile() {
                       MsSkipSimplifiedLayerNormalization};
   profile.highestUnaskedOpset = 18;  // every release that has the operators above runs it
   profile.extraOps.insert(profile.extraOps.end(), {MsGatherBlockQuantized, MsMatMulNBits});  // for --quantize
+  profile.mayDemandEqualSizes = true;
   profile.foldsCastWeights = true;
   profile.richerTarget.reset();
   profile.roundingMagnifiers.clear();  // the runtime's own optimizer changes the rounding before them anyway

@@ -35,6 +35,7 @@ bool foldsEmptyLoopState(const Value& from, const Value& to) {
 
 Profile openVinoProfile() {
   Profile profile = converterProfile(Target::OpenVino, "openvino", "OpenVINO 2026.5", kOpenVinoOperators);
+  profile.wantsClipInHardSwish = true;
   profile.vetoes.push_back({"OpenVINO takes no empty constant as the state of a Loop", nullptr, foldsEmptyLoopState});
   return profile;
 }

@@ -59,6 +59,10 @@ struct Profile {
   /// Whether the consumer folds a Cast and a Mul of constants as it loads a model, but repeats a DequantizeLinear on
   /// every run.
   bool foldsCastWeights = false;
+  /// Whether the result may refuse inputs whose sizes differ where they meet in an attention, though they broadcast.
+  bool mayDemandEqualSizes = false;
+  /// Whether the consumer merges `x * Clip(x + 3, 0, 6) / 6` into a Conv, but not `x * HardSigmoid(x)`.
+  bool wantsClipInHardSwish = false;
   /// Whether a folder run describes a decoder in genai_config.json, so that onnxruntime-genai loads the folder.
   bool wantsGenAiConfig = false;
   /// How many bytes folds may add to the file beyond the usual budget, singly or together.

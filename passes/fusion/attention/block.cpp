@@ -31,7 +31,8 @@ bool isReshapedTo(const Dim& batch, const Value* value, const Prover& prover) {
   return false;
 }
 
-/// Where the inputs' dims have no names, nothing but a later Reshape says that the mask has the queries' batch.
+/// Where the inputs' dims have no names, nothing but a later Reshape says that the mask has the queries' batch. The
+/// fused operator fails on a larger one.
 void assumeBatchOfQuery(const Spelling& spelling, Learner& prover) {
   const Shape query = shapeOf(spelling.query, prover);
   const Shape result = resultShape(spelling, prover);
@@ -41,6 +42,20 @@ void assumeBatchOfQuery(const Spelling& spelling, Learner& prover) {
                              operandsOf(result[0], Atom::Kind::Broadcast).size() > 1 &&
                              prover.broadcastsInto(std::span(query).first(1), std::span(result).first(1));
   if (mayBeEnlarged && isReshapedTo(query[0], spelling.context, prover)) prover.assumeEqual(result[0], query[0]);
+}
+
+/// A later Reshape to the queries' sizes shows that a mask has not enlarged the context, but only now that those sizes
+/// are known not to be 0.
+void learnFromLaterReshapes(const Value* value, Learner& prover) {
+  constexpr int kFarthest = 6;
+  for (int step = 0; step < kFarthest && value->uses().size() == 1; ++step) {
+    const Node& reader = *value->uses().front().node;
+    const Value* result = reader.output();
+    if (reader.graph != value->graph || result == nullptr || result->shape() == nullptr) break;
+    if (reader.op == Op::Reshape && reader.input(0) == value)
+      prover.assumeEqual(product(prover.resolve(*value->shape())), product(prover.resolve(*result->shape())));
+    value = result;
+  }
 }
 
 /// Any count that divides the leading axes gives the right result. The one that the model had needs no Transpose.
@@ -139,11 +154,12 @@ std::variant<Block, Verdict> blockOf(Spelling spelling, Learner& prover, const P
       !prover.atLeast(shapeOf(spelling.value, prover).back(), 1)) {
     return Verdict::decline("its heads may be empty");
   }
-  assumeBatchOfQuery(spelling, prover);
+  if (target.mayDemandEqualSizes) assumeBatchOfQuery(spelling, prover);
   for (const Factor* factor : {&spelling.query, &spelling.key}) {
     for (const Dim& dim : *factor->value->shape()) prover.assumeAtLeast(dim, 1);
   }
   for (const Dim& dim : *spelling.context->shape()) prover.assumeAtLeast(dim, 1);
+  learnFromLaterReshapes(spelling.context, prover);
 
   const Shape result = resultShape(spelling, prover);
   const Shape query = shapeOf(spelling.query, prover);
@@ -177,10 +193,7 @@ Verdict fuseAsGroupQuery(Spelling spelling, Node& root, Patch& patch) {
   if (const auto* block = std::get_if<Block>(&found)) {
     Values terms;
     for (const Step& step : spelling.steps) terms.insert(terms.end(), {step.term, step.condition});
-    const MaskSources mask = sourcesOfMask(terms);
-    // All layers share a mask that is as long as the cache of one of them.
-    for (const Dim& size : mask.sizes) supposed.prover().meet(size, block->keys - block->queries);
-    if (mask.input != nullptr) supposed.prover().define(mask.input->shape()->back(), block->keys);
+    if (const Value* mask = inputBehindMask(terms)) supposed.prover().define(mask->shape()->back(), block->keys);
     found = blockOf(std::move(spelling), supposed.prover(), patch.target());
   }
   if (const auto* verdict = std::get_if<Verdict>(&found)) return *verdict;

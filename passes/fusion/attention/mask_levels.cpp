@@ -308,26 +308,25 @@ bool hidesWhereZero(const Value& addend, const Value& input, const Grid& grid) {
   return hidesKey(Pairs(grid, 0, false, &input).levelOf(addend).high, addend.type());
 }
 
-MaskSources sourcesOfMask(const Values& values) {
+Value* inputBehindMask(const Values& values) {
   constexpr size_t kMostVisited = 256;  // a mask takes few nodes, but a bias may stem from all the layers before
-  MaskSources sources;
+  Value* input = nullptr;
   size_t masks = 0;
   std::unordered_set<const Value*> seen;
   for (Values pending = values; !pending.empty();) {
     Value* value = pending.back();
     pending.pop_back();
     if (value == nullptr || value->constant || !seen.insert(value).second) continue;
-    if (seen.size() > kMostVisited) return {};
+    if (seen.size() > kMostVisited) return nullptr;
     const Node* node = value->producer;
-    if (node != nullptr && (node->op == Op::Shape || node->op == Op::Size)) {
-      std::ranges::copy(value->fact.elements.value_or(Shape()), std::back_inserter(sources.sizes));
-    } else if (node != nullptr) {
+    if (node != nullptr && (node->op == Op::Shape || node->op == Op::Size)) continue;
+    if (node != nullptr) {
       pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());
     } else if (value->fact.hasRank(2) && !isFloat(value->type())) {
-      sources.input = ++masks == 1 ? value : nullptr;
+      input = ++masks == 1 ? value : nullptr;
     }
   }
-  return sources;
+  return input;
 }
 
 }  // namespace onnxslim::attention

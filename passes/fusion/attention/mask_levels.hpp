@@ -25,15 +25,8 @@ bool isZeroUpToOwnKey(const Value& addend, const Grid& grid);
 /// Whether the addend hides a key up to the query's own if that input is 0.
 bool hidesWhereZero(const Value& addend, const Value& input, const Grid& grid);
 
-/// What a mask is computed from.
-struct MaskSources {
-  /// The one input of two axes and of no float type whose numbers go into it. Null if there is none, or several.
-  Value* input = nullptr;
-  /// The sizes that it reads off tensors.
-  Shape sizes;
-};
-
-/// The values may be null.
-MaskSources sourcesOfMask(const Values& values);
+/// The one input of two axes and of no float type whose numbers go into these values, which may be null. Null if there
+/// is no such input, or several.
+Value* inputBehindMask(const Values& values);
 
 }  // namespace onnxslim::attention

@@ -92,7 +92,7 @@ class RotaryInputs {
   /// no distance changes. Padding gets the position of its place.
   Value* aligned(Value* positions) {
     Value* addend = inputOf(attention_, Role::Addend);
-    Value* mask = sourcesOfMask({addend}).input;
+    Value* mask = inputBehindMask({addend});
     if (positions == nullptr || mask == nullptr) return positions;
     const Grid grid{queries_, keys_, prover_, patch_.model()};
     Value* places = range(cached(), keys_);

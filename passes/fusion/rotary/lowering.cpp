@@ -52,6 +52,7 @@ class RotaryLowering {
     if (rotation_.isInterleaved) attributes.push_back({"interleaved", int64_t{1}});
     const Dim& batch = rotation_.tableBatch;
     const bool isStandard = patch_.allows(Op::RotaryEmbedding) || !patch_.allows(Op::MsRotaryEmbedding);
+    if (!isStandard && !prover_.equal(rowsOf(*rotation_.cosines), shape_[2])) return nullptr;
     const Values inputs =
         isStandard ? Values{x, perBatch(rotation_.cosines, batch), perBatch(rotation_.sines, batch)}
                    : Values{x, rowNumbers(batch), asRows(rotation_.cosines, batch), asRows(rotation_.sines, batch)};
@@ -59,11 +60,21 @@ class RotaryLowering {
     return patch_.add(isStandard ? Op::RotaryEmbedding : Op::MsRotaryEmbedding, inputs, attributes);
   }
 
+  /// As many as there are positions, or perhaps one for all.
+  Dim rowsOf(const Value& table) const {
+    Shape shape = prover_.resolve(*table.shape());
+    shape.insert(shape.begin(), 4 - std::min<size_t>(shape.size(), 4), 1);
+    return shape[1] * shape[2];
+  }
+
   /// The standard operator does not broadcast its tables.
   Value* perBatch(Value* table, const Dim& tableBatch) {
-    table = relayout_.reshape(table, {tableBatch, shape_[2], table->shape()->back()});
-    if (table == nullptr || prover_.equal(tableBatch, shape_[0])) return table;
-    Value* target = builder_.list({shape_[0], 1, 1});
+    const Dim rows = rowsOf(*table);
+    table = relayout_.reshape(table, {tableBatch, rows, table->shape()->back()});
+    const auto unlessEqual = [&](const Dim& own, const Dim& whole) { return prover_.equal(own, whole) ? 1 : whole; };
+    const Shape whole{unlessEqual(tableBatch, shape_[0]), unlessEqual(rows, shape_[2]), 1};
+    if (table == nullptr || product(whole) == 1) return table;
+    Value* target = builder_.list(whole);
     return target != nullptr ? patch_.add(Op::Expand, {table, target}) : nullptr;
   }
 

@@ -91,7 +91,9 @@ Verdict fuse(const Spelled& spelled, Value* result, Patch& patch) {
     return Verdict::decline("the tables may differ in shape, or be larger than what they rotate");
   Shape table = prover.resolve(*spelled.cosines->shape());
   table.insert(table.begin(), 4 - table.size(), 1);
-  const auto hasRowsAlong = [&](size_t axis) { return table[3 - axis] == 1 && prover.equal(table[axis], shape[axis]); };
+  const auto hasRowsAlong = [&](size_t axis) {
+    return table[3 - axis] == 1 && (prover.equal(table[axis], shape[axis]) || !table[axis].isConstant());
+  };
   if ((!hasRowsAlong(2) && !hasRowsAlong(1)) || table[3] != turned / (spelled.x != nullptr ? 1 : 2))
     return Verdict::decline("the tables do not hold one row for each position");
   Rotation rotation{nullptr, !hasRowsAlong(2), spelled.cosines, spelled.sines, table[0], spelled.isInterleaved};

@@ -5,6 +5,7 @@
 #include "infer/operands.hpp"
 #include "rewrite/builders.hpp"
 #include "rewrite/relayout.hpp"
+#include "rewrite/shape_builder.hpp"
 #include "shape/shape.hpp"
 
 namespace onnxslim {
@@ -51,6 +52,15 @@ Shape followedBy(Shape dims, const Shape& more) {
   return dims;
 }
 
+/// Broadcasts `x` against sizes that `source` has. Null if they cannot be computed.
+Value* expanded(Value* x, const Shape& sizes, Value& source, Patch& patch) {
+  if (patch.prover().broadcastsInto(sizes, *x->shape())) return x;
+  ShapeBuilder builder(patch, patch.prover());
+  builder.offer(&source);
+  Value* target = builder.list(sizes);
+  return target != nullptr ? patch.add(Op::Expand, {x, target}) : nullptr;
+}
+
 /// `a` times `b` as a MatMul between layout nodes. Null if the equation is no product, or a Reshape cannot be made.
 Value* productOfTerms(const Labeled& a, const Labeled& b, const std::string& result, Patch& patch) {
   const Prover& prover = patch.prover();
@@ -59,24 +69,30 @@ Value* productOfTerms(const Labeled& a, const Labeled& b, const std::string& res
   const std::string columns = labelsOf(result, a.labels, false, b.labels, true);
   const std::string inner = labelsOf(a.labels, b.labels, true, result, false);
   const size_t both = batch.size() + inner.size();
-  // An Einsum also broadcasts the axes that it sums over.
-  if (inner.empty() || both + rows.size() != a.labels.size() || both + columns.size() != b.labels.size() ||
-      !prover.equal(a.sizesOf(batch + inner), b.sizesOf(batch + inner))) {
+  if (inner.empty() || both + rows.size() != a.labels.size() || both + columns.size() != b.labels.size())
     return nullptr;
-  }
-  const Shape batchSizes = a.sizesOf(batch);
-  const Shape shape = followedBy(a.sizesOf(batch + rows), b.sizesOf(columns));
   Value* left = inOrder(a, batch + rows + inner, patch);
   Value* right = inOrder(b, batch + inner + columns, patch);
+  // An Einsum also broadcasts the axes that it sums over.
+  if (!prover.equal(a.sizesOf(inner), b.sizesOf(inner))) {
+    left = expanded(left, b.sizesOf(inner), *b.value, patch);
+    right = expanded(right, followedBy(a.sizesOf(inner), Shape(columns.size(), 1)), *a.value, patch);
+    if (left == nullptr || right == nullptr) return nullptr;
+  }
   const Relayout relayout(patch, prover);
-  const Dim depth = product(a.sizesOf(inner));
+  const Dim depth = product(std::span(*left->shape()).last(inner.size()));
   left = relayout.reshape(
-      left, followedBy(batch.empty() ? a.sizesOf(rows) : followedBy(batchSizes, {product(a.sizesOf(rows))}), {depth}));
+      left,
+      followedBy(batch.empty() ? a.sizesOf(rows) : followedBy(a.sizesOf(batch), {product(a.sizesOf(rows))}), {depth}));
   const bool isVector = batch.empty() && columns.empty();
-  right =
-      relayout.reshape(right, isVector ? Shape{depth} : followedBy(batchSizes, {depth, product(b.sizesOf(columns))}));
+  right = relayout.reshape(
+      right, isVector ? Shape{depth} : followedBy(b.sizesOf(batch), {depth, product(b.sizesOf(columns))}));
   if (left == nullptr || right == nullptr) return nullptr;
-  Value* whole = relayout.reshape(patch.add(Op::MatMul, {left, right}), shape);
+  Value* multiplied = patch.add(Op::MatMul, {left, right});
+  if (multiplied->shape() == nullptr) return nullptr;
+  Shape shape(multiplied->shape()->begin(), multiplied->shape()->begin() + std::ssize(batch));
+  shape = followedBy(followedBy(std::move(shape), a.sizesOf(rows)), b.sizesOf(columns));
+  Value* whole = relayout.reshape(multiplied, shape);
   return whole != nullptr ? inOrder({whole, batch + rows + columns}, result, patch) : nullptr;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/size_check.hpp"
 #include "ir/node_builder.hpp"
 #include "ir/walks.hpp"
 #include "rewrite/dead_code.hpp"
@@ -14,8 +15,9 @@ bool areReadOnlyBy(const Graph& graph, const DecoderPorts& ports, std::initializ
     const Value& past = *graph.inputs[cache.input];
     const bool hasFixedHeads =
         past.fact.hasRank(4) && (*past.shape())[1].isConstant() && (*past.shape())[3].isConstant();
-    return hasFixedHeads &&
-           std::ranges::all_of(past.uses(), [&](const Use& use) { return std::ranges::count(ops, use.node->op) > 0; });
+    return hasFixedHeads && std::ranges::all_of(past.uses(), [&](const Use& use) {
+             return std::ranges::count(ops, use.node->op) > 0 || startsSizeCheck(*use.node);
+           });
   });
 }
 
@@ -70,7 +72,7 @@ Transform measureCacheByMask() {
             if (!ports || !ports->mask) return TransformResult();
             for (const DecoderPorts::Cache& cache : ports->caches) {
               for (const Use& use : graph.inputs[cache.input]->uses()) {
-                if (use.node->op == Op::Shape)
+                if (use.node->op == Op::Shape && !startsSizeCheck(*use.node))
                   replaceShapeOfCache(model, *use.node, *graph.inputs[ports->ids], *graph.inputs[*ports->mask]);
               }
             }
