@@ -149,7 +149,6 @@ Verdict endBackwardSliceAtStart(Node& slice, Patch& patch) {
 
 Verdict avoidRuntimeFault(Node& node, Patch& patch) {
   if (node.op == Op::Reshape) return hideMisreadTarget(node, patch);
-  if (node.op == Op::Slice) return endBackwardSliceAtStart(node, patch);
   if (node.op == Op::Expand) return emptyAxesBeforeExpand(node, patch);
   if (isArithmetic(node.op) && std::ranges::any_of(node.inputs(), isEmpty)) return respellEmptyArithmetic(node, patch);
   if (node.op == Op::Add) return respellBiasThatMayBeEmpty(node, patch);
@@ -164,6 +163,8 @@ Rule avoidRuntimeFaults(const Model& original) {
   };
   return required({"avoid-runtime-fault", {}, apply});
 }
+
+Rule endBackwardSlices() { return required({"end-backward-slice", {Op::Slice}, endBackwardSliceAtStart}); }
 
 bool callsEmptyArithmetic(Model& model) {
   return !model.functions.empty() && holdsEmptyArithmetic(*model.graph, false);

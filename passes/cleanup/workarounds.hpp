@@ -10,6 +10,9 @@ Rule avoidRuntimeFaults(const Model& original);
 /// Whether a function holds arithmetic on an empty constant, where that rule does not reach it.
 bool callsEmptyArithmetic(Model& model);
 
+/// Gives a backward Slice an end that ONNX Runtime infers as it runs it. It comes early, and again last.
+Rule endBackwardSlices();
+
 /// Puts a copy between two nodes that the target would misread together. It too comes last, and cannot be skipped.
 Rule separateMisreadNodes(Model& original);
 

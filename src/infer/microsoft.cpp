@@ -37,10 +37,12 @@ void inferMultiHeadAttention(InferContext& context) {
   const bool appends = context.fact(1).hasRank(3) && !hasFixedCache;
   const Dim total = appends ? context.pastLength() + context.dim(1, 1) : Dim::unknown();
   if (appends) context.requireFittingCache();
-  if (const Value* addend = inputOf(context.node, Role::Addend);
-      appends && addend != nullptr && addend->fact.hasRank(4)) {
+  const bool isSplit = context.fact(1).hasRank(4) && context.fact(2).hasRank(4) && context.pastLength() == 0;
+  if (isSplit) context.prover.assumeEqual(context.dim(1, 2), context.dim(2, 2));
+  const Value* addend = inputOf(context.node, Role::Addend);
+  if ((appends || isSplit) && addend != nullptr && addend->fact.hasRank(4)) {  // it broadcasts over neither axis
     context.prover.assumeEqual((*addend->shape())[2], context.dim(0, 1));
-    context.prover.assumeEqual((*addend->shape())[3], total);
+    context.prover.assumeEqual((*addend->shape())[3], appends ? total : context.dim(1, 2));
   }
   for (const size_t i : {1UL, 2UL}) context.give(Shape{context.dim(0, 0), heads, total, headSize(i)}, i);
 }

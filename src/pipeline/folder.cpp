@@ -3,6 +3,7 @@
 #include "pipeline/copying.hpp"
 #include "pipeline/folder_listing.hpp"
 #include "pipeline/genai_config.hpp"
+#include "pipeline/kept_names.hpp"
 #include "pipeline/replacing.hpp"
 #include "pipeline/rule_selection.hpp"
 #include "pipeline/shared_data.hpp"
@@ -53,6 +54,7 @@ class FolderRun {
     std::erase_if(jobs_, [&](const Job& job) { return readers_.isRead(realPath(input_ / job.name)); });  // only data
     std::erase_if(jobs_, [&](const Job& job) { return isRemadeAsVariant(job.name); });
     requireNamesUsed();
+    requireKeptNames(options_, input_, listing_.models);
     if (output_) prepareOutput();
     workers_.run(jobs_.size(), threads, [&](size_t i) { runJob(jobs_[i]); });
 
@@ -248,6 +250,7 @@ class FolderRun {
     std::erase_if(options.edits.renames, [&](const Rename& rename) {
       return !survey.inputNames.contains(rename.name) && !survey.outputNames.contains(rename.name);
     });
+    narrowKeptNames(options, input_ / job.name);
     if (baseOf(job.name)) options.variants.clear();
     return options;
   }

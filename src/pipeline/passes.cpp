@@ -9,17 +9,17 @@
 namespace onnxslim {
 
 std::vector<Phase> makePhases() {
-  const Pass simplify{"simplify", {shareSmallConstants(), foldKnownValues(),        removeNoOps(),
-                                   removeRepeats(),       inlineConstantIf(),       mergeCommonSubexpressions(),
-                                   foldConstants(),       foldSequences(),          resolveCastLike(),
-                                   makeTargetsConstant(), dropAllowZero(),          unflattenLinear(),
-                                   shortenLayouts(),      leaveToBroadcasting(),    cancelTransposes(),
-                                   mergeSlices(),         flattenConcats(),         removeIndexGrids(),
-                                   mergeCasts(),          simplifySelections(),     inlineSmallFunctions(),
-                                   unrollLoops(),         foldOptionals(),          foldFills(),
-                                   removeZeroStates(),    removeRequantization(),   mergeReductions(),
-                                   keepReducedAxes(),     simplifyResizes(),        readThroughConcats(),
-                                   replaceEinsums(),      collapseShapeArithmetic()}};
+  const Pass simplify{"simplify", {shareSmallConstants(), foldKnownValues(),      removeNoOps(),
+                                   removeRepeats(),       inlineConstantIf(),     mergeCommonSubexpressions(),
+                                   foldConstants(),       foldSequences(),        resolveCastLike(),
+                                   makeTargetsConstant(), dropAllowZero(),        unflattenLinear(),
+                                   shortenLayouts(),      leaveToBroadcasting(),  cancelTransposes(),
+                                   mergeSlices(),         flattenConcats(),       removeIndexGrids(),
+                                   mergeCasts(),          simplifySelections(),   inlineSmallFunctions(),
+                                   unrollLoops(),         foldOptionals(),        foldFills(),
+                                   removeZeroStates(),    removeRequantization(), mergeReductions(),
+                                   keepReducedAxes(),     simplifyResizes(),      readThroughConcats(),
+                                   replaceEinsums(),      endBackwardSlices(),    collapseShapeArithmetic()}};
   const Pass fuse{
       "fuse",
       {fusePadConv(), fuseConvBatchNorm(), fuseConvAffine(), fuseBatchNormAffine(), fuseMatMulAdd(), fuseGemmAffine(),
@@ -37,9 +37,9 @@ std::vector<Phase> makePhases() {
 }
 
 Pass finalPass(Model& original) {
-  return {
-      "safeguard",
-      {concealMisfits(), avoidRuntimeFaults(original), separateMisreadNodes(original), concealNegativeDims(original)}};
+  return {"safeguard",
+          {concealMisfits(), endBackwardSlices(), avoidRuntimeFaults(original), separateMisreadNodes(original),
+           concealNegativeDims(original)}};
 }
 
 }  // namespace onnxslim

@@ -15,16 +15,6 @@ void editEncoded(std::string& encoded, Edit edit) {
   encoded = proto.SerializeAsString();
 }
 
-constexpr auto kStrip = [](auto& proto) {
-  proto.clear_doc_string();
-  proto.clear_metadata_props();
-};
-
-void stripAttribute(onnx::AttributeProto& attribute) {
-  attribute.clear_doc_string();
-  if (attribute.has_t()) kStrip(*attribute.mutable_t());
-}
-
 void clearDims(DeclaredType& type) {
   if (type.axes) type.axes.emplace(type.axes->size());
 }
@@ -55,11 +45,6 @@ void forEachPort(Graph& graph, const std::function<void(Port&)>& visit) {
   for (Port& port : graph.outputPorts) visit(port);
 }
 
-void stripValue(Value& value) {
-  editEncoded<onnx::ValueInfoProto>(value.annotation, kStrip);
-  editEncoded<onnx::TensorProto>(value.tensorExtras, kStrip);
-}
-
 }  // namespace
 
 DeclaredType annotatedType(const Value& value) {
@@ -75,27 +60,6 @@ void clearInnerDims(Model& model) {
   for (Function& function : model.functions) {
     editEncoded<onnx::FunctionProto>(function.extras, [](onnx::FunctionProto& proto) {
       for (onnx::ValueInfoProto& info : *proto.mutable_value_info()) clearStatedDims(info);
-    });
-  }
-}
-
-void stripMetadata(Model& model) {
-  editEncoded<onnx::ModelProto>(model.extras, [](onnx::ModelProto& proto) { proto.clear_doc_string(); });
-  for (Value* constant : model.usedConstants()) stripValue(*constant);
-  forEachGraphAndBody(model, [](Graph& graph) {
-    editEncoded<onnx::GraphProto>(graph.extras, kStrip);
-    forEachValue(graph, stripValue);
-    forEachPort(graph, [](Port& port) { editEncoded<onnx::ValueInfoProto>(port.annotation, kStrip); });
-    for (Node* node : graph.nodes()) {
-      editEncoded<onnx::NodeProto>(node->extras, kStrip);
-      for (Attribute& attribute : node->attributes) editEncoded<onnx::AttributeProto>(attribute.extras, stripAttribute);
-    }
-  });
-  for (Function& function : model.functions) {
-    editEncoded<onnx::FunctionProto>(function.extras, [](onnx::FunctionProto& proto) {
-      kStrip(proto);
-      for (onnx::ValueInfoProto& info : *proto.mutable_value_info()) kStrip(info);
-      for (onnx::AttributeProto& attribute : *proto.mutable_attribute_proto()) stripAttribute(attribute);
     });
   }
 }

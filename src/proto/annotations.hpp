@@ -11,7 +11,4 @@ DeclaredType annotatedType(const Value& value);
 /// Forgets the dims that the file states for values inside the model, functions included. Types and ranks stay.
 void clearInnerDims(Model& model);
 
-/// Removes all doc strings, and all metadata_props but the model's own.
-void stripMetadata(Model& model);
-
 }  // namespace onnxslim

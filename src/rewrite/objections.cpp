@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/size_check.hpp"
 #include "ir/print.hpp"
 #include "support/text.hpp"
 
@@ -19,8 +20,16 @@ bool contradict(const Fact& a, const Fact& b) {
   return a.kind != b.kind || typesDiffer || provablyDiffer(a.shape, b.shape) || provablyDiffer(a.elements, b.elements);
 }
 
+/// Such a check changes no number, but the rest of the graph relies on the runs that it ends.
+bool holdsSizeCheck(const Value& value) {
+  const Node* reader = value.onlyUser();
+  return (value.producer != nullptr && endsSizeCheck(*value.producer)) ||
+         (reader != nullptr && reader->input(1) == &value && endsSizeCheck(*reader));
+}
+
 std::optional<Verdict> objectionToReplacing(const Value& from, const Value& to, const Profile& target) {
   if (from.pinned) return Verdict::decline("something refers to " + quote(from.name) + " by name");
+  if (holdsSizeCheck(from)) return Verdict::decline("it checks that input axes are equal");
   if (contradict(from.fact, to.fact)) {
     return Verdict::decline(std::string(kContradiction) + ": " + printFact(to.fact) + " in place of " +
                             printFact(from.fact));

@@ -23,12 +23,23 @@ const Profile& profileOf(Target target) {
 
 Profile profileFor(const Options& options) {
   Profile profile = profileOf(options.target);
-  for (const std::string& type : options.forbiddenOps) profile.forbiddenOps.insert(lowerCase(type));
+  for (const std::string& type : options.forbiddenOps) {
+    std::string name = lowerCase(type);
+    if (const size_t colons = name.find("::"); colons != std::string::npos) name.replace(colons, 2, ".");
+    profile.forbiddenOps.insert(std::move(name));
+  }
   return profile;
 }
 
+bool Profile::forbids(std::string_view domain, std::string_view type) const {
+  if (forbiddenOps.empty()) return false;
+  const std::string name = lowerCase(std::string(type));
+  return forbiddenOps.contains(name) ||
+         forbiddenOps.contains(lowerCase(std::string(domain == kOnnx ? "ai.onnx" : domain)) + "." + name);
+}
+
 bool Profile::rejects(std::string_view domain, std::string_view type) const {
-  if (!forbiddenOps.empty() && forbiddenOps.contains(lowerCase(std::string(type)))) return true;
+  if (forbids(domain, type)) return true;
   if (takenOps.empty()) return false;
   return domain == kOnnx ? !takenOps.contains(type) : !takenOps.contains(std::string(domain) + "." + std::string(type));
 }

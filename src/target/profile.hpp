@@ -45,7 +45,7 @@ struct Profile {
   /// that takes whatever the model came with.
   std::string_view consumer;
   OpNames takenOps;
-  /// The types that the user forbids, in lower case.
+  /// The types that the user forbids, in lower case, perhaps behind their domain.
   OpNames forbiddenOps;
   std::vector<Limit> limits;
   /// The element types for which fused operators have kernels.
@@ -87,6 +87,7 @@ struct Profile {
   /// Whether a rule may add the operator, given an opset that has it.
   bool takes(Op op) const;
   bool fuses(DataType type) const;
+  bool forbids(std::string_view domain, std::string_view type) const;
   /// Whether the user forbids the operator, or the converter lacks it.
   bool rejects(std::string_view domain, std::string_view type) const;
   /// The first limit that the node breaks, or null.

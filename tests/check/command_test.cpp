@@ -33,12 +33,20 @@ TEST_F(CheckCommand, LeavesOutConvBatchNormAtZeroTolerance) {
 TEST_F(CheckCommand, DoesNotVouchForAnOutputThatStaysEmpty) {
   write("a.onnx", R"(g (float[N] x) => (float[?] found, float[N] y) <float limit = {1000}> {
       high = Greater(x, limit)  found = Compress(x, high)  y = Sin(x) })");
-  for (const char* line : {"--compare a.onnx a.onnx", "a.onnx out.onnx --model-check"}) {
-    EXPECT_EQ(run(line), 0);
-    EXPECT_TRUE(says("not comparable: no numbers"));
-    EXPECT_TRUE(says("warning: the check compared no number of output 'found'"));
-    EXPECT_FALSE(says("output 'y'"));
-  }
+  EXPECT_EQ(run("a.onnx out.onnx --model-check"), 0);
+  EXPECT_TRUE(says("not comparable: no numbers"));
+  EXPECT_TRUE(says("warning: the check compared no number of output 'found'"));
+  EXPECT_FALSE(says("output 'y'"));
+
+  EXPECT_EQ(run("--compare a.onnx a.onnx"), 3);
+  EXPECT_TRUE(says("no number of output 'found' could be compared"));
+  EXPECT_TRUE(says("--model-check-inputs"));
+}
+
+TEST_F(CheckCommand, ComparesOnlyTheShapeOfAnOutputThatIsAlwaysEmpty) {
+  write("a.onnx", R"(g (float[N] x) => (float[0] none, float[N] y) <int64[1] zero = {0}> {
+      none = Slice(x, zero, zero)  y = Sin(x) })");
+  EXPECT_EQ(run("--compare a.onnx a.onnx"), 0);
 }
 
 TEST_F(CheckCommand, WarnsIfOnlyTheAbsoluteToleranceLetsAnOutputPass) {

@@ -49,6 +49,7 @@ TEST_F(CheckFindings, AnOutputWhoseRandomOperatorsHaveNoCounterpartIsNotVouchedF
   EXPECT_EQ(report.outputs.at(0).status, OutputCheck::Status::Random);
   EXPECT_EQ(report.outputs.at(1).status, OutputCheck::Status::Matches);
   EXPECT_EQ(blindSpotsOf(report).size(), 1U);
+  EXPECT_FALSE(report.passed());
 }
 
 std::string branchingOn(const std::string& test, const std::string& taken) {

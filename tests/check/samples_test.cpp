@@ -20,6 +20,7 @@ Feeds feedsFor(const std::string& graph, const std::vector<std::string>& given =
   const Reference reference(readModel(folder / "model.onnx").skeleton, {}, {given}, watch);
   Feeds feeds;
   for (const Sample& sample : reference.samples()) {
+    if (sample.splitsNamesakes) continue;  // namesakes_test.cpp covers those
     for (const auto& [name, tensor] : sample.inputs) feeds[name].push_back(tensor);
   }
   return feeds;

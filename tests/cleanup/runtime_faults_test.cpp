@@ -175,5 +175,16 @@ TEST(RuntimeFaults, NeitherBranchOfAnOldIfLendsItsShapeToTheOther) {
   EXPECT_EQ(slimmed.count("Tile"), 2U);
 }
 
+TEST(RuntimeFaults, ABackwardSliceToTheLargestIntegerStillReachesTheStart) {
+  const auto slice = [](const std::string& step) {
+    return atOpset(17, R"(g (float[2,5] x, float[N,3] w) => (int64[2] dims, float[2,?] y)
+        <int64[1] end = {9223372036854775807}, int64[1] axis = {1}, int64[1] step = {)" +
+                           step + R"(}> {
+        start = Shape<start = 1>(w)  y = Slice(x, start, end, axis, step)  dims = Shape(y) })");
+  };
+  expectRewrite(slice("-1"), {"Slice"});
+  expectNoMatch(slice("1"), "end-backward-slice");
+}
+
 }  // namespace
 }  // namespace onnxslim::test

@@ -99,7 +99,7 @@ std::string normAfter(const std::string& makesWide, int opset) {
                             makesWide + R"(
       mean = ReduceMean<axes = [-1]>(wide)  centered = Sub(wide, mean)  square = Pow(centered, two)
       variance = ReduceMean<axes = [-1]>(square)  padded = Add(variance, epsilon)  spread = Sqrt(padded)
-      unit = Div(centered, spread)  scaled = Mul(unit, scale)  y = Add(scaled, bias) })");
+      unit = Div(centered, spread)  [scaled] scaled = Mul(unit, scale)  y = Add(scaled, bias) })");
 }
 
 TEST(SeparateNodes, ANormWhoseInputHasAnotherTypeThanItsScaleLoads) {

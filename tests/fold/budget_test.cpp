@@ -14,7 +14,7 @@ std::string rampBesideWeight(int rows) {
 
 TEST(FoldAllowance, GrowsWithTheWeights) {
   const Trials oneRow{.sizes = {{{"N", 1}}}};
-  expectRewrite(rampBesideWeight(101), {"MatMul"}, {}, oneRow);
+  expectRewrite(rampBesideWeight(101), {"Mul", "MatMul"}, {}, oneRow);
   expectDeclined(rampBesideWeight(99), "fold-constant", "it would add 19988 bytes", {}, oneRow);
 }
 

@@ -93,6 +93,17 @@ TEST(FuseHardSwish, FromHardSigmoidOrClip) {
   expectUnchanged(activation("a = Add(x, three)  c = Clip(a, one, six)  m = Mul(x, c)  y = Div(m, six)"));
 }
 
+TEST(FuseHardSwish, GivesOpenVinoTheClipThatItMergesBelowOpset14) {
+  const Options options{.target = Target::OpenVino, .opset = 13};
+  for (const char* nodes : {"y = HardSwish(x)", "s = HardSigmoid<alpha=0.16666667>(x)  y = Mul(x, s)",
+                            "a = Add(x, three)  c = Clip(a, zero, six)  d = Div(c, six)  y = Mul(x, d)"}) {
+    const Slimmed slimmed = slimSoundly(activation(nodes), options);
+    EXPECT_EQ(slimmed.count("Clip"), 1U) << slimmed.text;
+    EXPECT_EQ(slimmed.report.after.nodes, 4U);
+  }
+  expectRewrite(activation("y = HardSwish(x)"), {"HardSigmoid", "Mul"}, {.opset = 13});
+}
+
 TEST(FuseGelu, KeepsTheRoundingBeforeThePhaseOfASpectrum) {
   const Options withGelu{.opset = 20};
   const auto with = [](const std::string& last) {

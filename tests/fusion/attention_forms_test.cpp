@@ -15,7 +15,7 @@ const Options kRuntimeAt23{.target = Target::OnnxRuntime, .opset = 23};
 /// `weights` makes `p` of the product `raw`.
 std::string between(const std::string& weights, const std::string& type = "float", int size = 4) {
   return atOpset(17, fmt::format(R"(
-      g ({0}[B,2,S,4] q, {0}[B,2,S,4] k, {0}[B,2,S,{2}] v, {0}[B,1,S,S] bias) => ({0}[B,2,S,{2}] y)
+      g ({0}[B,2,S,4] q, {0}[B,2,5,4] k, {0}[B,2,5,{2}] v, {0}[B,1,1,5] bias) => ({0}[B,2,S,{2}] y)
       <float cap = {{1.5}}, float half = {{0.5}}, int64[1] last = {{-1}}>
       {{ kt = Transpose<perm=[0,1,3,2]>(k)  raw = MatMul(q, kt)  {1}  y = MatMul(p, v) }})",
                                  type, weights, size));

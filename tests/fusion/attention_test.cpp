@@ -99,6 +99,10 @@ TEST(FuseAttention, InAnySpelling) {
   for (int round = 0; round < 120; ++round) {
     Block block{.query = any(kQueries), .scores = any(kScores), .mask = any(kMasks), .context = any(kContexts)};
     if (random() % 3 == 0) block.weights = kNanGuard;
+    if (round % 2 == 1) {  // some spellings take a mask that is longer than the tokens, which no fused operator does
+      block.outputs = ", float[?,?,?] proof";
+      block.project += "  mf = Cast<to=1>(m)  column = Unsqueeze(mf, c2)  proof = Concat<axis=2>(x, column)";
+    }
     SCOPED_TRACE(block.text());
     const Slimmed slimmed = expectFused(block, round % 2 == 0 ? kRuntime : kOpset23);
     EXPECT_EQ(slimmed.count("Transpose"), 0U) << slimmed.text;
@@ -230,7 +234,10 @@ size_t inputsOfPackedAttention(const Block& block) {
 }
 
 TEST(PaddingMask, BecomesTheMaskIndex) {
-  expectRewrite(Block().text(), {"Cast", "Cast", "Attention"}, kRuntime, kMaskTrials);
+  Ops ops{"Shape", "Shape",     "Concat", "Gather", "Gather",
+          "Sub",   "ReduceMax", "Gather", "Add"};  // the check of the sizes
+  ops.insert(ops.end(), {"Cast", "Cast", "Attention"});
+  expectRewrite(Block().text(), ops, kRuntime, kMaskTrials);
   for (const std::string mask : {
            "bias = Where(keep, zero, lowest)",
            "bias = Where(keep, lowest, zero)",
@@ -331,6 +338,9 @@ Block grouped(int axis) {
         name, axis);
   };
   return {.inputs = ", float[B,2,T,2] k2, float[B,2,T,2] v2",
+          .outputs = ", float[?,?] proof",  // that the namesakes are equal
+          .project = Block().project + R"(  kv = Concat<axis=1>(k2, v2)  rows = Flatten(kv)  more = Flatten(x)
+                                            proof = Concat<axis=1>(rows, more))",
           .query = R"(many = Constant<value_ints=[0,0,4,2]>()  qr = Reshape(q3, many)  q = Transpose<perm=[0,2,1,3]>(qr)
                       five = Constant<value_ints=[1,2,2,1,1]>()  four = Constant<value_ints=[0,4,-1,2]>())",
           .key = repeated("k"),
@@ -355,7 +365,7 @@ TEST(FuseAttention, TakesInputsWhoseDimsHaveNoNames) {
 
 TEST(FuseAttention, RepeatsGroupedHeadsBesideABiasForEachHead) {
   Block block = grouped(2);
-  block.inputs += ", float[1,4,S,T] slopes";
+  block.inputs += ", float[1,4,1,T] slopes";
   block.mask = "masked = Add(scores, slopes)";
   EXPECT_EQ(expectFused(block, kOpset23).count("Gather"), 2U);
 }
@@ -399,7 +409,10 @@ TEST(FuseAttention, DeclinesHeadsThatMayBeEmpty) {
 TEST(FuseAttention, TakesAMaskForEachWindow) {
   const Block block{
       .inputs = ", float[1,2,1,S,S] windows",
-      .project = "both = Concat<axis=0>(x, x)  q3 = MatMul(both, Wq)  k3 = MatMul(both, Wk)  v3 = MatMul(both, Wv)",
+      .outputs = ", float[?,?,?] proof",  // that the namesakes are equal
+      .project = R"(both = Concat<axis=0>(x, x)  q3 = MatMul(both, Wq)  k3 = MatMul(both, Wk)  v3 = MatMul(both, Wv)
+                    square = ReduceMax<axes=[0,1], keepdims=0>(windows)  rows = ReduceMax<axes=[0], keepdims=0>(x)
+                    mixed = MatMul(square, rows)  proof = Concat<axis=0>(mixed, x))",
       .mask =
           R"(five = Concat<axis=0>(rest, c2, c2, s, s)  four = Concat<axis=0>(rest, c2, s, s)  apart = Reshape(scores, five)
                                sum = Add(apart, windows)  masked = Reshape(sum, four))"};

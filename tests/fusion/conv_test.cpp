@@ -32,8 +32,9 @@ TEST(FuseConv, TakesInArithmeticByChannel) {
   for (const char* op : {"Add(c, Channel)", "Mul(Channel, c)", "Sub(c, Channel)", "Sub(Channel, c)",
                          "Div(c, VarChannel)", "Mul(c, Single)"}) {
     SCOPED_TRACE(op);
-    expectRewrite(convModel(std::string("c = Conv(x, W, B)  y = ") + op), {"Conv"});
-    expectRewrite(convModel(std::string("c = ConvTranspose<group = 2>(x, Grouped)  y = ") + op), {"ConvTranspose"});
+    expectRewrite(convModel(std::string("c = Conv(x, W, B)  z = ") + op + "  y = Relu(z)"), {"Conv", "Relu"});
+    expectRewrite(convModel(std::string("c = ConvTranspose<group = 2>(x, Grouped)  z = ") + op + "  y = Relu(z)"),
+                  {"ConvTranspose", "Relu"});
   }
 }
 

@@ -4,14 +4,14 @@ namespace onnxslim::test {
 namespace {
 
 std::string beforeConv(const std::string& nodes, const std::string& attributes = "") {
-  return atOpset(17, R"(g (float[N,4,5,5] x, float[4,1,1] Mean, float[4,1,1] VarScale, float[6,2,3,3] W)
-    => (float[N,6,?,?] y) <float far = {10000}> { )" +
+  return atOpset(17, R"(g (float[N,4,5,5] x, float[4,1,1] Mean, float[6,2,3,3] W)
+    => (float[N,6,?,?] y) <float far = {10000}, float[4,1,1] scale = {0.8, 1, 1.2, 1.5}> { )" +
                          nodes + " y = Conv<group = 2" + attributes + ">(a, W) }");
 }
 
 TEST(FuseInputAffine, MovesANormalizationIntoAConv) {
-  expectRewrite(beforeConv("s = Sub(x, Mean)  a = Div(s, VarScale)"), {"Conv"});
-  expectRewrite(beforeConv("a = Mul(x, VarScale)", ", pads = [1,1,1,1]"), {"Conv"});
+  expectRewrite(beforeConv("s = Sub(x, Mean)  a = Div(s, scale)"), {"Conv"});
+  expectRewrite(beforeConv("a = Mul(x, scale)", ", pads = [1,1,1,1]"), {"Conv"});
 }
 
 TEST(FuseInputAffine, LeavesAnOffsetThatIsPaddedOrLarge) {
@@ -21,10 +21,34 @@ TEST(FuseInputAffine, LeavesAnOffsetThatIsPaddedOrLarge) {
 }
 
 TEST(FuseInputAffine, MovesANormAcrossAFlattenIntoAGemm) {
-  expectRewrite(atOpset(17, R"(g (float[N,3,2] x, float[3] S, float[3] B, float[3] M, float[3] Var, float[4,6] W,
-    float[4] C) => (float[N,4] y) {
-    n = BatchNormalization(x, S, B, M, Var)  f = Flatten(n)  y = Gemm<transB = 1, alpha = 0.5, beta = 2.0>(f, W, C) })"),
+  expectRewrite(atOpset(17, R"(g (float[N,3,2] x, float[3] B, float[3] M, float[4,6] W,
+    float[4] C) => (float[N,4] y) <float[3] gain = {1, -1.2, 2}, float[3] variance = {1, 1, 2}> {
+    n = BatchNormalization(x, gain, B, M, variance)  f = Flatten(n)  y = Gemm<transB = 1, alpha = 0.5, beta = 2.0>(f, W, C) })"),
                 {"Flatten", "Gemm"});
+}
+
+std::string besideGemm(const std::string& numbers, const std::string& nodes) {
+  return atOpset(17, "g (float[N,3] x, float[3,3] W, float[3] B) => (float[N,3] y) <float[3] c = {" + numbers +
+                         "}> { " + nodes + " }");
+}
+
+TEST(FuseInputAffine, LeavesAFeatureScalerThatWouldRuinQuantizing) {
+  const std::string scaled = "s = Div(x, c)  y = Gemm(s, W, B)";
+  expectRewrite(besideGemm("50, 70, 90", scaled), {"Gemm"});
+  expectDeclined(besideGemm("0.1, 7, 90", scaled), "fuse-input-affine", "could no longer be quantized");
+  expectDeclined(besideGemm("200, 200, 200", "s = Sub(x, c)  y = Gemm(s, W, B)"), "fuse-input-affine", "digits");
+}
+
+TEST(FuseInputAffine, TakesAnyFactorsForTheColorsOfAPicture) {
+  expectRewrite(atOpset(17, R"(g (float[N,3,4,4] x, float[2,3,1,1] W) => (float[N,2,4,4] y)
+      <float[3,1,1] c = {0.3, 0.6, 0.01}> { s = Mul(x, c)  y = Conv(s, W) })"),
+                {"Conv"});
+}
+
+TEST(FuseGemmAffine, LeavesAScalerOfTheOutputsThatWouldRuinQuantizing) {
+  expectRewrite(besideGemm("2, 3, 9", "p = Gemm(x, W, B)  y = Mul(p, c)"), {"Gemm"});
+  expectDeclined(besideGemm("0.1, 7, 90", "p = Gemm(x, W, B)  s = Mul(p, c)  y = Add(s, B)"), "fuse-gemm-affine",
+                 "could no longer be quantized");
 }
 
 std::string normOfRows(const std::string& width) {

@@ -6,11 +6,20 @@ namespace {
 std::string model(const std::string& nodes, const std::string& outputs = "float[B,S,8] y") {
   return atOpset(
       17,
-      "g (float[B,S,8] x, float[B,S,8] z, float[1,S,8] row, float[B,1,8] column, float[8] Gain, float[8] Shift, "
+      "g (float[B,S,8] x, float[B,S,8] z, float[8] Gain, float[8] Shift, "
       "float[8] Bias) => (" +
           outputs +
           ") <float two = {2}, float three = {3}, float one = {1}, float eps = {0.01}, float power = {-0.5}> {" +
           nodes + "}");
+}
+
+/// `x` and `z` are results of a MatMul, and so no raw data.
+std::string afterLayers(const std::string& nodes, const std::string& outputs = "float[B,S,8] y") {
+  return atOpset(
+      17, "g (float[B,S,8] given, float[8,8] Wx, float[8,8] Wz, float[8] Gain, float[8] Shift, float[8] Bias) => (" +
+              outputs + R"() <float two = {2}, float one = {1}, float eps = {0.01}> {
+      x = MatMul(given, Wx)  z = MatMul(given, Wz) )" +
+              nodes + "}");
 }
 
 std::string layerNorm(const std::string& meanAxis = "-1", const std::string& varianceAxis = "2",
@@ -26,19 +35,31 @@ std::string rmsNorm(const std::string& x) {
 }
 
 TEST(FuseLayerNorm, WithOrWithoutScaleAndShift) {
-  expectRewrite(model(layerNorm() + "g = Mul(n, Gain)  y = Add(Shift, g)"), {"LayerNormalization"});
-  expectRewrite(model(layerNorm() + "y = Relu(n)"), {"LayerNormalization", "Relu"});
-  expectRewrite(model(layerNorm() + "g = Mul(n, z)  y = Add(g, Shift)"), {"LayerNormalization", "Mul", "Add"});
+  expectRewrite(afterLayers(layerNorm() + "g = Mul(n, Gain)  y = Add(Shift, g)"), {"MatMul", "LayerNormalization"});
+  expectRewrite(afterLayers(layerNorm() + "y = Relu(n)"), {"MatMul", "LayerNormalization", "Relu"});
+  expectRewrite(afterLayers(layerNorm() + "g = Mul(n, z)  y = Add(g, Shift)"),
+                {"MatMul", "MatMul", "LayerNormalization", "Mul", "Add"});
+}
+
+TEST(FuseLayerNorm, StillSubtractsTheMeanOfRawData) {
+  const auto after = [](const std::string& nodes) {
+    return atOpset(17, R"(g (float[B,S,8] given, float[8,8] W, float[8] Gain) => (float[B,S,8] y)
+        <float two = {2}, float eps = {0.01}, float pressure = {1013}> { )" +
+                           nodes + layerNorm() + "y = Mul(n, Gain) }");
+  };
+  expectRewrite(after("x = Add(given, pressure) "), {"Add", "ReduceMean", "Sub", "LayerNormalization"}, {},
+                {.tolerance = 1e-3});
+  expectRewrite(after("layer = MatMul(given, W)  x = Add(given, layer) "), {"MatMul", "Add", "LayerNormalization"});
 }
 
 TEST(FuseLayerNorm, AsTensorFlowSpellsIt) {
   const auto with = [](const std::string& scaled) {
-    return model(
+    return afterLayers(
         R"(m = GlobalAveragePool(x)  d = Sub(x, m)  p = Mul(d, d)  v = GlobalAveragePool(p)  e = Add(v, eps)  s = Sqrt(e)
         r = Reciprocal(s)  g = Mul(r, Gain)  mg = Mul(m, g)  o = Sub(Shift, mg)  xg = Mul()" +
         scaled + ", g)  y = Add(xg, o)");
   };
-  expectRewrite(with("x"), {"LayerNormalization"});
+  expectRewrite(with("x"), {"MatMul", "LayerNormalization"});
   expectUnchanged(with("z"));
 }
 
@@ -66,57 +87,79 @@ TEST(FuseRmsNorm, ForEachTarget) {
 
 TEST(FuseSkipNorm, WithBiasAndSum) {
   const std::string sum = "b = Add(z, Bias)  a = Add(x, b) ";
-  expectRewrite(model(sum + "y = LayerNormalization(a, Gain, Shift)"), {"SkipLayerNormalization"}, kRuntime);
-  expectRewrite(model(sum + "y = LayerNormalization(a, Gain)", "float[B,S,8] y, float[B,S,8] a"),
-                {"SkipLayerNormalization"}, kRuntime);
+  const Ops fused{"MatMul", "MatMul", "SkipLayerNormalization"};
+  expectRewrite(afterLayers(sum + "y = LayerNormalization(a, Gain, Shift)"), fused, kRuntime);
+  expectRewrite(afterLayers(sum + "y = LayerNormalization(a, Gain)", "float[B,S,8] y, float[B,S,8] a"), fused,
+                kRuntime);
 }
 
 TEST(FuseSkipNorm, GivesNoSumThatOnlyTheNormRead) {
-  const auto slimmed = expectRewrite(model(R"(a = Add(x, z)  p = Mul(a, a)  v = ReduceMean<axes=[2]>(p)  e = Add(v, eps)
+  const auto slimmed =
+      expectRewrite(afterLayers(R"(a = Add(x, z)  p = Mul(a, a)  v = ReduceMean<axes=[2]>(p)  e = Add(v, eps)
       s = Sqrt(e)  n = Div(a, s)  y = Mul(n, Gain))"),
-                                     {"SkipSimplifiedLayerNormalization"}, kRuntime);
+                    {"MatMul", "MatMul", "SkipSimplifiedLayerNormalization"}, kRuntime);
   EXPECT_NE(slimmed.text.find(" y = com.microsoft.SkipSimplified"), std::string::npos) << slimmed.text;
 }
 
 // Old releases of ONNX Runtime, and WebGPU, misread that bias.
 TEST(FuseSkipNorm, LeavesTheBiasOutsideAnRmsNorm) {
   for (const std::string sum : {"b = Add(z, Bias)  a = Add(x, b) ", "b = Add(z, Bias)  a = Add(b, x) "}) {
-    expectRewrite(model(sum + rmsNorm("a"), "float[B,S,8] y, float[B,S,8] a"),
-                  {"Add", "SkipSimplifiedLayerNormalization"}, kRuntime);
+    expectRewrite(afterLayers(sum + rmsNorm("a"), "float[B,S,8] y, float[B,S,8] a"),
+                  {"MatMul", "MatMul", "Add", "SkipSimplifiedLayerNormalization"}, kRuntime);
   }
 }
 
 TEST(FuseSkipNorm, PutsTheAddendWithoutBatchSecond) {
-  expectRewrite(model("a = Add(row, x)  y = LayerNormalization(a, Gain, Shift)"), {"SkipLayerNormalization"}, kRuntime);
+  expectRewrite(afterLayers("row = ReduceMax<axes=[0]>(z)  a = Add(row, x)  y = LayerNormalization(a, Gain, Shift)"),
+                {"MatMul", "MatMul", "ReduceMax", "SkipLayerNormalization"}, kRuntime, {.allowEmpty = false});
+}
+
+TEST(FuseSkipNorm, DeclinesRawData) {
+  expectDeclined(model("a = Add(x, z)  y = LayerNormalization(a, Gain, Shift)"), "fuse-skip-norm", "raw data",
+                 kRuntime);
+}
+
+// ONNX Runtime's own fusion of the two, which it makes if both addends have the same dims, is slow.
+TEST(FuseSkipNorm, IsKeptFromTheRuntimeUnderTheDefaultTarget) {
+  const std::string text = slimSoundly(afterLayers("a = Add(x, z)  y = LayerNormalization(a, Gain, Shift)")).text;
+  EXPECT_NE(text.find("float[unk__0,S,8] x, float[unk__1,S,8] z, float[B,S,8] a"), std::string::npos) << text;
 }
 
 TEST(FuseSkipNorm, DeclinesOtherBroadcastsAndOtherAxes) {
-  expectUnchanged(model("a = Add(column, x)  y = LayerNormalization(a, Gain, Shift)"), kRuntime);
-  expectUnchanged(model("a = Add(column, row)  y = LayerNormalization(a, Gain, Shift)"), kRuntime);
-  expectUnchanged(atOpset(17,
-                          "g (float[A,2,8] x, float[A,2,8] z, float[2,8] Gain) => (float[A,2,8] y) { a = Add(x, z)  y "
-                          "= LayerNormalization<axis=1>(a, Gain) }"),
+  for (const std::string other : {"x", "row"}) {
+    expectDeclined(afterLayers("column = ReduceMax<axes=[1]>(z)  row = ReduceMax<axes=[0]>(x)  a = Add(column, " +
+                               other + ")  y = LayerNormalization(a, Gain, Shift)"),
+                   "fuse-skip-norm", "may broadcast", kRuntime, {.allowEmpty = false});
+  }
+  expectUnchanged(atOpset(17, R"(g (float[A,2,8] x, float[8,8] W, float[2,8] Gain) => (float[A,2,8] y) {
+      z = MatMul(x, W)  a = Add(x, z)  y = LayerNormalization<axis=1>(a, Gain) })"),
                   kRuntime);
 }
 
 TEST(FuseSkipNorm, DeclinesAddendsThatMayDiffer) {
-  expectUnchanged(atOpset(17,
-                          "g (float[A,2,8] x, float[B,2,8] z, float[8] Gain) => (float[C,2,8] y) { a = Add(x, z)  y = "
-                          "LayerNormalization(a, Gain) }"),
-                  kRuntime);
+  expectDeclined(
+      atOpset(17, R"(g (float[A,2,8] x, float[A,2,8] other, float[8,8] W, float[8] Gain) => (float[C,2,8] y) {
+      z = MatMul(other, W)  a = Add(x, z)  y = LayerNormalization(a, Gain) })"),
+      "fuse-skip-norm", "may broadcast", kRuntime);
 }
 
-std::string groupNorm(const std::string& groupScale, const std::string& gain = "4,1,1") {
-  return atOpset(21, "g (float[N,4,4,4] x, float[" + gain + R"(] Gain, float[4,1,1] Shift) => (float[N,4,4,4] y)
+std::string groupNorm(const std::string& groupScale, const std::string& gain = "4,1,1",
+                      const std::string& layer = "Conv(given, W)") {
+  return atOpset(
+      21,
+      "g (float[N,4,4,4] given, float[4,4,1,1] W, float[" + gain + R"(] Gain, float[4,1,1] Shift) => (float[N,4,4,4] y)
       <int64[3] groups = {0,2,-1}, float[2] scale = {)" +
-                         groupScale + R"(}, float[2] zeros = {0,0}>
-      { g = Reshape(x, groups)  n = InstanceNormalization<epsilon=0.01>(g, scale, zeros)  s = Shape(x)  r = Reshape(n, s)
+          groupScale + R"(}, float[2] zeros = {0,0}>
+      { x = )" +
+          layer +
+          R"(  g = Reshape(x, groups)  n = InstanceNormalization<epsilon=0.01>(g, scale, zeros)  s = Shape(x)  r = Reshape(n, s)
         m = Mul(r, Gain)  y = Add(m, Shift) })");
 }
 
 TEST(FuseGroupNorm, OnlyWithOneScaleAndShiftForEachChannel) {
-  expectRewrite(groupNorm("1,1"), {"GroupNormalization"});
-  expectRewrite(groupNorm("1,1", "4"), {"GroupNormalization", "Mul", "Add"});
+  expectRewrite(groupNorm("1,1"), {"Conv", "GroupNormalization"});
+  expectRewrite(groupNorm("1,1", "4"), {"Conv", "GroupNormalization", "Mul", "Add"});
+  expectDeclined(groupNorm("1,1", "4,1,1", "Abs(given)"), "fuse-group-norm", "raw data");
   expectDeclined(groupNorm("1,2"), "fuse-group-norm", "whole groups");
 }
 

@@ -10,10 +10,12 @@ constexpr const char* kHalfTurn = "low, high = Split<axis=3>(x)  n = Neg(high)  
 
 std::string rotation(const std::string& batch, const std::string& tables = kComputed,
                      const std::string& turn = kHalfTurn) {
-  return atOpset(17, "g (float[B,S,8] p, float[" + batch + R"(,S,2] angles, int64[B,S] places) => (float[B,2,S,4] y)
+  const std::string angles =
+      batch == "B" ? "angles = MatMul(p, W) " : "all = MatMul(p, W)  angles = ReduceMax<axes=[0]>(all) ";
+  return atOpset(17, R"(g (float[B,S,8] p, float[8,2] W) => (float[B,2,S,4] y)
       <int64[4] cut = {0,0,-1,4}, int64[1] heads = {1}, float[2,4] even = {1,2,1,2,3,4,3,4}, float[2,4] odd = {1,2,1,2,3,4,3,5}>
       { r = Reshape(p, cut)  x = Transpose<perm=[0,2,1,3]>(r) )" +
-                         tables + "\n" + turn + " a = Mul(x, cos)  b = Mul(sin, turned)  y = Add(b, a) }");
+                         angles + tables + "\n" + turn + " a = Mul(x, cos)  b = Mul(sin, turned)  y = Add(b, a) }");
 }
 
 TEST(FuseRotary, WithTablesForEachSequenceOrForAll) {
@@ -28,11 +30,21 @@ TEST(FuseRotary, WithTablesForEachSequenceOrForAll) {
 
 TEST(FuseRotary, WithStoredTablesOnlyIfTheirHalvesAgree) {
   const auto with = [](const std::string& table) {
-    return rotation("B", "c = Gather(even, places)  g = Gather(" + table +
+    return rotation("B", "places = ArgMax<axis=2, keepdims=0>(angles)  c = Gather(even, places)  g = Gather(" + table +
                              ", places)  s = Sin(g)  cos = Unsqueeze(c, heads)  sin = Unsqueeze(s, heads)");
   };
   EXPECT_EQ(slimSoundly(with("even"), kRuntime).count("RotaryEmbedding"), 1U);
   expectDeclined(with("odd"), "fuse-rotary", "the two halves of a table may differ", kRuntime);
+}
+
+TEST(FuseRotary, ExpandsTablesThatMayHaveOneRow) {
+  const std::string text = atOpset(17, R"(g (float[B,2,3,4] x, float[1,T,2] angles) => (float[B,2,3,4] y)
+      <int64[1] heads = {1}> { )" + std::string(kComputed) +
+                                           "  " + kHalfTurn +
+                                           "  a = Mul(x, cos)  b = Mul(sin, turned)  y = Add(b, a) }");
+  const Trials trials{.sizes = {{{"B", 2}, {"T", 1}}, {{"B", 2}, {"T", 3}}}};
+  EXPECT_EQ(slimSoundly(text, kOpset23, trials).count("RotaryEmbedding"), 1U);
+  expectDeclined(text, "fuse-rotary", "differ from that of the tables", kRuntime, trials);
 }
 
 TEST(FuseRotary, DeclinesATurnTheOtherWay) {
@@ -46,11 +58,11 @@ TEST(FuseRotary, DeclinesATurnTheOtherWay) {
 
 /// Heads of 6, of which `turn` rotates the first 4 into `z`. The tables `c` and `s` have one number for each pair.
 std::string partialRotation(const std::string& turn) {
-  return atOpset(17, R"(g (float[B,S,12] p, float[B,S,2] angles) => (float[B,2,S,6] y)
+  return atOpset(17, R"(g (float[B,S,12] p, float[12,2] W) => (float[B,2,S,6] y)
       <int64[4] cut = {0,0,-1,6}, int64[4] four = {0,0,0,4}, int64[1] c0 = {0}, int64[1] c1 = {1}, int64[1] c2 = {2},
        int64[1] c3 = {3}, int64[1] c4 = {4}, int64[1] c6 = {6}>
       { r = Reshape(p, cut)  whole = Transpose<perm=[0,2,1,3]>(r)  x = Slice(whole, c0, c4, c3)
-        rest = Slice(whole, c4, c6, c3)  a4 = Unsqueeze(angles, c1)  c = Cos(a4)  s = Sin(a4) )" +
+        rest = Slice(whole, c4, c6, c3)  angles = MatMul(p, W)  a4 = Unsqueeze(angles, c1)  c = Cos(a4)  s = Sin(a4) )" +
                          turn + " y = Concat<axis=3>(z, rest) }");
 }
 

@@ -34,7 +34,7 @@ TEST(StatedTypes, ASizeThatDependsOnDataStaysWhereNoNodeReadsIt) {
 
 TEST(StatedTypes, AnInputsNameIsNotLeftOnAnotherSize) {
   const Slimmed slimmed = slimSoundly(meanBesideOutput("float[N,4]", "t = Concat<axis = 0>(x, x)"));
-  EXPECT_TRUE(states(slimmed, "float[?,4] y")) << slimmed.text;
+  EXPECT_TRUE(states(slimmed, "float[unk__0,4] y")) << slimmed.text;
 }
 
 TEST(StatedTypes, OutputsOfEqualSizeKeepTheirName) {

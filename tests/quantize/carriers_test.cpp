@@ -241,6 +241,17 @@ TEST_F(Carriers, AMisspelledNameToKeepIsAnError) {
   EXPECT_EQ(run("raw.onnx out.onnx --quantize q8 --keep-float Conv"), 0) << printed;
 }
 
+TEST_F(Carriers, ANameToKeepNeedBeInOnlyOneModelOfAFolder) {
+  put("in/plain.onnx", kTwoLayers);
+  put("in/named.onnx", "g (float[N,64] x, float[64,64] W) => (float[N,64] y) { [head] y = MatMul(x, W) }");
+  for (const std::string flags : {"--quantize q8 --keep-float", "--dtype fp16 --keep-fp32"}) {
+    EXPECT_TRUE(fails("in refused " + flags + " haed", 1, "did you mean 'head'"));
+    EXPECT_FALSE(exists("refused"));
+    EXPECT_EQ(run("in out " + flags + " head"), 0) << printed;
+    EXPECT_GT(fs::file_size(folder / "out/named.onnx"), 64 * 64 * sizeof(float));
+  }
+}
+
 TEST_F(Carriers, NamesToKeepReachIntoFunctions) {
   put("raw.onnx", R"(<opset_import: ["" : 17, "other" : 1]>
       g (float[N,64] x, float[64,64] A, float[64,64] B) => (float[N,64] y) {

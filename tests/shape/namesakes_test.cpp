@@ -53,11 +53,13 @@ TEST_F(Namesakes, OneQueryMeetsFiveDocumentsUnderEachTarget) {
   }
 }
 
-// The runtime would give `second` the buffer of `first`, which has one row.
+// The runtime would give `wide` the buffer of `first`, which has one row.
 TEST_F(Namesakes, ValueInfoKeepsTheRuntimeFromSharingTheirBuffers) {
   slimText(R"(g (float[batch,4] a, float[batch,4] b) => (float[batch,4] y) {
       first = Sin(a)  small = Cos(first)  wide = Add(small, b)  second = Sin(wide)  third = Cos(second)  y = Sin(third) })");
-  expectSameOn({{"a", counting(DataType::Float, {1, 4})}, {"b", counting(DataType::Float, {5, 4})}});
+  const std::vector<NamedTensor> feeds{{"a", counting(DataType::Float, {1, 4})},
+                                       {"b", counting(DataType::Float, {5, 4})}};
+  EXPECT_EQ(resultOf("slim.onnx", feeds, RuntimeLevel::Default).dims(), (Ints{5, 4}));
   const std::string text = printModel(folder / "slim.onnx");
   EXPECT_NE(text.find("float[batch,4] first"), std::string::npos) << text;
   EXPECT_NE(text.find("float[unk__0,4] second"), std::string::npos) << text;

@@ -98,7 +98,7 @@ std::string withGrid(const std::string& ports, const std::string& first, const s
 
 TEST(RemoveIndexGrid, AScatterOverEverythingIsItsUpdates) {
   const std::string ports = "float[B,T] z) => (float[B,T] y)";
-  expectRewrite(withGrid(ports, "rows", "columns", "u = Add(x, z)  y = ScatterND(x, grid, u)"), {"Add"});
+  expectRewrite(withGrid(ports, "rows", "columns", "u = Neg(x)  y = ScatterND(x, grid, u)"), {"Neg"});
   expectNoMatch(withGrid(ports, "rows", "columns", "u = Add(x, z)  y = ScatterND<reduction=\"add\">(x, grid, u)"),
                 "remove-index-grid");
   expectNoMatch(withGrid(ports, "columns", "rows", "u = Add(x, z)  y = ScatterND(x, grid, u)"), "remove-index-grid");

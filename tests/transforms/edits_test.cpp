@@ -98,6 +98,12 @@ TEST(Cut, AtInputsKeepsOldOnesThatAreStillNeeded) {
   EXPECT_EQ(y.numbers(), (std::vector<double>{4, 6, 4, 6}));
 }
 
+TEST(Cut, DoesNotLetAFixedDimChangeUnchecked) {
+  const std::string text = atOpset(18, "g (float[1,2] x) => (float[1,2] y) { n = Neg(x)  y = Softmax<axis=0>(n) }");
+  EXPECT_TRUE(mentions(fault(text, {.inputShapes = {{"x", {4, 2}}}, .inputs = {{"x", "fp16"}}}), "cannot be followed"));
+  EXPECT_TRUE(mentions(fault(text, {.inputShapes = {{"x", {4, 2}}}, .inputs = {{"n"}}}), "'x' is cut off"));
+}
+
 TEST(Cut, CastsAtBothEnds) {
   Subject subject(kChain);
   subject.edit({.dims = {{"N", 1}}, .inputs = {{"x", "int32"}}, .outputs = {{"negated", "fp16"}}});

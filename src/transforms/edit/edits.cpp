@@ -73,9 +73,8 @@ class Resizer {
  public:
   Resizer(Model& model, const Edits& edits) : model_(model), edits_(edits) {}
 
-  /// Changes to fixed dims wait for `applyToFixedDims`, unless the inputs that have them may be cut off.
-  void apply(bool isBeforeCutOfInputs) {
-    postpones_ = !isBeforeCutOfInputs;
+  /// Changes to fixed dims wait for `applyToFixedDims`.
+  void apply() {
     for (Port& port : model_.graph->inputPorts) {
       inputNames_.insert(port.name);
       for (const InputShape& shape : edits_.inputShapes) {
@@ -106,6 +105,14 @@ class Resizer {
     if (!isProven) requireRunning(model_, *original.model, changes, result);
   }
 
+  /// The new inputs were given the shapes that follow from the old sizes.
+  void requireResizedInputsKept() const {
+    for (const auto& [name, axis, wanted] : postponed_) {
+      if (std::ranges::count(model_.graph->inputPorts, name, &Port::name) == 0)
+        throw Error("the input " + quote(name) + " is cut off, so give the new shapes for the new inputs");
+    }
+  }
+
   void requireAllUsed() const {
     const auto require = [](const std::set<std::string>& known, const std::string& name, const std::string& fault) {
       if (known.contains(name)) return;
@@ -128,7 +135,7 @@ class Resizer {
       const int64_t size = name != nullptr ? -1 : std::max<int64_t>(std::get<int64_t>(shape.dims[i]), -1);
       if (name == nullptr && size == axes[i].size) continue;
       DeclaredType::Axis wanted{size, name != nullptr ? *name : ""};
-      if (axes[i].size >= 0 && postpones_ && !port.fallback) {
+      if (axes[i].size >= 0 && !port.fallback) {
         postponed_.emplace_back(port.name, i, withGivenSize(wanted));
       } else {
         set(port, axes[i], std::move(wanted));
@@ -179,7 +186,6 @@ class Resizer {
   const Edits& edits_;
   /// By the input's name and the axis.
   std::vector<std::tuple<std::string, size_t, DeclaredType::Axis>> postponed_;
-  bool postpones_ = true;
   std::set<const InputShape*> reshaped_;
   std::set<std::string> inputNames_;
   std::set<std::string> dimNames_;
@@ -229,10 +235,11 @@ TransformResult changeInterface(Model& model, const Edits& edits) {
   requireConsistent(edits.fixedInputs);
   requireConsistent(edits.renames);
   Resizer resizer(model, edits);
-  resizer.apply(!edits.inputs.empty());
+  resizer.apply();
   if (cuts(edits)) {
     cut(model, edits, result.notes);
-    resizer.apply(false);
+    if (!edits.inputs.empty()) resizer.requireResizedInputsKept();
+    resizer.apply();
   }
   resizer.requireAllUsed();
   // Before the other inputs get their batch, so that a fixed one is repeated like any constant.

@@ -65,7 +65,7 @@ class PrecisionChange {
   /// The conversion starts from the model as it would be written, with its final names and the nodes that the export
   /// adds.
   void importSlimmed() {
-    model_ = importModel(deepCopy(slimmed_), options_.mutableInitializers).model;
+    model_ = importExported(deepCopy(slimmed_), options_.mutableInitializers);
     kept_.moveTo(model_);
     Inference(*model_).run();
   }

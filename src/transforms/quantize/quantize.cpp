@@ -80,7 +80,7 @@ Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Opti
   if (wanted.blockSize && std::ranges::count(kBlockSizes, *wanted.blockSize) == 0)
     throw Error("no operator takes blocks of " + std::to_string(*wanted.blockSize));
   if (const std::string why = whyOpaque(finished); !why.empty()) throw Error(why);
-  const std::unique_ptr<Model> model = importModel(std::move(finished), options.mutableInitializers).model;
+  const std::unique_ptr<Model> model = importExported(std::move(finished), options.mutableInitializers);
   if (hasWeightInFunction(*model)) {
     applyTransform(inlineFunctions(), *model);
     eraseDead(*model);
@@ -118,7 +118,7 @@ quantize::KeptWeights weightsOf(NamedNodes named, const Skeleton& slimmed, const
                                 const Report& report) {
   quantize::KeptWeights kept;
   if (named.groups().empty()) return kept;
-  named.moveTo(importModel(deepCopy(slimmed), options.mutableInitializers).model);
+  named.moveTo(importExported(deepCopy(slimmed), options.mutableInitializers));
   withContext(cannot("quantize", report.before.path), [&] { named.requireKnown("--keep-float"); });
   for (const auto& [name, nodes] : named.groups()) {
     for (const Node* node : nodes) quantize::keepWeightsOf(*node, name, kept);

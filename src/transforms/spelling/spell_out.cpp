@@ -42,7 +42,7 @@ TransformResult spellOutAll(Model& model, const Profile& target) {
       knowsMore |= node->op == Op::Foreign;
       ++spelledOut[node->type];
     } catch (const Unconvertible& obstacle) {
-      if (target.forbiddenOps.contains(lowerCase(node->type)))
+      if (target.forbids(node->domain, node->type))
         firstFailures.try_emplace(node->type, node->label() + " cannot be spelled out: " + obstacle.what() + ".");
     }
   }
