@@ -57,22 +57,24 @@ add_layer(src/proto USES support tensor ir HEADERS onnx/ google/ LINKS ${protobu
 add_layer(src/io USES support platform tensor proto HEADERS onnx/ google/ LINKS ${protobuf_libraries})
 add_layer(src/runtime USES support platform tensor HEADERS onnxruntime_c_api.h)
 add_layer(src/infer USES tensor ir proto)
-add_layer(src/check USES support platform tensor ir proto io runtime infer HEADERS fmt/ zip.h
-  LINKS header_fmt libzip)
+add_layer(src/samples USES support platform tensor ir runtime infer HEADERS fmt/ zip.h LINKS header_fmt libzip)
+add_layer(src/observe USES support platform tensor ir proto io runtime infer samples HEADERS fmt/ LINKS header_fmt)
+add_layer(src/check USES support tensor ir proto runtime infer samples observe HEADERS fmt/ LINKS header_fmt)
 add_layer(src/target USES support ir infer)
 add_layer(src/rewrite USES support ir proto infer target)
 add_layer(passes/cleanup USES support tensor ir infer rewrite)
 add_layer(passes/fold USES support tensor ir proto runtime infer rewrite)
 add_layer(passes/shape USES support tensor ir infer rewrite)
 add_layer(passes/fusion USES support tensor ir infer rewrite)
-add_layer(src/transforms USES support platform tensor ir proto runtime infer check target rewrite
-  HEADERS Eigen/ LINKS Eigen3::Eigen)
+add_layer(src/transforms USES support platform tensor ir proto runtime infer samples observe check target rewrite
+  HEADERS Eigen/ fmt/ LINKS Eigen3::Eigen header_fmt)
 add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS header_fmt)
 add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ rapidjson/
   LINKS header_fmt nlohmann_json::nlohmann_json header_rapidjson)
 add_layer(src/pipeline
-  USES support platform tensor ir proto io infer check target rewrite cleanup fold shape fusion transforms cost report
-  HEADERS nlohmann/ LINKS nlohmann_json::nlohmann_json)
+  USES support platform tensor ir proto io infer samples observe check target rewrite cleanup fold shape fusion transforms
+    cost report
+  HEADERS fmt/ nlohmann/ LINKS header_fmt nlohmann_json::nlohmann_json)
 add_library(onnxslim ALIAS slim_pipeline)
 
 target_include_directories(slim_runtime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "check/graph_probes.hpp"
-#include "check/runnable_model.hpp"
 #include "ir/walks.hpp"
+#include "observe/graph_probes.hpp"
+#include "observe/runnable_model.hpp"
 #include "proto/export.hpp"
 
 namespace onnxslim {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/runnable_model.hpp"
+#include "observe/runnable_model.hpp"
 
 namespace onnxslim {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/class_scores.hpp"
 #include "check/noise.hpp"
+#include "samples/class_scores.hpp"
 
 namespace onnxslim {
 

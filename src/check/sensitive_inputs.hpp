@@ -1,7 +1,7 @@
 #pragma once
 
 #include "check/difference.hpp"
-#include "check/samples.hpp"
+#include "samples/samples.hpp"
 
 namespace onnxslim {
 

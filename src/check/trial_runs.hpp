@@ -1,8 +1,8 @@
 #pragma once
 
-#include "check/decoder_limits.hpp"
-#include "check/runnable_model.hpp"
-#include "check/samples.hpp"
+#include "observe/runnable_model.hpp"
+#include "samples/decoder_limits.hpp"
+#include "samples/samples.hpp"
 
 namespace onnxslim {
 

@@ -7,13 +7,13 @@
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "transforms/decoder/cache_buffers.hpp"
+#include "transforms/decompose/spell_out.hpp"
 #include "transforms/edit/edits.hpp"
 #include "transforms/edit/facts.hpp"
 #include "transforms/namesakes/namesakes.hpp"
 #include "transforms/opset/int8_pairs.hpp"
 #include "transforms/opset/lowering.hpp"
 #include "transforms/opset/opset.hpp"
-#include "transforms/spelling/spell_out.hpp"
 
 namespace onnxslim {
 namespace {

@@ -13,10 +13,10 @@
 #include "proto/metadata.hpp"
 #include "support/error_context.hpp"
 #include "support/text.hpp"
+#include "transforms/decompose/spell_out.hpp"
 #include "transforms/edit/edits.hpp"
 #include "transforms/edit/facts.hpp"
 #include "transforms/precision/bfloat16.hpp"
-#include "transforms/spelling/spell_out.hpp"
 
 namespace onnxslim {
 namespace {

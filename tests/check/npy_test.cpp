@@ -1,4 +1,4 @@
-#include "check/npy.hpp"
+#include "samples/npy.hpp"
 
 #include <gtest/gtest.h>
 

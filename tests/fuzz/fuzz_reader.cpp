@@ -6,11 +6,11 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "check/npy.hpp"
 #include "infer/inference.hpp"
 #include "io/file_layout.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
+#include "samples/npy.hpp"
 
 namespace onnxslim {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "check/difference.hpp"
-#include "check/runnable_model.hpp"
-#include "check/samples.hpp"
 #include "infer/operands.hpp"
 #include "ir/walks.hpp"
+#include "observe/runnable_model.hpp"
 #include "proto/export.hpp"
+#include "samples/samples.hpp"
 #include "tensor/view.hpp"
 #include "transforms/edit/facts.hpp"
 #include "transforms/edit/inline.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/decoder_ports.hpp"
+#include "samples/decoder_ports.hpp"
 #include "transforms/transform.hpp"
 
 namespace onnxslim {

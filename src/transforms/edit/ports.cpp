@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "check/given_inputs.hpp"
 #include "onnxslim/error.hpp"
+#include "samples/given_inputs.hpp"
 #include "support/nearest_names.hpp"
 #include "support/pasted_text.hpp"
 #include "support/text.hpp"

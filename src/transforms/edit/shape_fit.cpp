@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "check/runnable_model.hpp"
-#include "check/samples.hpp"
 #include "infer/operands.hpp"
 #include "ir/print.hpp"
 #include "ir/roles.hpp"
 #include "ir/walks.hpp"
+#include "observe/runnable_model.hpp"
 #include "proto/export.hpp"
 #include "proto/schema.hpp"
+#include "samples/samples.hpp"
 #include "support/wording.hpp"
 #include "transforms/edit/facts.hpp"
 

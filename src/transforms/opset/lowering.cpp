@@ -9,8 +9,8 @@
 #include "rewrite/dead_code.hpp"
 #include "support/error_context.hpp"
 #include "support/wording.hpp"
+#include "transforms/decompose/translator.hpp"
 #include "transforms/edit/facts.hpp"
-#include "transforms/spelling/translator.hpp"
 
 namespace onnxslim {
 namespace {

@@ -1,8 +1,8 @@
 #include "transforms/precision/calibrate.hpp"
 
-#include "check/samples.hpp"
-#include "check/special_tokens.hpp"
 #include "proto/export.hpp"
+#include "samples/samples.hpp"
+#include "samples/special_tokens.hpp"
 
 namespace onnxslim::precision {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "check/graph_probes.hpp"
 #include "ir/roles.hpp"
+#include "observe/graph_probes.hpp"
 #include "transforms/precision/ranges.hpp"
 #include "transforms/precision/sites.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "check/check_plan.hpp"
-#include "check/samples.hpp"
+#include "samples/samples.hpp"
 #include "transforms/quantize/weights.hpp"
 
 namespace onnxslim::quantize {

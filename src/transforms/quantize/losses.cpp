@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/class_scores.hpp"
-#include "check/decoder_ports.hpp"
 #include "check/difference.hpp"
-#include "check/runnable_model.hpp"
+#include "observe/runnable_model.hpp"
 #include "proto/export.hpp"
 #include "proto/random_seeds.hpp"
+#include "samples/class_scores.hpp"
+#include "samples/decoder_ports.hpp"
 
 namespace onnxslim::quantize {
 namespace {

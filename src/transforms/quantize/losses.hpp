@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/samples.hpp"
-#include "check/watch.hpp"
+#include "observe/watch.hpp"
+#include "samples/samples.hpp"
 #include "transforms/quantize/assembly.hpp"
 
 namespace onnxslim::quantize {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "check/decoder_ports.hpp"
-#include "check/samples.hpp"
 #include "runtime/looping_session.hpp"
+#include "samples/decoder_ports.hpp"
+#include "samples/samples.hpp"
 
 namespace onnxslim::quantize {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "check/input_roles.hpp"
+#include "samples/input_roles.hpp"
 
 namespace onnxslim::fuzz {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "check/input_values.hpp"
 #include "graphs/blocks.hpp"
+#include "samples/input_values.hpp"
 
 namespace onnxslim::fuzz {
 namespace {

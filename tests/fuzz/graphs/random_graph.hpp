@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/samples.hpp"
+#include "samples/samples.hpp"
 
 namespace onnxslim::fuzz {
 
