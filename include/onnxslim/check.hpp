@@ -74,20 +74,18 @@ struct CheckReport {
   std::string firstDifference;
   /// The shapes of each input set that was compared.
   std::vector<std::string> inputSets;
-  /// Sets that the original could not run.
-  uint64_t droppedSets = 0;
+  /// For each set that the original could not run, its shapes and what went wrong.
+  std::vector<std::string> dropReasons;
   std::vector<OutputCheck> outputs;
   std::vector<LeftOutRewrite> leftOut;
-  /// For each dropped set, its shapes and what went wrong.
-  std::vector<std::string> dropReasons;
+  /// No tolerance was applied to the errors.
+  bool isLossy = false;
   /// The dynamic dims that had only one size, as in "'batch' = 1".
   std::vector<std::string> unvariedDims;
   /// The branches and loop bodies of the original that no input set reached.
   std::vector<std::string> unreachedBranches;
   /// Why not all could be compared with ONNX Runtime's default optimizations on. Empty if all could.
   std::string defaultLevelGap;
-  /// No tolerance was applied to the errors.
-  bool isLossy = false;
 
   bool passed() const { return mismatch.empty(); }
 };
@@ -95,9 +93,7 @@ struct CheckReport {
 /// Runs two models on the same inputs, which are made for the first. An output that is never compared is a mismatch.
 /// Throws Error on bad input, and CheckFailure if nothing can be compared.
 CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
-                    const CheckOptions& options = {});
-CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
-                    const CheckOptions& options, const StatusHandler& onStatus);
+                    const CheckOptions& options = {}, const StatusHandler& onStatus = {});
 
 /// A sentence for each output that the check cannot vouch for, even if it passed. Safe to print.
 std::vector<std::string> blindSpotsOf(const CheckReport& check);

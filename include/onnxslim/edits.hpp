@@ -62,16 +62,16 @@ struct Edits {
   std::vector<Endpoint> inputs;
   /// Replaces the outputs. After either cut, inputs that nothing reads are gone.
   std::vector<Endpoint> outputs;
+  /// These inputs leave the interface.
+  std::vector<FixedInput> fixedInputs;
+  /// The other edits use the old names.
+  std::vector<Rename> renames;
   /// Removes the inputs that nothing reads once the model is slimmed.
   bool dropUnusedInputs = false;
   /// Replaces each call of a local function with its body.
   bool inlineFunctions = false;
   /// Removes all doc strings, and all metadata_props but the model's own, in which tools keep labels and settings.
   bool stripMetadata = false;
-  /// These inputs leave the interface.
-  std::vector<FixedInput> fixedInputs;
-  /// The other edits use the old names.
-  std::vector<Rename> renames;
   /// Keeps stack traces and the doc strings of nodes, values and tensors, unless `stripMetadata` is set.
   bool keepMetadata = false;
 };

@@ -37,8 +37,10 @@ struct Options {
   Target target = Target::Onnx;
   /// Raises or lowers the model to this opset. `slim` throws if that cannot be done.
   std::optional<int> opset;
-  /// Writes the weights to a data file even if the model would fit in one file.
-  bool saveAsExternalData = false;
+  /// As in `Gates::forbiddenOps`. No rule adds one, and those that are there are spelled out where that is possible.
+  /// The gate finds any that remain.
+  std::vector<std::string> forbiddenOps;
+
   /// Keeps initializers that are also listed as inputs overridable, in place of treating them as constants.
   bool mutableInitializers = false;
   /// Folds every result up to this many bytes. Without it, folds may make the file only a little larger.
@@ -47,30 +49,33 @@ struct Options {
   std::vector<std::string> skip;
   /// Without it, the rules that replace shape arithmetic are left out, and no value_info is written.
   bool inferShapes = true;
+
   Edits edits;
   PrecisionOptions precision;
+  QuantizeOptions quantize;
+  /// Each is made from the slimmed model, and written beside it. Their inputs and outputs keep their types.
+  std::vector<Variant> variants;
+
   /// Compares the result with the original before it is written, and leaves out the rewrites that make them differ.
   std::optional<CheckOptions> check;
   /// Adds the cost to both summaries.
   std::optional<CostOptions> cost;
-  /// Checks the graph's invariants after each pass, which is slow. Debug builds always do.
-  bool verifyPasses = false;
-  /// Called now and then while the output is written.
-  std::function<void(uint64_t doneBytes, uint64_t totalBytes)> onProgress;
-  /// Gets a description of each rewrite as it is made, and then the graph as text. The wording may change.
-  std::function<void(const std::string& lines)> onTrace;
-  /// Makes no more rewrites than this, apart from those that keep the result loadable.
-  std::optional<uint64_t> stopAfter;
-  QuantizeOptions quantize;
-  /// In a folder run, several threads may call it.
-  StatusHandler onStatus;
-  /// Each is made from the slimmed model, and written beside it. Their inputs and outputs keep their types.
-  std::vector<Variant> variants;
-  /// As in `Gates::forbiddenOps`. No rule adds one, and those that are there are spelled out where that is possible.
-  /// The gate finds any that remain.
-  std::vector<std::string> forbiddenOps;
+
+  /// Writes the weights to a data file even if the model would fit in one file.
+  bool saveAsExternalData = false;
   /// Also replaces files that are neither the input, nor empty, nor earlier results.
   bool force = false;
+
+  /// Checks the graph's invariants after each pass, which is slow. Debug builds always do.
+  bool verifyPasses = false;
+  /// Makes no more rewrites than this, apart from those that keep the result loadable.
+  std::optional<uint64_t> stopAfter;
+  /// Gets a description of each rewrite as it is made, and then the graph as text. The wording may change.
+  std::function<void(const std::string& lines)> onTrace;
+  /// Called now and then while the output is written.
+  std::function<void(uint64_t doneBytes, uint64_t totalBytes)> onProgress;
+  /// In a folder run, several threads may call it.
+  StatusHandler onStatus;
 };
 
 /// Slims the model at `input` into `output`, which may be the same path.

@@ -54,25 +54,27 @@ struct RuntimeNeed {
 struct ModelSummary {
   /// Empty for a result that was not written.
   std::filesystem::path path;
+  /// Its path below the folder that was given, or else its file name. A baseline's models are found by it.
+  std::string name;
   /// On disk, data files included.
   uint64_t bytes = 0;
+
   /// Subgraphs, local functions and Constant nodes count too.
   uint64_t nodes = 0;
   std::map<std::string, uint64_t> ops;
+  /// `ops` with the domain in front of each type, as in "ai.onnx.Relu".
+  std::map<std::string, uint64_t> opsWithDomains;
   /// By domain; the default domain is "ai.onnx".
   std::map<std::string, int64_t> opsets;
+  /// Absent if the model's opset or IR version is newer than any release on record.
+  std::optional<RuntimeNeed> oldestOnnxRuntime;
+
   std::vector<PortSummary> inputs;
   std::vector<PortSummary> outputs;
-  /// Its path below the folder that was given, or else its file name. A baseline's models are found by it.
-  std::string name;
   /// At most ten, the largest first.
   std::vector<TensorSummary> largestTensors;
   /// Present if it was asked for.
   std::optional<CostReport> cost;
-  /// Absent if the model's opset or IR version is newer than any release on record.
-  std::optional<RuntimeNeed> oldestOnnxRuntime;
-  /// `ops` with the domain in front of each type, as in "ai.onnx.Relu".
-  std::map<std::string, uint64_t> opsWithDomains;
 };
 
 /// A place where a rule recognized its pattern and still left it alone.
@@ -104,22 +106,22 @@ struct Report {
   std::vector<NearMiss> nearMisses;
   /// Fusions that need an operator which the target lacks, by that operator.
   std::map<std::string, uint64_t> missedFusions;
+  /// Present if the target is a converter.
+  std::optional<Obstacles> obstacles;
   /// What a conversion to fp16 left in fp32.
   std::vector<KeptNode> keptFp32;
-  /// Present if the result was checked.
-  std::optional<CheckReport> check;
-  std::vector<std::string> notes;
-  std::vector<std::string> warnings;
-  std::vector<StageTime> stages;
-  double seconds = 0;
   /// Present if quantizing was asked for.
   std::optional<QuantizeReport> quantization;
+  /// Present if the result was checked.
+  std::optional<CheckReport> check;
   /// Present if a quantized result was checked: how it compares with the slimmed model.
   std::optional<CheckReport> loss;
   /// What was done to the slimmed model for each variant. Their warnings are among this report's too.
   std::vector<Report> variants;
-  /// Present if the target is a converter.
-  std::optional<Obstacles> obstacles;
+  std::vector<std::string> notes;
+  std::vector<std::string> warnings;
+  std::vector<StageTime> stages;
+  double seconds = 0;
 };
 
 /// The verdict of one gate on one model.

@@ -74,7 +74,7 @@ Reference::Reference(const Skeleton& original, const std::filesystem::path& file
   if (comparison == Comparison::Lossy && !options_.minCosine) options_.minCosine = kAnyCosine;
   const GivenInputs given = readGivenInputs(options_.inputs, model_->graph->inputPorts);
   if (keepsAllDefaults(model_->graph->inputPorts, given)) freezeDefaults(*model_);
-  Inference(*model_).run();
+  completeFacts(*model_);
   lineages_ = traceLineage(*model_);
   if (model_->graph->outputs().empty()) throw CheckFailure("it has no outputs");
   if (hasGroupQueryAttention(original) || (candidate != nullptr && hasGroupQueryAttention(*candidate))) {
@@ -217,12 +217,11 @@ CheckReport Reference::judge(const Candidate& candidate) {
   lastFault_ = findings.place();
 
   CheckReport report{.mismatch = findings.mismatch(),
-                     .droppedSets = samples_.dropped.size(),
-                     .outputs = findings.outputs(),
                      .dropReasons = samples_.dropped,
+                     .outputs = findings.outputs(),
+                     .isLossy = options_.minCosine.has_value(),
                      .unvariedDims = samples_.unvariedDims,
-                     .unreachedBranches = unreachedBranches_,
-                     .isLossy = options_.minCosine.has_value()};
+                     .unreachedBranches = unreachedBranches_};
   for (const Sample& sample : samples_.kept) report.inputSets.push_back(describe(sample.inputs));
   if (noise_ && !noise_->harmOfOptimizations().empty())
     report.defaultLevelGap = "the original itself " + noise_->harmOfOptimizations();

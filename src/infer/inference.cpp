@@ -60,14 +60,32 @@ void completeElements(Fact& fact, const Fact& earlier, const Prover& prover) {
 
 }  // namespace
 
+void completeFacts(Model& model) {
+  if (model.facts != FactState::Complete) Inference(model).run();
+}
+
+void forgetFacts(Model& model) {
+  forEachGraph(*model.graph, [](Graph& graph) {
+    graph.assumptions = {};
+    for (Value* input : graph.inputs) input->fact = {};
+    for (Node* node : graph.sort()) {
+      node->expansion = nullptr;
+      for (Value* output : node->outputs) {
+        if (output != nullptr) output->fact = {};
+      }
+    }
+  });
+  model.facts = FactState::None;
+}
+
 void Inference::run() {
   constexpr int kMostPasses = 4;
   ++runs_;
   Graph& graph = *model_.graph;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    if (!hasInputFacts_) graph.inputs[i]->fact = factOfInput(graph.inputPorts[i]);
+    if (model_.facts == FactState::None) graph.inputs[i]->fact = factOfInput(graph.inputPorts[i]);
   }
-  hasInputFacts_ = true;
+  model_.facts = FactState::Complete;
   for (int pass = 0; pass < kMostPasses; ++pass) {
     const size_t before = assumptionCount_;
     for (Value* input : graph.inputs) {

@@ -46,7 +46,12 @@ class Inference {
   size_t runs_ = 0;
   int loopDepth_ = 0;
   int callDepth_ = 0;
-  bool hasInputFacts_ = false;
 };
+
+/// Infers the model, unless nothing has changed since that was last done.
+void completeFacts(Model& model);
+
+/// For a change after which what was known may be false, such as new shapes or types.
+void forgetFacts(Model& model);
 
 }  // namespace onnxslim

@@ -67,6 +67,8 @@ ModelClone Model::clone() {
   copy.opsets = opsets;
   copy.extras = extras;
   copy.encodedTensors = encodedTensors;
+  copy.facts = functions.empty() ? facts : std::min(facts, FactState::Partial);
+  copy.passedWithNegativeDim = passedWithNegativeDim;
   copy.schemaVersion = schemaVersion;
   copy.symbolCount_ = symbolCount_;
 

@@ -28,6 +28,14 @@ struct Function {
   bool deterministic = false;
 };
 
+/// How far inference has got with a model.
+enum class FactState : uint8_t {
+  None,
+  /// What is known is true, but the graph has changed since.
+  Partial,
+  Complete,
+};
+
 struct ModelClone;
 
 /// Owns every graph, node and value, so pointers to them stay valid even after they are erased.
@@ -46,6 +54,7 @@ class Model {
   std::string extras;
   std::vector<Tensor> encodedTensors;
   Origins origins;
+  FactState facts = FactState::None;
   /// The file declared a dim of an input as -1, and ONNX's checker passed it all the same.
   bool passedWithNegativeDim = false;
   /// The version of an operator that an opset holds, or 0. The importer sets this, because the IR knows no schemas.

@@ -53,11 +53,6 @@ Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& 
 }
 
 CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
-                    const CheckOptions& options) {
-  return compare(original, other, options, {});
-}
-
-CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
                     const CheckOptions& options, const StatusHandler& onStatus) {
   const LoadedModel first = readModel(original);
   const LoadedModel second = readModel(other);

@@ -117,7 +117,7 @@ std::optional<Json> genAiConfigOf(const std::filesystem::path& model, const std:
   Skeleton skeleton = readModel(model).skeleton;
   if (!whyOpaque(skeleton).empty()) return std::nullopt;
   const std::unique_ptr<Model> decoder = importModel(std::move(skeleton), false).model;
-  Inference(*decoder).run();
+  completeFacts(*decoder);
   Graph& graph = *decoder->graph;
   const std::optional<DecoderPorts> ports = decoderPortsOf(graph);
   if (!ports) return std::nullopt;

@@ -111,7 +111,7 @@ std::vector<NodeSummary> listNodes(const fs::path& model) {
   std::vector<NodeSummary> nodes;
   withContext(cannot("list the nodes of", model), [&] {
     const auto imported = importCopy(loaded.skeleton);
-    Inference(*imported).run();
+    completeFacts(*imported);
     forEachGraph(*imported->graph, [&](Graph& graph) {
       for (const Node* node : graph.sort()) {
         NodeSummary& summary = nodes.emplace_back(node->name, node->type);

@@ -29,9 +29,8 @@ PassManager::PassManager(Model& model, const Settings& settings, Stopwatch& stop
 }
 
 TransformResult PassManager::apply(const Transform& transform) {
-  infer();
+  if (transform.needs.facts) infer();
   TransformResult result = applyTransform(transform, model_);
-  isInferred_ = false;
   stopwatch_.lap(transform.name);
   return result;
 }
@@ -44,7 +43,7 @@ bool PassManager::inlineCallsOfMisfits() {
 }
 
 void PassManager::infer() {
-  if (std::exchange(isInferred_, true)) return;
+  if (model_.facts == FactState::Complete) return;
   inference_.run();
   stopwatch_.lap("infer");
 }
@@ -54,11 +53,11 @@ void PassManager::run(const Phase& phase) {
   for (int round = 0; round < kMostRounds; ++round) {
     infer();
     for (const Pass& pass : phase) {
-      if (rewriter_.sweep(pass.rules) > 0) isInferred_ = false;
+      if (rewriter_.sweep(pass.rules) > 0) model_.facts = FactState::Partial;
       if (verifies) verify(model_);
       stopwatch_.lap(pass.name);
     }
-    if (isInferred_) return;
+    if (model_.facts == FactState::Complete) return;
   }
   infer();
   settled_ = false;

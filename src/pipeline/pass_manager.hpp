@@ -34,7 +34,6 @@ class PassManager {
   Inference inference_;
   Rewriter rewriter_;
   size_t deadNodes_;
-  bool isInferred_ = false;
   bool settled_ = true;
 };
 

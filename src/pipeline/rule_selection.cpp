@@ -88,7 +88,6 @@ std::vector<RuleInfo> listRules() {
 
 std::vector<std::string> rulesNamed(std::string_view name) {
   if (withDashes(name) == "remove-dead-node") throw Error("nodes that no output needs are always removed");
-  if (withDashes(name) == "fuse-attention-present") return {};  // no longer a rule, but scripts may still skip it
   std::vector<std::string> found;
   std::vector<std::string> candidates;
   for (const RuleInfo& rule : listRules()) {

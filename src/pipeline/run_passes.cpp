@@ -1,5 +1,6 @@
 #include "pipeline/run_passes.hpp"
 
+#include "infer/inference.hpp"
 #include "ir/print.hpp"
 #include "ir/walks.hpp"
 #include "pipeline/pass_manager.hpp"
@@ -9,7 +10,6 @@
 #include "transforms/decoder/cache_buffers.hpp"
 #include "transforms/decompose/spell_out.hpp"
 #include "transforms/edit/edits.hpp"
-#include "transforms/edit/facts.hpp"
 #include "transforms/namesakes/namesakes.hpp"
 #include "transforms/opset/int8_pairs.hpp"
 #include "transforms/opset/lowering.hpp"
@@ -118,7 +118,7 @@ void runPasses(Model& model, const Options& options, Report& report, Stopwatch& 
 
 Safeguard safeguardAgain(const Options& options) {
   return [target = withoutDemands(profileFor(options))](Model& before) -> Transform {
-    inferAfresh(before);
+    completeFacts(before);
     return {"safeguard", [target, safeguard = finalPass(before), lacked = lacksInt8Pairs(before)](Model& model) {
               Report discarded;
               Stopwatch stopwatch(discarded);

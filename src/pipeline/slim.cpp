@@ -1,5 +1,6 @@
 #include "pipeline/slim.hpp"
 
+#include "infer/inference.hpp"
 #include "pipeline/checked.hpp"
 #include "pipeline/inspect.hpp"
 #include "pipeline/lossy_steps.hpp"
@@ -15,7 +16,6 @@
 #include "support/text.hpp"
 #include "transforms/decompose/spell_out.hpp"
 #include "transforms/edit/edits.hpp"
-#include "transforms/edit/facts.hpp"
 #include "transforms/precision/bfloat16.hpp"
 
 namespace onnxslim {
@@ -202,7 +202,7 @@ class Run {
     const Profile& target = profileOf(options_.target);
     if (target.consumer.empty() || !whyOpaque(result).empty()) return std::nullopt;
     const std::unique_ptr<Model> model = importModel(deepCopy(result), true).model;
-    inferAfresh(*model);
+    completeFacts(*model);
     return findObstacles(*model, target);
   }
 

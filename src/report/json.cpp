@@ -73,7 +73,7 @@ Json leftOutOf(const LeftOutRewrite& fault) {
 Json checkOf(const CheckReport& check) {
   return {{"passed", check.passed()},
           {"input_sets", check.inputSets},
-          {"dropped_sets", check.droppedSets},
+          {"dropped_sets", check.dropReasons.size()},
           {"outputs", arrayOf(check.outputs, outputOf)},
           {"left_out", arrayOf(check.leftOut, leftOutOf)},
           {"drop_reasons", check.dropReasons},

@@ -10,7 +10,7 @@ namespace onnxslim {
 std::string verdictOf(const CheckReport& check) {
   std::string text = fmt::format("The check {} on {}", check.passed() ? "passed" : "failed",
                                  countOf(check.inputSets.size(), "input set"));
-  if (check.droppedSets > 0) text += fmt::format("; the original could not run {} more", check.droppedSets);
+  if (!check.dropReasons.empty()) text += fmt::format("; the original could not run {} more", check.dropReasons.size());
   return text + ".";
 }
 

@@ -1,8 +1,12 @@
 #include "transforms/transform.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
+#include "infer/inference.hpp"
 #include "ir/verify.hpp"
+#include "ir/walks.hpp"
+#include "transforms/edit/inline.hpp"
 
 namespace onnxslim {
 
@@ -12,7 +16,17 @@ void TransformResult::addTo(Report& report) const {
 }
 
 TransformResult applyTransform(const Transform& transform, Model& model) {
+  const auto& [needsFacts, needsInlining] = transform.needs;
+  if (needsFacts) completeFacts(model);
+  const bool inlines = needsInlining && !calledFunctions(model, *model.graph).empty() && needsInlining(model);
+  if (inlines) {
+    applyTransform(inlineFunctions(), model);
+    if (needsFacts) completeFacts(model);
+  }
   TransformResult result = transform.change(model);
+  if (inlines) result.notes.insert(result.notes.begin(), "Local functions are inlined.");
+  model.facts = std::min(model.facts, FactState::Partial);
+  if (transform.outdatesFacts) forgetFacts(model);
   try {
     verify(model);
   } catch (const std::logic_error& fault) {

@@ -210,10 +210,6 @@ TEST(FuseAttention, LeavesTheFirstCacheToOtherNodes) {
   EXPECT_EQ(slimmed.count("Transpose"), 2U) << slimmed.text;
 }
 
-TEST(FuseAttention, StillAcceptsTheNameOfTheRuleForTheFirstCache) {
-  expectFused({}, {.target = Target::OnnxRuntime, .skip = {"fuse-attention-present"}});
-}
-
 /// Masks hold 0, 1 and 2, at random places.
 const Trials kMaskTrials{.sizes = {{{"B", 9}, {"S", 2}, {"M", 9}, {"U", 2}},
                                    {{"B", 3}, {"S", 7}, {"M", 1}, {"U", 7}},

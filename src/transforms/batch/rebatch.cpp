@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/inference.hpp"
 #include "infer/operands.hpp"
 #include "ir/roles.hpp"
 #include "rewrite/dead_code.hpp"
@@ -9,7 +10,6 @@
 #include "transforms/batch/arranger.hpp"
 #include "transforms/batch/lanes.hpp"
 #include "transforms/batch/size_readers.hpp"
-#include "transforms/edit/facts.hpp"
 #include "transforms/edit/inline.hpp"
 
 namespace onnxslim::batch {
@@ -397,17 +397,20 @@ namespace onnxslim {
 
 std::optional<BatchObstacle> rebatch(Model& model, const BatchChange& change) {
   eraseDead(model);
-  inlineCalledFunctions(model);
-  inferAfresh(model);
-  batch::Follower follower(model, change);
-  try {
-    follower.run();
-  } catch (const batch::CannotFollow& obstacle) {
-    return BatchObstacle{follower.kindOfObstacle(), obstacle.what()};
-  }
-  eraseDead(model);
-  forgetFacts(model);
-  return std::nullopt;
+  forgetFacts(model);  // the ports have changed
+  std::optional<BatchObstacle> found;
+  const auto follow = [&](Model& inferred) {
+    batch::Follower follower(inferred, change);
+    try {
+      follower.run();
+      eraseDead(inferred);
+    } catch (const batch::CannotFollow& obstacle) {
+      found = {follower.kindOfObstacle(), obstacle.what()};
+    }
+    return TransformResult();
+  };
+  applyTransform({"change-batch", follow, {.facts = true, .inlining = forAnyCall}, true}, model);
+  return found;
 }
 
 }  // namespace onnxslim

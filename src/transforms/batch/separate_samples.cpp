@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "check/difference.hpp"
+#include "infer/inference.hpp"
 #include "infer/operands.hpp"
 #include "ir/walks.hpp"
 #include "observe/runnable_model.hpp"
 #include "proto/export.hpp"
 #include "samples/samples.hpp"
 #include "tensor/view.hpp"
-#include "transforms/edit/facts.hpp"
 #include "transforms/edit/inline.hpp"
 
 namespace onnxslim {
@@ -18,10 +18,9 @@ namespace {
 constexpr int64_t kSamplesTogether = 5;
 
 std::unique_ptr<Model> withBatchOf(Model& model, const DimChanges& batch, int64_t size) {
-  std::unique_ptr<Model> copy = model.clone().model;
-  inlineCalledFunctions(*copy);
+  std::unique_ptr<Model> copy = inlinedCopyOf(model);
   declareDims(*copy, withSizesTimes(batch, size));
-  inferAfresh(*copy);
+  completeFacts(*copy);
   return copy;
 }
 

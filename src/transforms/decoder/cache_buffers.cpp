@@ -42,7 +42,7 @@ void replaceShapeOfCache(Model& model, Node& reader, Value& ids, Value& mask) {
 }
 
 /// Much of what was inferred says that some size is that of a cache, which later rules would read there again.
-void forgetFacts(Model& model, const DecoderPorts& ports) {
+void forgetCacheSizes(Model& model, const DecoderPorts& ports) {
   forEachGraph(*model.graph, [](Graph& graph) { graph.assumptions = {}; });
   for (const Node* node : nodesBelow(*model.graph)) {
     for (Value* output : node->outputs) {
@@ -66,7 +66,8 @@ bool onlyShapesKeepCacheBuffersOut(const Graph& graph) {
 }
 
 Transform measureCacheByMask() {
-  return {"measure-cache", [](Model& model) {
+  return {"measure-cache",
+          [](Model& model) {
             const Graph& graph = *model.graph;
             const std::optional<DecoderPorts> ports = decoderPortsOf(graph);
             if (!ports || !ports->mask) return TransformResult();
@@ -77,9 +78,10 @@ Transform measureCacheByMask() {
               }
             }
             eraseDead(model);
-            forgetFacts(model, *ports);
+            forgetCacheSizes(model, *ports);
             return TransformResult();
-          }};
+          },
+          {.facts = true}};
 }
 
 }  // namespace onnxslim

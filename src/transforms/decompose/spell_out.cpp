@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "infer/inference.hpp"
 #include "ir/walks.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
 #include "transforms/decompose/translator.hpp"
-#include "transforms/edit/facts.hpp"
 
 namespace onnxslim {
 namespace {
@@ -25,10 +25,6 @@ bool needsInlining(Model& model, const Profile& target) {
 
 TransformResult spellOutAll(Model& model, const Profile& target) {
   TransformResult result;
-  if (needsInlining(model, target)) {
-    inlineAndInfer(model);
-    result.notes.emplace_back("Local functions are inlined.");
-  }
   Translator translator(model, model.opset(), target);
   std::map<std::string, uint64_t> spelledOut;
   std::map<std::string, std::string> firstFailures;
@@ -62,7 +58,9 @@ bool holdsRejectedNode(Model& model, const Profile& target) {
 }
 
 Transform spellOutRejected(const Profile& target) {
-  return {"spell-out", [&target](Model& model) { return spellOutAll(model, target); }};
+  return {"spell-out",
+          [&target](Model& model) { return spellOutAll(model, target); },
+          {.facts = true, .inlining = [&target](Model& model) { return needsInlining(model, target); }}};
 }
 
 Obstacles findObstacles(Model& model, const Profile& target) {

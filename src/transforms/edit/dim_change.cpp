@@ -1,5 +1,6 @@
 #include "transforms/edit/dim_change.hpp"
 
+#include "infer/inference.hpp"
 #include "proto/annotations.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
@@ -11,6 +12,7 @@ void declareDims(Model& model, const DimChanges& changes) {
   for (const DimChange& change : changes)
     model.graph->inputPorts[change.input].declared.axes.value()[change.axis] = change.wanted;
   clearInnerDims(model);
+  forgetFacts(model);
   for (Port& output : model.graph->outputPorts) {
     if (!output.declared.axes) continue;
     for (DeclaredType::Axis& axis : *output.declared.axes) axis.size = -1;

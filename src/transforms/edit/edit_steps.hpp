@@ -1,7 +1,7 @@
 #pragma once
 
+#include "infer/inference.hpp"
 #include "transforms/edit/edits.hpp"
-#include "transforms/edit/facts.hpp"
 
 // What the files of the edits share.
 namespace onnxslim {

@@ -205,7 +205,7 @@ bool cuts(const Edits& edits) { return !edits.inputs.empty() || !edits.outputs.e
 bool resizes(const Edits& edits) { return !edits.inputShapes.empty() || !edits.dims.empty(); }
 
 void cut(Model& model, const Edits& edits, Notes& notes) {
-  Inference(model).run();
+  completeFacts(model);
   sharpenOutputs(*model.graph);
   cutGraph(model, edits.inputs, edits.outputs);
   forgetFacts(model);
@@ -246,10 +246,12 @@ TransformResult changeInterface(Model& model, const Edits& edits) {
   fixInputs(model, edits.fixedInputs);
   if (resizes(edits)) resizer.applyToFixedDims(result);
   renamePorts(model, edits.renames);
-  inferAfresh(model);
-  sharpenOutputs(*model.graph);
-  forgetFacts(model);
   return result;
+}
+
+TransformResult sizeOutputs(Model& model) {
+  sharpenOutputs(*model.graph);
+  return {};
 }
 
 TransformResult removeUnusedInputs(Model& model) {
@@ -275,7 +277,9 @@ bool changesInterface(const Edits& edits) {
 std::vector<Transform> editsBeforePasses(const Edits& edits) {
   std::vector<Transform> transforms;
   if (changesInterface(edits)) {
-    transforms.emplace_back("change-interface", [&edits](Model& model) { return changeInterface(model, edits); });
+    transforms.push_back(
+        {"change-interface", [&edits](Model& model) { return changeInterface(model, edits); }, {}, true});
+    transforms.push_back({"size-outputs", sizeOutputs, {.facts = true}, true});
   }
   if (edits.inlineFunctions) transforms.push_back(inlineFunctions());
   return transforms;

@@ -157,10 +157,12 @@ TransformResult inlineCalls(Model& model) {
 
 }  // namespace
 
-Transform inlineFunctions() { return {"inline", inlineCalls}; }
+Transform inlineFunctions() { return {.name = "inline", .change = inlineCalls, .outdatesFacts = true}; }
 
-void inlineCalledFunctions(Model& model) {
-  if (!calledFunctions(model, *model.graph).empty()) applyTransform(inlineFunctions(), model);
+std::unique_ptr<Model> inlinedCopyOf(Model& model) {
+  std::unique_ptr<Model> copy = model.clone().model;
+  applyTransform(inlineFunctions(), *copy);
+  return copy;
 }
 
 }  // namespace onnxslim

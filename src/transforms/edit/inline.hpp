@@ -4,10 +4,10 @@
 
 namespace onnxslim {
 
-/// Replaces each call of a local function with a copy of its body. The new nodes have no facts.
+/// Replaces each call of a local function with a copy of its body.
 Transform inlineFunctions();
 
-/// The same, but a model that calls none stays as it is.
-void inlineCalledFunctions(Model& model);
+/// It has no facts.
+std::unique_ptr<Model> inlinedCopyOf(Model& model);
 
 }  // namespace onnxslim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/inference.hpp"
 #include "infer/operands.hpp"
 #include "ir/print.hpp"
 #include "ir/roles.hpp"
@@ -11,7 +12,6 @@
 #include "proto/schema.hpp"
 #include "samples/samples.hpp"
 #include "support/wording.hpp"
-#include "transforms/edit/facts.hpp"
 
 namespace onnxslim {
 namespace {
@@ -104,7 +104,7 @@ bool misfits(const Node& node) {
 }
 
 const Node* findMisfit(Model& model) {
-  inferAfresh(model);
+  completeFacts(model);
   const auto needed = withAncestors({model.graph->sink});
   const std::vector<Node*>& nodes = model.graph->sort();
   const auto found =
@@ -134,7 +134,7 @@ void requireRunning(Model& model, Model& original, const DimChanges& changes, Tr
     result.notes.emplace_back("The model still runs in ONNX Runtime.");
     return;
   }
-  inferAfresh(original);
+  completeFacts(original);
   if (!trial.refusal.empty() && !tryToRun(original).samples.empty())
     throw Error("with the new shapes it no longer runs: " + trial.refusal);
 }
@@ -142,7 +142,7 @@ void requireRunning(Model& model, Model& original, const DimChanges& changes, Tr
 void requireRunningDoubled(Model& model, const DimChanges& changes, const std::string& untraced) {
   const ModelClone doubled = model.clone();
   declareDims(*doubled.model, withSizesTimes(changes, 2));
-  inferAfresh(*doubled.model);
+  completeFacts(*doubled.model);
   const Trial trial = tryToRun(*doubled.model);
   if (!trial.samples.empty()) return;
   throw Error(describeAxes(model, changes) + " cannot change, since a constant behind " + untraced +

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "infer/inference.hpp"
 #include "ir/roles.hpp"
 #include "rewrite/dead_code.hpp"
-#include "transforms/edit/facts.hpp"
 #include "transforms/edit/inline.hpp"
 
 namespace onnxslim {
@@ -13,7 +13,7 @@ namespace {
 ModelClone probeOf(Model& model, const DimChanges& changes) {
   ModelClone probe = model.clone();
   declareDims(*probe.model, changes);
-  inferAfresh(*probe.model);
+  completeFacts(*probe.model);
   return probe;
 }
 
@@ -23,8 +23,7 @@ const Value& twinIn(const ModelClone& probe, const Value& value) {
 
 }  // namespace
 
-SizeProbes::SizeProbes(Model& model, const DimChanges& changes) : old_(model.clone().model) {
-  inlineCalledFunctions(*old_);
+SizeProbes::SizeProbes(Model& model, const DimChanges& changes) : old_(inlinedCopyOf(model)) {
   eraseDead(*old_);
   DimChanges wanted = changes;
   for (DimChange& change : wanted) {
@@ -34,7 +33,7 @@ SizeProbes::SizeProbes(Model& model, const DimChanges& changes) : old_(model.clo
   // All three have the same dynamic dims, and so number their symbols alike.
   doubled_ = probeOf(*old_, withSizesTimes(changes, 2));
   wanted_ = probeOf(*old_, wanted);
-  inferAfresh(*old_);
+  completeFacts(*old_);
   for (const Value* input : graph().inputs) {
     fromInputs_.insert(input);
     for (const Dim& dim : input->fact.shape.value_or(Shape()))

@@ -7,7 +7,6 @@
 #include "infer/size_check.hpp"
 #include "ir/symbols.hpp"
 #include "ir/walks.hpp"
-#include "transforms/edit/facts.hpp"
 #include "transforms/namesakes/namesakes.hpp"
 
 namespace onnxslim {
@@ -145,7 +144,7 @@ TransformResult assumeWhatMeets(Model& model) {
     graph.equalAxes = {};
     isUnchecked = true;
   });
-  if (isUnchecked) inferAfresh(model);
+  if (isUnchecked) forgetFacts(model);
   return {};
 }
 

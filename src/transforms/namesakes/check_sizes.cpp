@@ -3,11 +3,11 @@
 #include <set>
 #include <utility>
 
+#include "infer/inference.hpp"
 #include "infer/prover.hpp"
 #include "infer/size_check.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
-#include "transforms/edit/facts.hpp"
 #include "transforms/namesakes/namesakes.hpp"
 
 namespace onnxslim {
@@ -35,7 +35,8 @@ TransformResult addSizeChecks(Model& model) {
     if (!graph.equalAxes.empty()) assumed.emplace_back(&graph, std::exchange(graph.equalAxes, {}));
   });
   if (assumed.empty()) return {};
-  inferAfresh(model);
+  forgetFacts(model);  // only what the nodes themselves demand may count
+  completeFacts(model);
   std::set<std::string> names;
   // Inner graphs come first, while they still read the inputs themselves.
   for (const auto& [graph, axes] : std::views::reverse(assumed)) {

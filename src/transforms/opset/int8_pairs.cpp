@@ -85,14 +85,16 @@ bool lacksInt8Pairs(Model& model) {
 }
 
 Transform addInt8Pairs() {
-  return {"add-int8-pairs", [](Model& model) {
+  return {"add-int8-pairs",
+          [](Model& model) {
             TransformResult result;
             if (const size_t added = addMissingPairs(model)) {
               result.notes.push_back("Added Quantize/Dequantize pairs that change no value (" + std::to_string(added) +
                                      "); from opset 21, ONNX Runtime does not load this int8 model without them.");
             }
             return result;
-          }};
+          },
+          {.facts = true}};
 }
 
 }  // namespace onnxslim

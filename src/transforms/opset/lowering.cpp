@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/inference.hpp"
 #include "ir/walks.hpp"
 #include "proto/history.hpp"
 #include "proto/schema.hpp"
@@ -10,7 +11,6 @@
 #include "support/error_context.hpp"
 #include "support/wording.hpp"
 #include "transforms/decompose/translator.hpp"
-#include "transforms/edit/facts.hpp"
 
 namespace onnxslim {
 namespace {
@@ -57,10 +57,6 @@ int64_t lowestIrVersion(Model& model, const std::vector<Node*>& nodes) {
 TransformResult lowerAll(Model& model, int opset) {
   if (opset < kLowestOpset) throw Error("opsets are lowered only as far as " + std::to_string(kLowestOpset));
   TransformResult result;
-  if (!calledFunctions(model, *model.graph).empty()) {
-    inlineAndInfer(model);
-    result.notes.emplace_back("Local functions are inlined.");
-  }
   Translator translator(model, opset, profiles().front());
   std::map<std::string, uint64_t> spelledOut;
   for (Node* node : nodesBelow(*model.graph)) {
@@ -86,7 +82,8 @@ TransformResult lowerAll(Model& model, int opset) {
 }  // namespace
 
 Transform lowerOpset(int opset) {
-  return {"lower-opset", [opset](Model& model) { return lowerAll(model, opset); }};
+  return {
+      "lower-opset", [opset](Model& model) { return lowerAll(model, opset); }, {.facts = true, .inlining = forAnyCall}};
 }
 
 }  // namespace onnxslim

@@ -218,7 +218,9 @@ std::optional<std::string> tryToRaise(Model& model, int opset) {
 }  // namespace
 
 Transform raiseOpset(int opset) {
-  return {"raise-opset", [opset](Model& model) { return TransformResult{.obstacle = tryToRaise(model, opset)}; }};
+  return {"raise-opset",
+          [opset](Model& model) { return TransformResult{.obstacle = tryToRaise(model, opset)}; },
+          {.facts = true}};
 }
 
 }  // namespace onnxslim

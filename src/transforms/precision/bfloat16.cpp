@@ -56,15 +56,9 @@ TransformResult widenToSingle(Model& model, const Options& options) {
   TransformResult result;
   if (!usesBfloat16(model)) return result;
   eraseDead(model);  // a node that need not run must not keep a weight in bf16
-  if (!calledFunctions(model, *model.graph).empty()) {
-    applyTransform(inlineFunctions(), model);
-    result.notes.emplace_back("Local functions are inlined, since each call may need other types.");
-  }
-  Inference(model).run();
   const precision::Exemptions exemptions = precision::exemptPorts(options);
   precision::Outcome outcome;
-  applyTransform(convertToSingle(exemptions, outcome, DataType::Bfloat16), model);
-  forgetFacts(model);
+  result = applyTransform(convertToSingle(exemptions, outcome, DataType::Bfloat16), model);
   describeWidening(outcome, options.check.has_value(), result);
   return result;
 }

@@ -67,7 +67,7 @@ class PrecisionChange {
   void importSlimmed() {
     model_ = importExported(deepCopy(slimmed_), options_.mutableInitializers);
     kept_.moveTo(model_);
-    Inference(*model_).run();
+    completeFacts(*model_);
   }
 
   void findExemptions() {

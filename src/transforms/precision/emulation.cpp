@@ -10,7 +10,6 @@ namespace onnxslim {
 Skeleton withHalfEmulated(const Skeleton& skeleton) {
   if (!whyOpaque(skeleton).empty()) return skeleton;
   const std::unique_ptr<Model> model = importExported(deepCopy(skeleton), false);
-  Inference(*model).run();
   applyTransform(precision::emulateHalf(), *model);
   return exportModel(*model, false);
 }

@@ -65,9 +65,7 @@ std::set<std::string> namesOfNodes(Model& model) {
   std::set<std::string> names;
   addNamesBelow(*model.graph, names);
   if (model.functions.empty()) return names;
-  const ModelClone inlined = model.clone();
-  applyTransform(inlineFunctions(), *inlined.model);
-  addNamesBelow(*inlined.model->graph, names);
+  addNamesBelow(*inlinedCopyOf(model)->graph, names);
   return names;
 }
 

@@ -138,6 +138,9 @@ Outcome toSingle(Model& model, const Exemptions& exemptions, DataType from) {
   return outcome;
 }
 
+/// Each call of a function may need other types.
+const Needs kTypesOfEachCall{.facts = true, .inlining = forAnyCall};
+
 }  // namespace
 
 Exemptions exemptPorts(const Options& options) {
@@ -151,25 +154,32 @@ Exemptions exemptPorts(const Options& options) {
 }
 
 Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, Outcome& outcome) {
-  return {"convert-to-fp16", [&](Model& model) {
+  return {"convert-to-fp16",
+          [&](Model& model) {
             outcome = toHalf(model, ranges, exemptions);
             return TransformResult{};
-          }};
+          },
+          kTypesOfEachCall, true};
 }
 
 Transform convertToSingle(const Exemptions& exemptions, Outcome& outcome, DataType from) {
-  return {"convert-to-fp32", [&, from](Model& model) {
+  return {"convert-to-fp32",
+          [&, from](Model& model) {
             outcome = toSingle(model, exemptions, from);
             return TransformResult{};
-          }};
+          },
+          kTypesOfEachCall, true};
 }
 
 Transform emulateHalf() {
-  return {"emulate-fp16", [](Model& model) {
+  return {"emulate-fp16",
+          [](Model& model) {
             const Sites sites = findSites(model, DataType::Float16, DataType::Float, {.allPorts = true});
             retype(model, sites, chooseRegions(sites, everySite), true);
             return TransformResult{};
-          }};
+          },
+          {.facts = true},
+          true};
 }
 
 }  // namespace onnxslim::precision

@@ -19,7 +19,7 @@ Notes raiseForForms(Model& model, int opset, const Options& options) {
   if (options.opset) throw Error(need + ", and --opset asks for " + std::to_string(*options.opset));
   if (const auto obstacle = applyTransform(raiseOpset(opset), model).obstacle)
     throw Error(need + ", which it cannot be raised to: " + *obstacle);
-  Inference(model).run();
+  completeFacts(model);
   return {"Raised the opset from " + std::to_string(from) + " to " + std::to_string(opset) +
           " for the quantized weights."};
 }

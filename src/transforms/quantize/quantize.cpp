@@ -88,7 +88,7 @@ Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Opti
     report.notes.emplace_back("Local functions are inlined, so that their weights can be quantized.");
   }
   keepWeightsOfInlined(*model, wanted.keepFloat, kept);
-  Inference(*model).run();
+  completeFacts(*model);
   const Listing listing = listWeights(*model, kept);
 
   Planner planner(*model, listing.weights, options, check);
