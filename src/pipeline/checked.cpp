@@ -4,9 +4,11 @@
 
 #include "check/bisect.hpp"
 #include "io/reader.hpp"
+#include "proto/export.hpp"
+#include "proto/import.hpp"
 #include "support/error_context.hpp"
 #include "support/text.hpp"
-#include "transforms/precision/emulation.hpp"
+#include "transforms/precision/precision.hpp"
 
 namespace onnxslim {
 namespace {
@@ -16,7 +18,23 @@ std::string describe(const LeftOutRewrite& fault) {
          ": with it, " + fault.symptom;
 }
 
+Skeleton withHalfEmulated(const Skeleton& skeleton) {
+  if (!whyOpaque(skeleton).empty()) return skeleton;
+  const std::unique_ptr<Model> model = importModel(deepCopy(skeleton), false).model;
+  applyTransform(precision::emulateHalf(), *model);
+  return exportModel(*model, false);
+}
+
 }  // namespace
+
+CheckReport judgeInHalf(Reference& reference, const Candidate& candidate) {
+  CheckReport emulated = reference.judge({.model = withHalfEmulated(candidate.model), .isShipped = false});
+  if (!emulated.passed()) return emulated;
+  CheckReport written = reference.judge(candidate);
+  if (!written.passed()) return written;
+  emulated.defaultLevelGap = std::move(written.defaultLevelGap);
+  return emulated;
+}
 
 Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& file, const CheckPlan& plan,
                          const Optimizer& optimize, Report& report, Stopwatch& stopwatch) {

@@ -8,7 +8,7 @@
 
 namespace onnxslim {
 
-std::vector<Phase> makePhases() {
+Phases makePhases() {
   const Pass simplify{"simplify", {shareSmallConstants(), foldKnownValues(),      removeNoOps(),
                                    removeRepeats(),       inlineConstantIf(),     mergeCommonSubexpressions(),
                                    foldConstants(),       foldSequences(),        resolveCastLike(),
@@ -33,7 +33,8 @@ std::vector<Phase> makePhases() {
       {absorbScales(), fuseInputAffine(), fuseLinearAffine(), fuseResidualGate(), mergeParallelConvs(), fusePadPool(),
        fusePRelu(), fuseHardSigmoid(), mergeClamps(), fuseLogSoftmax(), fuseLpNormalization(), fusePartialRotary(),
        chooseLayouts(), fusePixelLayouts(), unflattenBatches(), mergeGathers(), mergeIntoSplit()}};
-  return {{simplify}, {fuse, simplify, tie}, {pack, compact, fuse, simplify, tie}};
+  const Pass tidy{"tidy", {shareSmallConstants(), mergeCommonSubexpressions(), mergeCasts()}};
+  return {{simplify}, {fuse, simplify, tie}, {pack, compact, fuse, simplify, tie}, {tidy}};
 }
 
 Pass finalPass(Model& original) {

@@ -76,8 +76,9 @@ std::string withDashes(std::string_view name) {
 
 std::vector<RuleInfo> listRules() {
   std::vector<RuleInfo> rules;
-  for (const Phase& phase : makePhases()) {
-    for (const Pass& pass : phase) {
+  Phases phases = makePhases();
+  for (const Phase* phase : phases.all()) {
+    for (const Pass& pass : *phase) {
       for (const Rule& rule : pass.rules) {
         if (std::ranges::count(rules, rule.name, &RuleInfo::name) == 0) rules.push_back(describe(rule));
       }
@@ -100,7 +101,7 @@ std::vector<std::string> rulesNamed(std::string_view name) {
   return found;
 }
 
-std::vector<Phase> selectPhases(const Options& options) {
+Phases selectPhases(const Options& options) {
   const Profile& target = profileOf(options.target);
   const auto isUnwanted = [&](const Rule& rule) {
     return rule.group == Rule::Group::Fusion && !target.onlyFusions.empty() &&
@@ -112,9 +113,9 @@ std::vector<Phase> selectPhases(const Options& options) {
       for (std::string& rule : rulesNamed(name)) skipped.insert(std::move(rule));
     }
   }
-  std::vector<Phase> phases = makePhases();
-  for (Phase& phase : phases) {
-    for (Pass& pass : phase) {
+  Phases phases = makePhases();
+  for (Phase* phase : phases.all()) {
+    for (Pass& pass : *phase) {
       std::erase_if(pass.rules, [&](const Rule& rule) {
         return skipped.contains(rule.name) || isUnwanted(rule) || (rule.restsOnShapes && !options.inferShapes);
       });

@@ -6,6 +6,6 @@
 namespace onnxslim {
 
 /// The phases without the rules that the options leave out. Throws Error for a name that stands for nothing.
-std::vector<Phase> selectPhases(const Options& options);
+Phases selectPhases(const Options& options);
 
 }  // namespace onnxslim

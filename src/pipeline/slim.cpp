@@ -1,12 +1,12 @@
 #include "pipeline/slim.hpp"
 
 #include "infer/inference.hpp"
+#include "pipeline/branch.hpp"
 #include "pipeline/checked.hpp"
 #include "pipeline/inspect.hpp"
-#include "pipeline/lossy_steps.hpp"
 #include "pipeline/replacing.hpp"
-#include "pipeline/run_passes.hpp"
 #include "pipeline/shared_data.hpp"
+#include "pipeline/steps.hpp"
 #include "pipeline/variants.hpp"
 #include "platform/pending_file.hpp"
 #include "proto/export.hpp"
@@ -23,21 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Whether a copy of the model would not be what was asked for.
-bool demandsChange(const Options& options, const ModelSummary& model) {
-  const Edits& edits = options.edits;
-  const auto opset = model.opsets.find("ai.onnx");
-  return changesInterface(edits) || edits.dropUnusedInputs || edits.inlineFunctions ||
-         options.precision.type != Precision::Unchanged || options.quantize.isWanted() || !options.variants.empty() ||
-         (options.opset && (opset == model.opsets.end() || opset->second != *options.opset));
-}
-
-bool writesValueInfo(const Options& options, const Model& model) {
-  const auto isStatic = [](const Value* input) { return input->fact.staticDims().has_value(); };
-  return options.inferShapes &&
-         (profileOf(options.target).readsDynamicValueInfo || std::ranges::all_of(model.graph->inputs, isStatic));
-}
-
 /// One model's way from the input file to the output file.
 class Run {
  public:
@@ -46,14 +31,12 @@ class Run {
 
   Report perform(const Store& store) {
     Skeleton model = read();
-    model = options_.check ? optimizeAndCheck(model) : optimize(std::move(model), {});
-    quantize::KeptWeights keptFloat = weightsOf(std::move(keptFloat_), model, options_, report_);
-    LossySteps steps(std::move(model), std::move(keptInFp32_), std::move(keptFloat), files_, watch_, stopwatch_);
-    const Skeleton result = steps.apply(options_, destination(), report_);
+    trunk_.exported = options_.check ? optimizeAndCheck(model) : optimize(std::move(model), {});
+    const Skeleton result = branches_.branch(options_, destination(), report_);
     describeResult(result, destination(), report_);
     std::vector<ModelOutput> outputs;
     for (const Variant variant : variantsOf(options_))
-      outputs.push_back({makeVariant(variant, steps), destination(variant).path, destination(variant).options});
+      outputs.push_back({makeVariant(variant), destination(variant).path, destination(variant).options});
     outputs.push_back({result, destination().path, destination().options});
     const std::vector<WriteResult> written = output_ ? store(std::move(outputs), files_) : measure(outputs);
     for (size_t i = 0; i < report_.variants.size(); ++i) enter(written[i], report_.variants[i]);
@@ -96,10 +79,10 @@ class Run {
     report_.before.bytes = files_.bytes();
     if (output_) requireDestinations();
     if (options_.cost) stopwatch_.lap("analyze");
-    if (demandsChange(options_, report_.before)) {
-      if (const std::string why = whyOpaque(loaded.skeleton); !why.empty())
-        throw Error(cannot("change", input_) + " as asked, only copy it: " + why);
-    }
+    const auto& opsets = report_.before.opsets;
+    const auto opset = static_cast<int>(opsets.contains("ai.onnx") ? opsets.at("ai.onnx") : 0);
+    if (const std::string why = whyOpaque(loaded.skeleton); !why.empty() && asksForChange(options_, opset))
+      throw Error(cannot("change", input_) + " as asked, only copy it: " + why);
     editMetadata(loaded.skeleton);
     return std::move(loaded.skeleton);
   }
@@ -120,14 +103,12 @@ class Run {
       report_.warnings.push_back(quote(input_.string()) + " is copied without slimming: " + why);
       return original;
     }
-    const std::shared_ptr<Model> model = importGraph(std::move(original), report_);
-    keptInFp32_ = NamedNodes(options_.precision.keepFp32, model);
-    keptFloat_ = NamedNodes(options_.quantize.keepFloat, model);
-    edit(*model, firstEdits(), report_);
+    trunk_.model = importGraph(std::move(original), report_);
+    trunk_.keptInFp32 = NamedNodes(options_.precision.keepFp32, *trunk_.model);
+    trunk_.keptFloat = NamedNodes(options_.quantize.keepFloat, *trunk_.model);
     stopwatch_.lap("read");
-    runPasses(*model, options_, report_, stopwatch_, filter);
-    edit(*model, editsAfterPasses(options_.edits), report_);
-    return exportModel(*model, writesValueInfo(options_, *model));
+    slimModel(*trunk_.model, options_, report_, stopwatch_, filter);
+    return exportResult(*trunk_.model, options_);
   }
 
   /// The result is compared with the file itself, unless an edit gives it another interface or widens its bf16.
@@ -137,26 +118,18 @@ class Run {
     CheckPlan plan =
         isLastStep ? planForWritten(options_, watch_, files_, destination().options) : planForInterim(options_, watch_);
     if (!options_.variants.empty()) plan.options.minCosine.reset();  // it is meant for them
-    if (!changesInterface(options_.edits) && !widensBfloat16(original))
-      return optimizeChecked(original, input_, plan, afresh, report_, stopwatch_);
-    return optimizeChecked(onlyEdited(original), {}, plan, afresh, report_, stopwatch_);
+    const std::optional<Skeleton> edited = onlyEdited(original);
+    return optimizeChecked(edited.value_or(original), edited ? fs::path() : input_, plan, afresh, report_, stopwatch_);
   }
 
-  std::vector<Transform> firstEdits() const {
-    std::vector<Transform> edits = editsBeforePasses(options_.edits);
-    if (options_.precision.type != Precision::Unchanged) edits.push_back(widenBfloat16(options_));
-    return edits;
-  }
-
-  bool widensBfloat16(const Skeleton& original) const {
-    Report discarded;
-    return options_.precision.type != Precision::Unchanged && usesBfloat16(*importGraph(deepCopy(original), discarded));
-  }
-
-  Skeleton onlyEdited(const Skeleton& original) const {
+  std::optional<Skeleton> onlyEdited(const Skeleton& original) {
+    const Steps edits = editSteps(options_, input_);
+    if (edits.empty()) return std::nullopt;
     Report discarded;  // `optimize` gives the same notes
     const std::unique_ptr<Model> model = importGraph(deepCopy(original), discarded);
-    edit(*model, firstEdits(), discarded);
+    const bool widens = options_.precision.type != Precision::Unchanged && usesBfloat16(*model);
+    if (!widens && !changesInterface(options_.edits)) return std::nullopt;
+    runSteps(edits, *model, options_, discarded, stopwatch_);
     return exportModel(*model, false);
   }
 
@@ -170,15 +143,10 @@ class Run {
     return std::move(imported.model);
   }
 
-  void edit(Model& model, const std::vector<Transform>& edits, Report& report) const {
-    for (const Transform& transform : edits)
-      withContext(cannot("edit", input_), [&] { applyTransform(transform, model).addTo(report); });
-  }
-
-  Skeleton makeVariant(Variant variant, LossySteps& steps) {
+  Skeleton makeVariant(Variant variant) {
     Report report{.before = report_.before};
     const Options options = optionsFor(variant, options_);
-    Skeleton model = deepCopy(steps.apply(options, destination(variant), report));
+    Skeleton model = deepCopy(branches_.branch(options, destination(variant), report));
     stampAsResult(model, options);
     describeResult(model, destination(variant), report);
     for (const std::string& warning : report.warnings)
@@ -230,8 +198,8 @@ class Run {
   Stopwatch stopwatch_{report_};
   Watch watch_{input_, options_.check.value_or(CheckOptions()).timeoutSeconds, options_.onStatus};
   ModelFiles files_;
-  NamedNodes keptInFp32_;
-  NamedNodes keptFloat_;
+  Trunk trunk_;
+  LossyBranches branches_{trunk_, files_, watch_, stopwatch_};
 };
 
 }  // namespace

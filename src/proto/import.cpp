@@ -58,20 +58,17 @@ bool listsWeightsAsInputs(const onnx::GraphProto& graph, const std::vector<Tenso
   };
   Tally listed;
   Tally others;
-  bool listsArray = false;
   std::unordered_set<std::string_view> inputs;
   for (const onnx::ValueInfoProto& input : graph.input()) inputs.insert(input.name());
   for (const onnx::TensorProto& stub : graph.initializer()) {
     const Tensor* tensor = tensorOf(stub, tensors);
     if (tensor != nullptr) add(inputs.contains(stub.name()) ? listed : others, *tensor);
-    listsArray |= tensor != nullptr && tensor->count() != 1 && inputs.contains(stub.name());
   }
   for (const onnx::NodeProto& node : graph.node()) {
     const bool holdsTensor = node.op_type() == "Constant" && node.attribute_size() == 1 && node.attribute(0).has_t();
     const Tensor* tensor = holdsTensor ? tensorOf(node.attribute(0).t(), tensors) : nullptr;
     if (tensor != nullptr && tensor->count() > 1 && tensor->type() != DataType::Int64) add(others, *tensor);
   }
-  if (!listsArray) return false;  // single numbers are settings, such as a temperature
   return others.count == 0 || (listed.count > others.count && listed.bytes > others.bytes);
 }
 
@@ -349,11 +346,6 @@ class Importer {
 };
 
 }  // namespace
-
-std::unique_ptr<Model> importExported(Skeleton skeleton, bool mutableInitializers) {
-  const bool listsOnlyDefaults = skeleton.proto().ir_version() >= 4;
-  return importModel(std::move(skeleton), mutableInitializers || listsOnlyDefaults).model;
-}
 
 ImportResult importModel(Skeleton skeleton, bool mutableInitializers) {
   auto model = std::make_unique<Model>();

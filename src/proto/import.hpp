@@ -15,7 +15,4 @@ struct ImportResult {
 /// Throws an Error that names the cause, but not the file, if the graph is not well formed.
 ImportResult importModel(Skeleton skeleton, bool mutableInitializers);
 
-/// Of a model that this program has exported. The inputs with a default that it still has are meant to stay.
-std::unique_ptr<Model> importExported(Skeleton skeleton, bool mutableInitializers);
-
 }  // namespace onnxslim

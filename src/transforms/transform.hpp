@@ -19,6 +19,8 @@ struct TransformResult {
   Notes warnings;
   /// Why the change cannot be made, if so. The model is then as it was, and the caller decides whether to go on.
   std::optional<std::string> obstacle;
+  /// For the report, which counts them under the transform's name as it counts those of a rule.
+  size_t rewrites = 0;
 
   /// Appends the notes and the warnings.
   void addTo(Report& report) const;
@@ -37,7 +39,7 @@ inline bool forAnyCall(Model& /*model*/) { return true; }
 
 /// A change to a whole model. Unlike a rule, it edits the graph directly, and may change the interface or the results.
 struct Transform {
-  /// For messages, and for the report's times if the PassManager runs it.
+  /// For messages, and for the report's times.
   std::string_view name;
   /// Throws an Error that does not name the file if the input is at fault. The model is then of no further use.
   std::function<TransformResult(Model&)> change;

@@ -5,7 +5,7 @@
 #include "io/reader.hpp"
 #include "io/writer.hpp"
 #include "pipeline/checked.hpp"
-#include "pipeline/pass_manager.hpp"
+#include "pipeline/step_runner.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
 #include "support/files.hpp"
@@ -42,11 +42,10 @@ class Bisect : public testing::Test {
     const Optimizer optimize = [&](const Rewriter::Filter& filter) {
       ++attempts;
       const auto model = importModel(deepCopy(original), false).model;
-      std::vector<Phase> phases = makePhases();
-      phases.front().front().rules.push_back(wrongRule());
-      PassManager manager(*model, {}, stopwatch, filter);
-      for (const Phase& phase : phases) manager.run(phase);
-      manager.fillIn(report);
+      Phases phases = makePhases();
+      phases.simplify.front().rules.push_back(wrongRule());
+      StepRunner(*model, {}, report, stopwatch, filter)
+          .run({{.phases = {phases.simplify, phases.fuse, phases.compact}}});
       if (afterwards) afterwards(*model);
       return exportModel(*model, true);
     };

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "infer/operands.hpp"
-#include "pipeline/run_passes.hpp"
+#include "pipeline/steps.hpp"
 #include "support/files.hpp"
 #include "support/rewrite.hpp"
 #include "support/text_model.hpp"
@@ -133,7 +133,7 @@ TEST(FuseAttention, GivesTheStandardOperatorNoLowestNumber) {
   const auto model = importText(Block().text());
   Report report;
   Stopwatch stopwatch(report);
-  runPasses(*model, kOpset23, report, stopwatch);
+  slimModel(*model, kOpset23, report, stopwatch);
   std::vector<double> fills;
   for (const Value* constant : model->usedConstants()) {
     if (scalarOf(constant).value_or(0) < -1e38) fills.push_back(scalarOf(constant).value_or(0));
@@ -223,7 +223,7 @@ size_t inputsOfPackedAttention(const Block& block) {
   const auto model = importText(block.text());
   Report report;
   Stopwatch stopwatch(report);
-  runPasses(*model, kRuntime, report, stopwatch);
+  slimModel(*model, kRuntime, report, stopwatch);
   const auto& nodes = model->graph->sort();
   const auto packed = std::ranges::find(nodes, Op::MsAttention, &Node::op);
   return packed != nodes.end() ? (*packed)->inputs().size() : 0;

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "named.hpp"
-#include "pipeline/run_passes.hpp"
+#include "pipeline/steps.hpp"
 #include "support/rewrite.hpp"
 #include "support/text_model.hpp"
 
@@ -19,7 +19,7 @@ std::map<std::string, Ops> successorTypes(const std::string& text, const Options
   for (Node* node : nodesBelow(*model->graph)) originals[node->output()->name] = node;
   Report report;
   Stopwatch stopwatch(report);
-  runPasses(*model, options, report, stopwatch);
+  slimModel(*model, options, report, stopwatch);
   std::map<std::string, Ops> types;
   for (const auto& [name, node] : originals) {
     Ops& own = types[name];

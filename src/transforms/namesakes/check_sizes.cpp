@@ -34,7 +34,6 @@ TransformResult addSizeChecks(Model& model) {
   forEachGraph(*model.graph, [&](Graph& graph) {
     if (!graph.equalAxes.empty()) assumed.emplace_back(&graph, std::exchange(graph.equalAxes, {}));
   });
-  if (assumed.empty()) return {};
   forgetFacts(model);  // only what the nodes themselves demand may count
   completeFacts(model);
   std::set<std::string> names;
@@ -49,6 +48,12 @@ TransformResult addSizeChecks(Model& model) {
 }
 
 }  // namespace
+
+bool assumesSizes(Model& model) {
+  bool assumes = false;
+  forEachGraph(*model.graph, [&](const Graph& graph) { assumes |= !graph.equalAxes.empty(); });
+  return assumes;
+}
 
 Transform checkAssumedSizes() { return {"check-sizes", addSizeChecks}; }
 

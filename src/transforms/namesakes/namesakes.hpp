@@ -9,6 +9,8 @@ namespace onnxslim {
 /// Enters in `Graph::equalAxes` the namesakes that meet on the way to one attention.
 Transform assumeNamesakesEqual();
 
+bool assumesSizes(Model& model);
+
 /// Makes the model fail unless those axes are equal, where its own nodes do not see to that.
 Transform checkAssumedSizes();
 

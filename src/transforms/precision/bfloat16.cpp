@@ -52,14 +52,13 @@ void describeWidening(const precision::Outcome& outcome, bool isChecked, Transfo
   }
 }
 
-TransformResult widenToSingle(Model& model, const Options& options) {
+TransformResult widenToSingle(Model& model, const precision::Exemptions& exemptions, bool isChecked) {
   TransformResult result;
   if (!usesBfloat16(model)) return result;
   eraseDead(model);  // a node that need not run must not keep a weight in bf16
-  const precision::Exemptions exemptions = precision::exemptPorts(options);
   precision::Outcome outcome;
   result = applyTransform(convertToSingle(exemptions, outcome, DataType::Bfloat16), model);
-  describeWidening(outcome, options.check.has_value(), result);
+  describeWidening(outcome, isChecked, result);
   return result;
 }
 
@@ -70,8 +69,10 @@ bool usesBfloat16(Model& model) {
   return mentionsBfloat16(*model.graph) || std::ranges::any_of(calledFunctions(model, *model.graph), isInBody);
 }
 
-Transform widenBfloat16(const Options& options) {
-  return {"widen-bf16", [&options](Model& model) { return widenToSingle(model, options); }};
+Transform widenBfloat16(precision::Exemptions exemptions, bool isChecked) {
+  return {"widen-bf16", [exemptions = std::move(exemptions), isChecked](Model& model) {
+            return widenToSingle(model, exemptions, isChecked);
+          }};
 }
 
 }  // namespace onnxslim

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "onnxslim/onnxslim.hpp"
-#include "transforms/transform.hpp"
+#include "transforms/precision/precision.hpp"
 
 namespace onnxslim {
 
@@ -10,7 +9,7 @@ bool usesBfloat16(Model& model);
 
 /// The first step of a conversion to either fp16 or fp32: it turns bf16 into fp32, which holds every bf16 number.
 /// It comes before the passes, because folds, fusions and the check need ONNX Runtime, which has few kernels for bf16.
-/// A model without bf16 is left alone. The transform refers to the options, which must outlive it.
-Transform widenBfloat16(const Options& options);
+/// A model without bf16 is left alone.
+Transform widenBfloat16(precision::Exemptions exemptions, bool isChecked);
 
 }  // namespace onnxslim

@@ -1,20 +1,29 @@
 #pragma once
 
 #include "check/check_plan.hpp"
-#include "onnxslim/onnxslim.hpp"
 #include "transforms/precision/named_nodes.hpp"
-#include "transforms/safeguard.hpp"
+#include "transforms/precision/precision.hpp"
 
 namespace onnxslim {
 
-/// Told the name of each stage when it ends, for the report's times.
-using StageEnd = std::function<void(std::string_view stage)>;
+struct PrecisionSettings {
+  Precision type = Precision::Fp16;
+  precision::Exemptions exemptions;
+  NamedNodes kept;
+  /// Gives the inputs for the calibration.
+  const CheckPlan& plan;
+  /// Applies a conversion to a clone, finishes that and compares it with the slimmed model. Null if nothing is checked.
+  std::function<CheckReport(Model& clone, const Transform& conversion)> judge;
+};
 
-/// Gives a slimmed model the float type that the options ask for, and enters what it did in the report. If they ask for
-/// a check, it keeps more nodes in fp32 until the result passes, and throws CheckFailure if none does.
-/// `kept` must have followed the model that `slimmed` was exported from. `safeguard` is applied to each conversion.
-/// Errors do not name the file.
-Skeleton changePrecision(Skeleton slimmed, NamedNodes kept, const Options& options, const CheckPlan& plan,
-                         const Safeguard& safeguard, Report& report, const StageEnd& onStageEnd);
+struct PrecisionOutcome {
+  std::vector<KeptNode> keptFp32;
+  /// Absent if nothing was checked, or nothing changed.
+  std::optional<CheckReport> check;
+};
+
+/// Gives a slimmed model another float type. With a judge, it keeps more nodes in fp32 until the result passes, and
+/// throws CheckFailure if none does. The outcome must outlive the transform.
+Transform changePrecision(PrecisionSettings settings, PrecisionOutcome& outcome);
 
 }  // namespace onnxslim

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -8,9 +7,6 @@
 #include "ir/model.hpp"
 
 namespace onnxslim {
-
-/// Whether this is the node's name, or its operator type with or without the domain.
-bool isNamed(const Node& node, const std::string& name);
 
 /// All that names a node of the model, or one that inlining its functions would give.
 std::set<std::string> namesOfNodes(Model& model);
@@ -32,12 +28,13 @@ class NamedNodes {
   };
 
   NamedNodes() = default;
-  /// Finds the nodes in a model that nothing has changed yet. If there are any names, this keeps the model alive.
-  NamedNodes(const std::vector<std::string>& names, std::shared_ptr<Model> model);
+  /// Finds the nodes in a model that nothing has changed yet.
+  NamedNodes(const std::vector<std::string>& names, Model& model);
 
-  /// Moves on to `reread`, which was imported from an export of the present model. Each group then holds what came of
-  /// its nodes, and any node that now has its type or name.
-  void moveTo(std::shared_ptr<Model> reread);
+  /// Each group then holds what has come of its nodes, and any node that now has its type or name.
+  void follow(Model& model);
+  /// The same groups in a clone of the model, as of the last call of `follow`.
+  NamedNodes inClone(const ModelClone& clone) const;
 
   /// Throws an Error that names the flag, and not the file, if a name is misspelled.
   void requireKnown(std::string_view flag) const;
@@ -45,9 +42,6 @@ class NamedNodes {
   const std::vector<Group>& groups() const { return groups_; }
 
  private:
-  void addMatches();
-
-  std::shared_ptr<Model> model_;
   std::vector<Group> groups_;
   /// The names of all nodes that the model has had.
   std::set<std::string> known_;

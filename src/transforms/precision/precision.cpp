@@ -143,9 +143,9 @@ const Needs kTypesOfEachCall{.facts = true, .inlining = forAnyCall};
 
 }  // namespace
 
-Exemptions exemptPorts(const Options& options) {
-  Exemptions exemptions{.allPorts = options.precision.keepIoTypes};
-  for (const auto* endpoints : {&options.edits.inputs, &options.edits.outputs}) {
+Exemptions exemptPorts(const PrecisionOptions& options, const Edits& edits) {
+  Exemptions exemptions{.allPorts = options.keepIoTypes};
+  for (const auto* endpoints : {&edits.inputs, &edits.outputs}) {
     for (const Endpoint& endpoint : *endpoints) {
       if (!endpoint.type.empty()) exemptions.ports.insert(endpoint.name);
     }

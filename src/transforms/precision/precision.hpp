@@ -18,7 +18,7 @@ struct Exemptions {
 };
 
 /// The ports that keep their type: all of them on request, and those that an edit gives one.
-Exemptions exemptPorts(const Options& options);
+Exemptions exemptPorts(const PrecisionOptions& options, const Edits& edits);
 
 struct Outcome {
   std::vector<KeptNode> keptNodes;

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "proto/skeleton.hpp"
 #include "transforms/quantize/rounding.hpp"
-#include "transforms/safeguard.hpp"
+#include "transforms/transform.hpp"
 
 namespace onnxslim::quantize {
 
@@ -14,13 +13,9 @@ struct Choice {
 /// What becomes of each weight of a listing. One without a choice stays float.
 using Plan = std::vector<std::optional<Choice>>;
 
-struct Assembled {
-  Skeleton skeleton;
-  TransformResult remarks;
-};
-
-/// A copy of the model in which the weights have their chosen forms, with the opset that those need.
-Assembled assemble(Model& model, const std::vector<Weight>& weights, const Plan& plan, const Options& options,
-                   const Safeguard& safeguard);
+/// Gives the weights their chosen forms, and the model the opset that those need. It is for the model that holds the
+/// weights, or for the clone that `toClone` leads to. The plan must outlive it.
+Transform assembly(const std::vector<Weight>& weights, const Plan& plan, bool hasFixedOpset,
+                   const IdMap* toClone = nullptr);
 
 }  // namespace onnxslim::quantize

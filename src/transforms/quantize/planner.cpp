@@ -12,7 +12,7 @@ namespace onnxslim::quantize {
 Plan Planner::nearestAt(int bits) {
   Plan plan(weights_.size());
   for (size_t i = 0; i < weights_.size(); ++i) {
-    const auto verdict = formOf(weights_[i], bits, options_.quantize.blockSize, profileOf(options_.target));
+    const auto verdict = formOf(weights_[i], bits, options_.blockSize, target_);
     const Form* form = std::get_if<Form>(&verdict);
     if (form == nullptr) {
       reasons_[i] = std::get<std::string>(verdict);
@@ -70,7 +70,7 @@ void Planner::compensate(Plan& plan, const std::vector<size_t>& weights) {
 
 Plan Planner::uniform(int bits) {
   Plan plan = nearestAt(bits);
-  if (!options_.quantize.calibrate || chosenIn(plan).empty()) return plan;
+  if (!options_.calibrate || chosenIn(plan).empty()) return plan;
   calibrate();
   compensate(plan, chosenIn(plan));
   return plan;

@@ -12,8 +12,9 @@ using SizeOfPlan = std::function<uint64_t(const Plan&)>;
 class Planner {
  public:
   /// The model must have been inferred. All arguments must outlive this.
-  Planner(Model& model, const std::vector<Weight>& weights, const Options& options, const CheckPlan& check)
-      : model_(model), weights_(weights), options_(options), check_(check), reasons_(weights.size()) {}
+  Planner(Model& model, const std::vector<Weight>& weights, const QuantizeOptions& options, const Profile& target,
+          const CheckPlan& check)
+      : model_(model), weights_(weights), options_(options), target_(target), check_(check), reasons_(weights.size()) {}
 
   /// Gives all weights this width, as far as they can have it.
   Plan uniform(int bits);
@@ -33,7 +34,8 @@ class Planner {
 
   Model& model_;
   const std::vector<Weight>& weights_;
-  const Options& options_;
+  const QuantizeOptions& options_;
+  const Profile& target_;
   const CheckPlan& check_;
   std::vector<std::string> reasons_;
   std::optional<Activations> activations_;

@@ -3,25 +3,25 @@
 #include <algorithm>
 #include <cmath>
 
-#include "infer/inference.hpp"
-#include "ir/walks.hpp"
-#include "proto/import.hpp"
-#include "rewrite/dead_code.hpp"
-#include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
-#include "transforms/edit/inline.hpp"
 #include "transforms/quantize/planner.hpp"
 
 namespace onnxslim {
 namespace quantize {
 namespace {
 
-void keepWeightsOf(const Node& node, const std::string& name, KeptWeights& kept) {
-  for (const Value* input : node.inputs()) {
-    const Value* constant = input != nullptr ? constantBehind(*input) : nullptr;
-    if (constant != nullptr) kept.emplace(constant->name, "--keep-float names " + quote(name));
+KeptWeights weightsOf(const NamedNodes& named) {
+  KeptWeights kept;
+  for (const auto& [name, nodes] : named.groups()) {
+    for (const Node* node : nodes) {
+      for (const Value* input : node->inputs()) {
+        const Value* constant = input != nullptr ? constantBehind(*input) : nullptr;
+        if (constant != nullptr) kept.emplace(constant->id, "--keep-float names " + quote(name));
+      }
+    }
   }
+  return kept;
 }
 
 bool hasWeightInFunction(Model& model) {
@@ -30,15 +30,6 @@ bool hasWeightInFunction(Model& model) {
              return use.node->op == Op::Call || !use.node->graph->isWithin(*model.graph);
            });
   });
-}
-
-/// Inlining brings up nodes that the names could not reach before.
-void keepWeightsOfInlined(Model& model, const std::vector<std::string>& names, KeptWeights& kept) {
-  for (const Node* node : nodesBelow(*model.graph)) {
-    for (const std::string& name : names) {
-      if (isNamed(*node, name)) keepWeightsOf(*node, name, kept);
-    }
-  }
 }
 
 QuantizeReport reportOn(const Listing& listing, const Plan& plan, const Planner& planner) {
@@ -70,60 +61,63 @@ std::string summaryOf(const QuantizeReport& report) {
   return note + ".";
 }
 
+TransformResult quantizeAll(Model& model, QuantizeSettings settings, QuantizeReport& report) {
+  const QuantizeOptions& wanted = settings.options;
+  if (wanted.blockSize && std::ranges::count(kBlockSizes, *wanted.blockSize) == 0)
+    throw Error("no operator takes blocks of " + std::to_string(*wanted.blockSize));
+  settings.kept.follow(model);
+  settings.kept.requireKnown("--keep-float");
+  const Listing listing = listWeights(model, weightsOf(settings.kept));
+
+  Planner planner(model, listing.weights, wanted, settings.target, settings.plan);
+  const SizeOfPlan sizeOf = [&](const Plan& plan) {
+    const ModelClone clone = model.clone();
+    return settings.measure(*clone.model, assembly(listing.weights, plan, settings.hasFixedOpset, &clone.toClone));
+  };
+  const Plan plan = wanted.fitSize ? planner.fitting(*wanted.fitSize, sizeOf)
+                                   : planner.uniform(wanted.type == Quantization::Q4 ? 4 : 8);
+  report = reportOn(listing, plan, planner);
+  report.fitSize = wanted.fitSize;
+  const bool fitsAsItIs = report.quantized.empty() && wanted.fitSize && sizeOf(plan) <= *wanted.fitSize;
+
+  TransformResult result = planner.remarks();
+  std::ranges::copy(applyTransform(assembly(listing.weights, plan, settings.hasFixedOpset), model).notes,
+                    std::back_inserter(result.notes));
+  if (!report.quantized.empty()) {
+    result.notes.push_back(summaryOf(report));
+  } else if (fitsAsItIs) {
+    result.notes.emplace_back("The model fits without quantizing.");
+  } else {
+    result.warnings.emplace_back(report.keptFloat.empty() ? "no weight was quantized, since there is no float matrix"
+                                                          : "no weight was quantized; --explain says why");
+  }
+  return result;
+}
+
 }  // namespace
 }  // namespace quantize
 
-Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Options& options, const CheckPlan& check,
-                       const Safeguard& safeguard, const SizeOfModel& sizeOf, Report& report) {
-  using namespace quantize;  // NOLINT(google-build-using-namespace): nearly every line needs it
-  const QuantizeOptions& wanted = options.quantize;
-  if (wanted.blockSize && std::ranges::count(kBlockSizes, *wanted.blockSize) == 0)
-    throw Error("no operator takes blocks of " + std::to_string(*wanted.blockSize));
-  if (const std::string why = whyOpaque(finished); !why.empty()) throw Error(why);
-  const std::unique_ptr<Model> model = importExported(std::move(finished), options.mutableInitializers);
-  if (hasWeightInFunction(*model)) {
-    applyTransform(inlineFunctions(), *model);
-    eraseDead(*model);
-    applyTransform(safeguard(*model), *model);
-    report.notes.emplace_back("Local functions are inlined, so that their weights can be quantized.");
-  }
-  keepWeightsOfInlined(*model, wanted.keepFloat, kept);
-  completeFacts(*model);
-  const Listing listing = listWeights(*model, kept);
-
-  Planner planner(*model, listing.weights, options, check);
-  const SizeOfPlan sizeOfPlan = [&](const Plan& plan) {
-    return sizeOf(assemble(*model, listing.weights, plan, options, safeguard).skeleton);
+Transform quantizeWeights(QuantizeSettings settings, QuantizeReport& report) {
+  const auto change = [settings = std::move(settings), &report](Model& model) {
+    return quantize::quantizeAll(model, settings, report);
   };
-  const Plan plan = wanted.fitSize ? planner.fitting(*wanted.fitSize, sizeOfPlan)
-                                   : planner.uniform(wanted.type == Quantization::Q4 ? 4 : 8);
-  Assembled result = assemble(*model, listing.weights, plan, options, safeguard);
-  planner.remarks().addTo(report);
-  result.remarks.addTo(report);
-
-  QuantizeReport& outcome = report.quantization.emplace(reportOn(listing, plan, planner));
-  outcome.fitSize = wanted.fitSize;
-  if (!outcome.quantized.empty()) {
-    report.notes.push_back(summaryOf(outcome));
-  } else if (wanted.fitSize && sizeOf(result.skeleton) <= *wanted.fitSize) {
-    report.notes.emplace_back("The model fits without quantizing.");
-  } else {
-    report.warnings.emplace_back(outcome.keptFloat.empty() ? "no weight was quantized, since there is no float matrix"
-                                                           : "no weight was quantized; --explain says why");
-  }
-  return std::move(result.skeleton);
+  return {"quantize", change, {.facts = true, .inlining = quantize::hasWeightInFunction}, true};
 }
 
-quantize::KeptWeights weightsOf(NamedNodes named, const Skeleton& slimmed, const Options& options,
-                                const Report& report) {
-  quantize::KeptWeights kept;
-  if (named.groups().empty()) return kept;
-  named.moveTo(importExported(deepCopy(slimmed), options.mutableInitializers));
-  withContext(cannot("quantize", report.before.path), [&] { named.requireKnown("--keep-float"); });
-  for (const auto& [name, nodes] : named.groups()) {
-    for (const Node* node : nodes) quantize::keepWeightsOf(*node, name, kept);
+int opsetToQuantize(Model& model, const QuantizeOptions& options, const Profile& target, bool willBeHalf) {
+  if (!options.isWanted() || (options.blockSize && std::ranges::count(kBlockSizes, *options.blockSize) == 0)) return 0;
+  quantize::Listing listing = quantize::listWeights(model, {});
+  const uint64_t bytes = listing.tensorBytes / (willBeHalf ? 2 : 1);
+  if (bytes <= options.fitSize) return 0;
+  const bool missesSizeAtEightBits = options.fitSize && listing.tensorBytes / 4 > *options.fitSize;
+  const int bits = options.type == Quantization::Q4 || missesSizeAtEightBits ? 4 : 8;
+  int opset = 0;
+  for (quantize::Weight& weight : listing.weights) {
+    for (quantize::Reader& reader : weight.readers) reader.type = willBeHalf ? DataType::Float16 : reader.type;
+    const auto form = formOf(weight, bits, options.blockSize, target);
+    if (const auto* found = std::get_if<quantize::Form>(&form)) opset = std::max(opset, opsetFor(weight, *found));
   }
-  return kept;
+  return opset;
 }
 
 }  // namespace onnxslim

@@ -1,24 +1,28 @@
 #pragma once
 
 #include "check/check_plan.hpp"
-#include "onnxslim/onnxslim.hpp"
+#include "target/profile.hpp"
 #include "transforms/precision/named_nodes.hpp"
-#include "transforms/quantize/weights.hpp"
-#include "transforms/safeguard.hpp"
+#include "transforms/transform.hpp"
 
 namespace onnxslim {
 
-/// The bytes that a model's files would have.
-using SizeOfModel = std::function<uint64_t(const Skeleton&)>;
+struct QuantizeSettings {
+  const QuantizeOptions& options;
+  const Profile& target;
+  /// The user has set the opset, so it may not be raised.
+  bool hasFixedOpset = false;
+  NamedNodes kept;
+  /// Gives the inputs for a calibration.
+  const CheckPlan& plan;
+  /// Applies a transform to a clone, finishes that, and gives the bytes that its files would have.
+  std::function<uint64_t(Model& clone, const Transform& transform)> measure;
+};
 
-/// Quantizes the weights of a finished model as `options.quantize` asks, and says in `report` what it did.
-/// `check` gives the inputs for a calibration. Errors do not name the file.
-Skeleton quantizeModel(Skeleton finished, quantize::KeptWeights kept, const Options& options, const CheckPlan& check,
-                       const Safeguard& safeguard, const SizeOfModel& sizeOf, Report& report);
+/// Quantizes the weights of a slimmed model. The report must outlive the transform.
+Transform quantizeWeights(QuantizeSettings settings, QuantizeReport& report);
 
-/// The weights of the nodes that --keep-float names, which keep their names through a change of precision. `named`
-/// must have followed the model that `slimmed` was exported from. Throws if a name is misspelled.
-quantize::KeptWeights weightsOf(NamedNodes named, const Skeleton& slimmed, const Options& options,
-                                const Report& report);
+/// The opset that this will likely need, or 0. The model must have been inferred.
+int opsetToQuantize(Model& model, const QuantizeOptions& options, const Profile& target, bool willBeHalf);
 
 }  // namespace onnxslim

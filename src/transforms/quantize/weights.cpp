@@ -177,7 +177,7 @@ Listing listWeights(Model& model, const KeptWeights& kept) {
     if (!isFloatMatrix(tensor)) continue;
     ReaderSearch search;
     Objection objection = isLargeWeight(tensor) ? search.follow(*constant, false) : "it is small";
-    if (const auto found = kept.find(constant->name); found != kept.end()) objection = found->second;
+    if (const auto found = kept.find(constant->id); found != kept.end()) objection = found->second;
     if (objection) {
       listing.keptFloat.push_back({constant->name, tensor.byteSize(), std::move(*objection)});
     } else {

@@ -42,8 +42,8 @@ struct Weight {
   bool hasReader(Reader::Kind kind) const;
 };
 
-/// Why each weight must stay float, by the name of its constant.
-using KeptWeights = std::map<std::string, std::string>;
+/// Why each weight must stay float, by the id of its constant.
+using KeptWeights = std::map<uint32_t, std::string>;
 
 struct Listing {
   /// In the order of their constants' ids.

@@ -13,7 +13,7 @@
 #include "graphs/variants.hpp"
 #include "io/reader.hpp"
 #include "io/writer.hpp"
-#include "pipeline/run_passes.hpp"
+#include "pipeline/steps.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
 #include "rewrite/objections.hpp"
@@ -146,10 +146,9 @@ class Original {
 std::string blame(const Original& original, const Options& options, RuntimeLevel level) {
   const Attempt attempt = [&](const Permit& permit) {
     const auto model = importModel(readModel(original.path()).skeleton, false).model;
-    for (const Transform& edit : editsBeforePasses(options.edits)) applyTransform(edit, *model);
     Report report;
     Stopwatch stopwatch(report);
-    runPasses(*model, options, report, stopwatch,
+    slimModel(*model, options, report, stopwatch,
               [&](const Rule& rule, const Node& root) { return permit(rule.name, root); });
     return exportModel(*model, true);
   };
