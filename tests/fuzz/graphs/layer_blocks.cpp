@@ -147,6 +147,16 @@ Flow groupNorm(Builder& b, const Flow& input) {
   return b.binary("Add", b.binary("Mul", restored, b.weight(dims)), b.weight(dims));
 }
 
+/// The only weights that are large enough to be quantized.
+Flow feedForward(Builder& b, const Flow& x) {
+  if (x.rank() < 2 || !hasNarrowAxis(x, x.rank() - 1) || x.shape.back().number < 4) return x;
+  b.hasLargeWeights = true;
+  const int64_t narrow = x.shape.back().number;
+  const int64_t wide = b.oneOf({256, 272});  // the second leaves a short last block
+  const std::string hidden = b.node("Tanh", {b.node("MatMul", {b.node("Tanh", {x.name}), b.weight({narrow, wide})})});
+  return b.binary("Mul", b.flow(x.shape, "MatMul", {hidden, b.weight({wide, narrow})}), b.real(1.0 / 64));
+}
+
 }  // namespace
 
 Flow linear(Builder& b, const Flow& x, int64_t width) {
@@ -164,7 +174,7 @@ Flow linear(Builder& b, const Flow& x, int64_t width) {
 }
 
 Blocks layerBlocks() {
-  return {convolve, convolve, dense, dense, layerNorm, layerNorm, normOfAnyAxis, groupNorm, batchNorm};
+  return {feedForward, convolve, convolve, dense, dense, layerNorm, layerNorm, normOfAnyAxis, groupNorm, batchNorm};
 }
 
 }  // namespace onnxslim::fuzz

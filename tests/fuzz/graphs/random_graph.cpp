@@ -92,6 +92,13 @@ std::vector<InputSet> makeInputSets(Builder& b, uint64_t seed) {
     }
     sets.push_back(makeInputs(b, sizes, {static_cast<ValuePlan::Padding>(set % 4), set % 2 == 0, 3}, random));
   }
+  if (b.inputs().size() > 1) {
+    std::map<char, int64_t> sizes{{'N', 2}, {'S', 3}, {'T', 3}, {'P', 2}, {'H', 3}};
+    InputSet& apart = sets.emplace_back(makeInputs(b, sizes, {.largestCount = 3}, random));
+    sizes[b.oneOf({'N', 'N', 'S'})] = 1;
+    const auto input = static_cast<size_t>(b.between(0, std::ssize(apart) - 1));
+    apart[input] = makeInputs(b, sizes, {.largestCount = 3}, random)[input];
+  }
   return sets;
 }
 
@@ -105,7 +112,7 @@ RandomGraph makeRandomGraph(uint64_t seed) {
   if (b.chance(10)) start = quantized(b, start);
   const Flow end = addBlocks(b, start, attends ? b.between(0, 2) : b.between(2, 8), outputs);
   outputs.push_back(end);
-  return {b.finish(outputs), makeInputSets(b, seed), b.usesHalf, b.rounds || b.attends};
+  return {b.finish(outputs), makeInputSets(b, seed), b.usesHalf, b.rounds || b.attends, b.hasLargeWeights};
 }
 
 }  // namespace onnxslim::fuzz

@@ -60,15 +60,13 @@ bool mayLoadAtDefaultLevel(const RandomGraph& graph, const fs::path& path) {
 class Original {
  public:
   Original(const RandomGraph& graph, fs::path path)
-      : graph_(graph),
-        path_(std::move(path)),
-        tolerance_(graph.usesHalf ? kHalf : kSingle),
-        halfTolerance_(graph.needsPrecision ? kAnyFiniteNumber : kHalf) {
+      : graph_(graph), path_(std::move(path)), tolerance_(graph.usesHalf ? kHalf : kSingle) {
     test::writeText(path_, graph.text);
     for (const PortSummary& output : summarize(readModel(path_).skeleton).outputs) outputs_.push_back(output.name);
     try {
       const Session session = Session::ofFile(path_);
-      for (const InputSet& inputs : graph.inputSets) addSample(session, inputs);
+      for (const InputSet& inputs : graph.inputSets)
+        addSample(session, inputs, inputs.size() > 1 && &inputs == &graph.inputSets.back());
       if (!samples_.empty() && mayLoadAtDefaultLevel(graph, path_)) findSurvivors();
     } catch (const RuntimeFailure& failure) {
       refusal_ = failure.what();
@@ -83,14 +81,15 @@ class Original {
 
   /// For a result that was slimmed with these options, and is loaded at this level.
   std::string mismatchOf(const std::function<Session()>& load, RuntimeLevel level, const Options& options) const {
-    const Tolerance tolerance = options.precision.type == Precision::Fp16 ? halfTolerance_ : tolerance_;
+    const Tolerance tolerance = toleranceUnder(options);
+    const bool mayRefuseNamesakes = profileOf(options.target).mayDemandEqualSizes;
     std::vector<Sample> samples = level == RuntimeLevel::Default ? survivors_ : samples_;
     std::erase_if(samples, [&](const Sample& sample) { return !hasShapes(sample.inputs, options.edits.inputShapes); });
     if (samples.empty()) return {};
     try {
       const Session session = load();
       for (const Sample& sample : samples) {
-        const std::string mismatch = mismatchOn(sample, session, tolerance);
+        const std::string mismatch = mismatchOn(sample, session, tolerance, mayRefuseNamesakes);
         if (!mismatch.empty()) return mismatch + ", on " + describe(sample.inputs);
       }
     } catch (const RuntimeFailure& failure) {
@@ -100,7 +99,14 @@ class Original {
   }
 
  private:
-  std::string mismatchOn(const Sample& sample, const Session& session, const Tolerance& tolerance) const {
+  Tolerance toleranceUnder(const Options& options) const {
+    const bool quantizes = graph_.hasLargeWeights && options.quantize.isWanted();
+    if (!quantizes && options.precision.type != Precision::Fp16) return tolerance_;
+    return graph_.needsPrecision || (quantizes && options.quantize.type == Quantization::Q4) ? kAnyFiniteNumber : kHalf;
+  }
+
+  std::string mismatchOn(const Sample& sample, const Session& session, const Tolerance& tolerance,
+                         bool mayRefuseNamesakes = false) const {
     try {
       const Outputs outputs = session.run(sample.inputs, outputs_);
       for (size_t i = 0; i < outputs.size(); ++i) {
@@ -108,19 +114,19 @@ class Original {
         if (!complaint.empty()) return outputs_[i] + " " + complaint;
       }
     } catch (const RuntimeFailure& failure) {
-      return failure.what();
+      return mayRefuseNamesakes && sample.splitsNamesakes ? "" : failure.what();
     }
     return {};
   }
 
   /// Equal results are owed only where the numbers stay finite.
-  void addSample(const Session& session, const InputSet& inputs) {
+  void addSample(const Session& session, const InputSet& inputs, bool splitsNamesakes) {
     const auto isFinite = [](const std::vector<Tensor>& output) {
       return differenceOf(output, output, {}).compared == static_cast<uint64_t>(output.at(0).count());
     };
     try {
       Outputs outputs = session.run(inputs, outputs_);
-      if (std::ranges::all_of(outputs, isFinite)) samples_.push_back({inputs, std::move(outputs)});
+      if (std::ranges::all_of(outputs, isFinite)) samples_.push_back({inputs, std::move(outputs), splitsNamesakes});
     } catch (const RuntimeFailure& failure) {
       refusal_ = failure.what();
     }
@@ -135,7 +141,6 @@ class Original {
   RandomGraph graph_;
   fs::path path_;
   Tolerance tolerance_;
-  Tolerance halfTolerance_;
   std::vector<std::string> outputs_;
   std::vector<Sample> samples_;
   /// Those whose results it also gives at the runtime's default level.
@@ -181,7 +186,9 @@ bool optimizerFailsOnGivenShapes(const Original& original, const Options& option
 }
 
 std::string mismatchOnLoading(const fs::path& result, const Options& options, const Original& original) {
-  for (const test::Loading& loading : test::loadingsOf(result, original.survivesDefaultLevel())) {
+  const bool isForRuntime =
+      profileOf(options.target).consumer.empty();  // a converter's file need not suit its optimizer
+  for (const test::Loading& loading : test::loadingsOf(result, isForRuntime && original.survivesDefaultLevel())) {
     const std::string mismatch = original.mismatchOf([&] { return loading.open(); }, loading.level, options);
     if (mismatch.empty() || (loading.level == RuntimeLevel::Default && optimizerFailsOnGivenShapes(original, options)))
       continue;
@@ -199,19 +206,24 @@ std::string faultUnder(const Options& options, const Original& original, bool is
   try {
     report = slim(original.path(), result, options);
   } catch (const std::exception& error) {
-    const bool mayRefuse = options.opset && std::string_view(error.what()).starts_with("cannot raise");
+    const std::string_view message = error.what();
+    const bool mayRefuse =
+        options.opset && (message.starts_with("cannot raise") || message.starts_with("cannot lower") ||
+                          message.find("and --opset asks for") != std::string_view::npos);
     return mayRefuse ? "" : std::string("slimming fails: ") + error.what();
   }
   for (const auto& [rule, count] : report.rewrites) trial.rewrites[rule] += count;
   if (std::string bytes = test::readFile(result); !compared.contains(bytes)) {
     if (std::string mismatch = mismatchOnLoading(result, options, original); !mismatch.empty()) return mismatch;
-    if (options.edits.inputShapes.empty() && options.precision.type != Precision::Fp16)
+    if (options.edits.inputShapes.empty() && options.precision.type != Precision::Fp16 &&
+        options.target == Target::Onnx && !options.quantize.isWanted())
       compared.insert(std::move(bytes));
   }
   for (const NearMiss& miss : report.nearMisses) {
     if (miss.reason.starts_with(kContradiction)) return miss.rule + " at " + miss.node + ": " + miss.reason;
   }
-  const bool mayWarn = options.precision.type == Precision::Fp16;  // that it found no inputs to calibrate on
+  // That it found no inputs to calibrate on, or no weight to quantize.
+  const bool mayWarn = options.precision.type == Precision::Fp16 || options.quantize.isWanted();
   if (!report.warnings.empty() && !mayWarn) return report.warnings[0];
   const std::string complaint = isValid ? test::checkerComplaint(result) : "";
   return complaint.empty() ? "" : "ONNX's checker objects: " + complaint;

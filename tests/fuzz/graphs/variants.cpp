@@ -8,13 +8,12 @@
 namespace onnxslim::fuzz {
 namespace {
 
-Variant withShapesOf(const InputSet& inputs) {
-  Variant variant{"--input-shapes"};
+void fixShapes(Variant& variant, const InputSet& inputs) {
+  variant.flags += " --input-shapes";
   for (const auto& [name, tensor] : inputs) {
     variant.flags += fmt::format(" {}:{}", name, fmt::join(tensor.dims(), ","));
     variant.options.edits.inputShapes.push_back({name, {tensor.dims().begin(), tensor.dims().end()}});
   }
-  return variant;
 }
 
 void skipSomeRules(Variant& variant, std::mt19937_64& random) {
@@ -33,23 +32,42 @@ void forbidSomeOps(Variant& variant) {
   variant.flags += fmt::format(" --forbid-op {}", fmt::join(variant.options.forbiddenOps, " "));
 }
 
+/// Each option is drawn by itself, so that any combination comes up.
+Variant drawVariant(const std::string& target, const InputSet& inputs, std::mt19937_64& random) {
+  const auto chance = [&](uint64_t percent) { return random() % 100 < percent; };
+  Variant variant{"--target " + target, {.target = targetNamed(target), .verifyPasses = true}};
+  Options& options = variant.options;
+  if (chance(40)) {
+    options.opset = chance(50) ? 23 : 11 + static_cast<int>(random() % 15);
+    variant.flags += fmt::format(" --opset {}", *options.opset);
+  }
+  if (chance(15)) {
+    options.precision = {Precision::Fp16, true};
+    variant.flags += " --dtype fp16 --keep-io-types";
+  }
+  if (chance(25)) {
+    options.quantize.type = chance(50) ? Quantization::Q8 : Quantization::Q4;
+    variant.flags += options.quantize.type == Quantization::Q8 ? " --quantize q8" : " --quantize q4";
+  }
+  if (chance(20)) fixShapes(variant, inputs);
+  if (chance(10)) {
+    options.edits.inlineFunctions = true;
+    variant.flags += " --inline-functions";
+  }
+  if (chance(25)) forbidSomeOps(variant);
+  if (chance(30)) skipSomeRules(variant, random);
+  return variant;
+}
+
 }  // namespace
 
 std::vector<Variant> variantsFor(uint64_t seed, const InputSet& inputs) {
+  static const std::vector<std::string> kTargets = targetNames();
   std::mt19937_64 random(~seed);
-  std::vector<Variant> variants{
-      {"--target onnx", {}},
-      {"--target onnxruntime", {.target = Target::OnnxRuntime}},
-      {"--opset 23", {.opset = 23}},
-      random() % 3 == 0 ? Variant{"--dtype fp16 --keep-io-types", {.precision = {Precision::Fp16, true}}}
-                        : withShapesOf(inputs),
-  };
-  for (Variant& variant : variants) {
-    variant.options.verifyPasses = true;
-    if (random() % 4 == 0) forbidSomeOps(variant);
-    if (random() % 3 == 0) skipSomeRules(variant, random);
-  }
-  return variants;
+  return {{"--target onnx", {.verifyPasses = true}},
+          drawVariant("onnx", inputs, random),
+          drawVariant("onnxruntime", inputs, random),
+          drawVariant(kTargets[random() % kTargets.size()], inputs, random)};
 }
 
 }  // namespace onnxslim::fuzz

@@ -12,7 +12,8 @@ struct Variant {
   Options options;
 };
 
-/// Each target, and then either fp16 or the input shapes of `inputs`. Some skip a random set of rules.
+/// The defaults, and three random combinations of a target, an opset, a precision, quantizing, edits and skipped rules.
+/// Fixed shapes are those of `inputs`.
 std::vector<Variant> variantsFor(uint64_t seed, const InputSet& inputs);
 
 }  // namespace onnxslim::fuzz
