@@ -21,7 +21,7 @@ void addEntries(const fs::path& root, const fs::path& below, const fs::path& exc
   for (const fs::path& path : entries) {
     const fs::path entry = below / path.filename();
     if (isHiddenName(entry)) continue;
-    if (entry.filename().string().starts_with('.')) {
+    if (entry.filename().string().starts_with('.') || entry.filename() == "__pycache__") {
       if (realPath(root / entry) != except) listing.hidden.push_back(entry);
     } else if (!fs::is_directory(root / entry, error)) {
       (isModelInFolder(entry) ? listing.models : listing.otherFiles).push_back(entry);

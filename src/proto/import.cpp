@@ -52,9 +52,11 @@ bool listsWeightsAsInputs(const onnx::GraphProto& graph, const std::vector<Tenso
   struct Tally {
     size_t count = 0;
     uint64_t bytes = 0;
+    bool hasMatrix = false;
   };
   const auto add = [](Tally& tally, const Tensor& tensor) {
-    tally = {tally.count + 1, tally.bytes + tensor.byteSize()};
+    tally = {tally.count + 1, tally.bytes + tensor.byteSize(),
+             tally.hasMatrix || (tensor.rank() >= 2 && tensor.count() > 1)};
   };
   Tally listed;
   Tally others;
@@ -69,6 +71,7 @@ bool listsWeightsAsInputs(const onnx::GraphProto& graph, const std::vector<Tenso
     const Tensor* tensor = holdsTensor ? tensorOf(node.attribute(0).t(), tensors) : nullptr;
     if (tensor != nullptr && tensor->count() > 1 && tensor->type() != DataType::Int64) add(others, *tensor);
   }
+  if (others.hasMatrix && !listed.hasMatrix) return false;
   return others.count == 0 || (listed.count > others.count && listed.bytes > others.bytes);
 }
 

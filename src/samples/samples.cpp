@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "runtime/isolated_session.hpp"
+#include "samples/decoder_ports.hpp"
 #include "samples/namesakes.hpp"
 #include "samples/set_plans.hpp"
 #include "support/text.hpp"
@@ -191,25 +192,29 @@ class Search {
 
   /// Most models refuse most of these sets, so a refusal is not reported.
   void splitNamesakes() {
-    constexpr size_t kMostKept = 6;
+    constexpr size_t kMostKept = 8;
     const ShapeChooser apart(graph_, roles_, given_, Namesakes::Apart);
     if (apart.dims().size() == chooser_.dims().size()) return;
     aborts_ = 0;
     std::set<std::vector<Ints>> tried;
     for (const Found& each : found_) tried.insert(each.shapes);
     const size_t most = found_.size() + kMostKept;
-    const auto tryShapes = [&](const SetPlan& plan, const std::optional<std::vector<Ints>>& shapes) {
+    const auto tryShapes = [&](const SetPlan& plan, const std::optional<std::vector<Ints>>& shapes, bool isUnusual) {
       if (found_.size() == most || !shapes || !splitsNamesakes(graph_, *shapes)) return;
       if (std::optional<Found> found = attempt(plan, shapes, tried)) {
-        found->sample.splitsNamesakes = true;
+        found->sample.splitsNamesakes = isUnusual;
         found_.push_back(std::move(*found));
       }
     };
-    const SetPlan plan = found_.empty() ? wanted_.front() : found_.front().plan;
-    tryShapes(plan, apart.choose(plan.sizes));  // by each axis's purpose, as for a decoder whose lengths share a name
+    // Each axis gets the size that suits its purpose. For a decoder, whatever its lengths are named, that is ordinary
+    // use.
+    const bool isDecoder = decoderPortsOf(graph_).has_value();
+    for (const SetPlan& wanted : std::span(wanted_).first(isDecoder ? 4 : 1))
+      tryShapes(wanted, apart.choose(wanted.sizes), !isDecoder);
     if (found_.empty()) return;
+    const SetPlan plan = found_.front().plan;
     for (const std::vector<Ints>& shapes : withOneNamesakeChanged(graph_, found_.front().shapes, given_))
-      tryShapes(plan, shapes);
+      tryShapes(plan, shapes, true);
   }
 
   /// Inputs with a default, optional ones and sequences are left out.

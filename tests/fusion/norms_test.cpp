@@ -49,7 +49,10 @@ TEST(FuseLayerNorm, StillSubtractsTheMeanOfRawData) {
   };
   expectRewrite(after("x = Add(given, pressure) "), {"Add", "ReduceMean", "Sub", "LayerNormalization"}, {},
                 {.tolerance = 1e-3});
-  expectRewrite(after("layer = MatMul(given, W)  x = Add(given, layer) "), {"MatMul", "Add", "LayerNormalization"});
+  expectRewrite(after("layer = MatMul(given, W)  x = Add(given, layer) "),
+                {"MatMul", "Add", "ReduceMean", "Sub", "LayerNormalization"});
+  expectRewrite(after("layer = MatMul(given, W)  mask = ReduceMax<axes=[2]>(given)  x = Mul(layer, mask) "),
+                {"MatMul", "ReduceMax", "Mul", "LayerNormalization"});
 }
 
 TEST(FuseLayerNorm, AsTensorFlowSpellsIt) {
@@ -139,7 +142,7 @@ TEST(FuseSkipNorm, DeclinesOtherBroadcastsAndOtherAxes) {
 TEST(FuseSkipNorm, DeclinesAddendsThatMayDiffer) {
   expectDeclined(
       atOpset(17, R"(g (float[A,2,8] x, float[A,2,8] other, float[8,8] W, float[8] Gain) => (float[C,2,8] y) {
-      z = MatMul(other, W)  a = Add(x, z)  y = LayerNormalization(a, Gain) })"),
+      z = MatMul(other, W)  p = MatMul(x, W)  a = Add(p, z)  y = LayerNormalization(a, Gain) })"),
       "fuse-skip-norm", "may broadcast", kRuntime);
 }
 

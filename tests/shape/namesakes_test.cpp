@@ -122,6 +122,20 @@ TEST_F(Namesakes, WhatMeetsOnlyAfterTheAttentionMayDiffer) {
   expectSameOn(feeds);
 }
 
+TEST_F(Namesakes, AMaskIsNotTakenForTheTokensOrTheCacheThatItIsNamedAfter) {
+  for (const std::string name : {"S", "P"}) {
+    slimText("g (float[B,2,S,4] q, float[B,2,P,4] past, bool[B," + name + R"(] m) => (float[B,2,S,4] y)
+        <int64[2] middle = {1,2}, int64[1] one = {1}, float zero = {0}, float low = {-10000}> {
+        k = Concat<axis = 2>(past, q)  kt = Transpose<perm = [0,1,3,2]>(k)  raw = MatMul(q, kt)  m4 = Unsqueeze(m, middle)
+        s = Shape<start = 2, end = 3>(q)  rows = Concat<axis = 0>(s, one)  wide = Expand(m4, rows)
+        bias = Where(wide, zero, low)  masked = Add(raw, bias)  p = Softmax(masked)  y = MatMul(p, k) })",
+             kRuntime);
+    expectSameOn({{"q", counting(DataType::Float, {2, 2, 3, 4})},
+                  {"past", counting(DataType::Float, {2, 2, 4, 4})},
+                  {"m", counting(DataType::Bool, {2, 7})}});
+  }
+}
+
 TEST_F(Namesakes, TheCheckTriesThemApart) {
   slimText(kMeanOverDocuments);
   std::string wrong = kMeanOverDocuments;

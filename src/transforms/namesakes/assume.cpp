@@ -53,8 +53,8 @@ SymbolAxes axesBySymbol(const Graph& graph) {
 /// Equates the symbols of one name that a node uses together.
 class Meeting {
  public:
-  Meeting(const Node& node, const SymbolAxes& axes)
-      : node_(node), axes_(axes), learner_(*node.graph, &assumptionCount_) {}
+  Meeting(const Node& node, const Values& inputs, const SymbolAxes& axes)
+      : node_(node), inputs_(inputs), axes_(axes), learner_(*node.graph, &assumptionCount_) {}
 
   void run() {
     const Shape first = shapeOf(node_.input(0));
@@ -68,7 +68,8 @@ class Meeting {
       if (!first.empty() && second.size() >= 2) meet(first.back(), second[second.size() - 2]);
     }
     const bool readsMask = (node_.op == Op::Gather || node_.op == Op::GatherND) && !isFloat(node_.input(0)->type());
-    if (readsMask || node_.op == Op::Reshape) pairUp(product(first), product(result));
+    if (readsMask) pairUp(product(first), product(result), areBatches);
+    if (node_.op == Op::Reshape) meetAsFactors(product(first), product(result));
     for (const Dim& dim : result) meetInside(dim);
   }
 
@@ -81,7 +82,10 @@ class Meeting {
     for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) meet(a[a.size() - back], b[b.size() - back]);
     // All layers share a mask whose sizes are computed from the cache of one of them.
     const auto isMatrix = [](const Shape& s) { return s.size() == 4 && !s[2].isConstant() && !s[3].isConstant(); };
-    if (isMatrix(a) && isMatrix(b)) pairUp(a[2] * a[3], b[2] * b[3]);
+    const auto areCaches = [&](InputAxis x, InputAxis y) {
+      return x.axis == y.axis && inputs_[x.input]->fact.hasRank(4) && inputs_[y.input]->fact.hasRank(4);
+    };
+    if (isMatrix(a) && isMatrix(b)) pairUp(a[2] * a[3], b[2] * b[3], areCaches);
   }
 
   void meet(const Dim& a, const Dim& b) {
@@ -92,12 +96,20 @@ class Meeting {
     }
   }
 
+  /// In a sum, a symbol may be only a part of its namesake, as the new tokens are of a mask.
+  void meetAsFactors(const Dim& a, const Dim& b) {
+    if (a.terms().size() == 1 && b.terms().size() == 1) return pairUp(a, b);
+    pairUp(a, b, areBatches);
+  }
+
+  static bool areBatches(InputAxis x, InputAxis y) { return x.axis == 0 && y.axis == 0; }
+
   /// A size that is the minimum, the quotient or the broadcast of others shows that those have met.
   void meetInside(const Dim& dim) {
     for (const Term& term : dim.terms()) {
       for (const AtomPtr& atom : term.factors) {
         const std::vector<Dim>& operands = atom->operands;
-        if (atom->kind == Atom::Kind::FloorDiv) pairUp(operands[0], operands[1]);
+        if (atom->kind == Atom::Kind::FloorDiv) meetAsFactors(operands[0], operands[1]);
         for (size_t i = 0; i < operands.size(); ++i) {
           meetInside(operands[i]);
           for (size_t earlier = 0; earlier < i; ++earlier) meet(operands[earlier], operands[i]);
@@ -107,7 +119,7 @@ class Meeting {
   }
 
   /// A name that stands for two symbols on one side, as in a sum of two lengths, says nothing.
-  void pairUp(const Dim& a, const Dim& b) {
+  void pairUp(const Dim& a, const Dim& b, const std::function<bool(InputAxis, InputAxis)>& fit = {}) {
     std::map<std::string, std::array<std::set<uint32_t>, 2>> byName;
     a.forEachSymbol([&](const AtomPtr& symbol) { byName[symbol->name][0].insert(symbol->id); });
     b.forEachSymbol([&](const AtomPtr& symbol) { byName[symbol->name][1].insert(symbol->id); });
@@ -118,12 +130,14 @@ class Meeting {
       std::ranges::set_difference(sides[0], sides[1], std::back_inserter(left));
       std::ranges::set_difference(sides[1], sides[0], std::back_inserter(right));
       if (left.size() != 1 || right.size() != 1) continue;
+      if (fit && !fit(axes_.at(left[0]), axes_.at(right[0]))) continue;
       demandingGraphOf(node_).equalAxes.join(axes_.at(left[0]), axes_.at(right[0]));
       learner_.assumeEqual(Dim::symbol(left[0], name), Dim::symbol(right[0], name));
     }
   }
 
   const Node& node_;
+  const Values& inputs_;
   const SymbolAxes& axes_;
   size_t assumptionCount_ = 0;
   Learner learner_;
@@ -136,7 +150,7 @@ TransformResult assumeWhatMeets(Model& model) {
   forgetFacts(model);
   Inference(model, [&](const Node& node) {
     if (!axes) axes = axesBySymbol(*model.graph);
-    if (nodes.contains(&node)) Meeting(node, *axes).run();
+    if (nodes.contains(&node)) Meeting(node, model.graph->inputs, *axes).run();
   }).run();
   bool isUnchecked = false;
   forEachGraph(*model.graph, [&](Graph& graph) {
