@@ -5,8 +5,7 @@
 
 #include "ir/walks.hpp"
 #include "observe/graph_probes.hpp"
-#include "observe/runnable_model.hpp"
-#include "proto/export.hpp"
+#include "observe/observer.hpp"
 
 namespace onnxslim {
 namespace {
@@ -41,10 +40,9 @@ std::vector<std::string> findUnreachedBranches(Model& model, const std::vector<S
 
   std::unordered_set<const Graph*> reached;
   try {
-    const RunnableModel runnable(exportModel(*probed, false), watch);
-    IsolatedSession session = runnable.open();
+    Observer observer(*probed, watch);
     for (const Sample& sample : samples) {
-      const std::vector<double> marks = session.run(sample.inputs, {output}).at(0).at(0).numbers();
+      const std::vector<double> marks = observer.session().run(sample.inputs, {output}).at(0).at(0).numbers();
       for (size_t i = 0; i < graphs.size(); ++i) {
         if (marks.at(i) > 0) reached.insert(graphs[i]);
       }

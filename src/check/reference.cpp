@@ -86,9 +86,7 @@ Reference::Reference(const Skeleton& original, const std::filesystem::path& file
 }
 
 RunnableModel Reference::makeRunnable(const Skeleton& model, const decltype(Candidate::form)& form) const {
-  RunnableModel runnable = std::visit([&](const auto& way) { return RunnableModel(model, watch_, way); }, form);
-  if (!options_.inputs.empty()) runnable.liftMemoryLimits();
-  return runnable;
+  return std::visit([&](const auto& way) { return RunnableModel(model, watch_, memoryFor(options_), way); }, form);
 }
 
 /// From its own file if possible, so that no fault of the reader hides.
@@ -109,7 +107,7 @@ void Reference::findInputs(const std::filesystem::path& file, const GivenInputs&
   std::optional<IsolatedSession> session = openOriginal(file);
   const Runner run = [&](const InputSet& inputs) {
     watch_.beginStep("running the original on " + describe(inputs));
-    Outputs outputs = session->run(inputs, standIn_.outputNames());
+    Outputs outputs = session->run(inputs, outputNamesOf(*model_->graph));
     if (standIn_.limits) standIn_.limits->blank(inputs, outputs);
     return outputs;
   };
@@ -256,9 +254,8 @@ std::string Reference::firstDifference(const Skeleton& candidate) const {
   for (const Value* value : shared) names.push_back(value->name);
   const auto valuesIn = [&, &inputs = samples_.kept[sample].inputs](const Skeleton& skeleton) {
     watch_.beginStep("finding the first tensor that differs");
-    const RunnableModel runnable = makeRunnable(withOutputs(skeleton, names), Storage(leanStorage));
-    IsolatedSession session = runnable.open();
-    return standIn_.run(session, inputs, names);
+    Observer observer(skeleton, names, watch_, memoryFor(options_));
+    return standIn_.run(observer.session(), inputs, names);
   };
   try {
     const Outputs expected = valuesIn(original_);

@@ -23,12 +23,6 @@ void adapt(Outputs& outputs, const Outputs& like) {
 
 }  // namespace
 
-std::vector<std::string> StandIn::outputNames() const {
-  std::vector<std::string> names;
-  for (const Port& port : original_.outputPorts) names.push_back(port.name);
-  return names;
-}
-
 Outputs StandIn::run(IsolatedSession& session, InputSet inputs, const std::vector<std::string>& outputs) const {
   const std::map<std::string, DataType>& taken = session.inputs();
   std::erase_if(inputs, [&](const NamedTensor& input) {
@@ -55,7 +49,7 @@ TrialRuns StandIn::runAll(const RunnableModel& model, RuntimeLevel level, const 
     TrialRuns::Run& result = trial.runs.emplace_back();
     watch.beginStep(fmt::format("running {}, set {} of {}", subject, trial.runs.size(), samples.size()));
     try {
-      result.outputs = run(*session, sample.inputs, outputNames());
+      result.outputs = run(*session, sample.inputs, outputNamesOf(original_));
       if (adaptsFloats_) adapt(result.outputs, sample.outputs);
       if (limits) limits->blank(sample.inputs, result.outputs);
     } catch (const RunTooLong& failure) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "observe/runnable_model.hpp"
+#include "observe/observer.hpp"
 #include "samples/decoder_limits.hpp"
 #include "samples/samples.hpp"
 
@@ -31,8 +31,6 @@ class StandIn {
 
   /// A model that has dropped an input is not fed it.
   Outputs run(IsolatedSession& session, InputSet inputs, const std::vector<std::string>& outputs) const;
-
-  std::vector<std::string> outputNames() const;
 
   /// If there are any, `runAll` applies them to each run's outputs.
   std::optional<DecoderLimits> limits;

@@ -18,7 +18,7 @@ uint64_t weightBytesOf(const Skeleton& model) {
   return bytes;
 }
 
-RunLimits limitsFor(const Skeleton& model, std::optional<double> timeoutSeconds) {
+RunLimits limitsFor(const Skeleton& model, std::optional<double> timeoutSeconds, Memory memory) {
   using Seconds = std::chrono::duration<double>;
   constexpr uint64_t kGibibyte = uint64_t{1} << 30U;
   const uint64_t bytes = weightBytesOf(model);
@@ -26,8 +26,8 @@ RunLimits limitsFor(const Skeleton& model, std::optional<double> timeoutSeconds)
   const bool mayHang = summarize(model).ops.contains("Loop");
   const Seconds forWeights(200.0 * static_cast<double>(bytes) / kGibibyte);
   const Seconds askedFor(timeoutSeconds.value_or(0) / 4);
-  return {.memoryBytes = 4 * (kGibibyte + bytes),
-          .outputBytes = kGibibyte + bytes,
+  return {.memoryBytes = memory == Memory::Limited ? 4 * (kGibibyte + bytes) : UINT64_MAX,
+          .outputBytes = memory == Memory::Limited ? kGibibyte + bytes : UINT64_MAX,
           .runTime = std::max(Seconds(mayHang ? 20 : 600) + forWeights, askedFor),
           .loadTime = std::max(Seconds(600) + forWeights, askedFor)};
 }
@@ -67,13 +67,13 @@ FileLayout leanStorage(const Skeleton& model, const std::string& dataName) {
   return layOutModel(model, dataName, weightBytesOf(model) > kLargestInMemory);
 }
 
-RunnableModel::RunnableModel(const Skeleton& model, Watch& watch, const Storage& storage)
-    : watch_(&watch), limits_(limitsFor(model, watch.timeoutSeconds())) {
+RunnableModel::RunnableModel(const Skeleton& model, Watch& watch, Memory memory, const Storage& storage)
+    : watch_(&watch), limits_(limitsFor(model, watch.timeoutSeconds(), memory)) {
   encode(model, storage);
 }
 
-RunnableModel::RunnableModel(const Skeleton& model, Watch& watch, const std::filesystem::path& file)
-    : watch_(&watch), limits_(limitsFor(model, watch.timeoutSeconds())), location_(file) {
+RunnableModel::RunnableModel(const Skeleton& model, Watch& watch, Memory memory, const std::filesystem::path& file)
+    : watch_(&watch), limits_(limitsFor(model, watch.timeoutSeconds(), memory)), location_(file) {
   if (formatOf(file) != Format::Binary || isNewerThanRuntime(model.proto())) encode(model, leanStorage);
 }
 

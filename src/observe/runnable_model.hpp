@@ -13,17 +13,21 @@ using Storage = std::function<FileLayout(const Skeleton& model, const std::strin
 /// For a model that no user gets: a large one has a data file, from which the runtime maps its weights.
 FileLayout leanStorage(const Skeleton& model, const std::string& dataName);
 
+/// Inputs that the user has chosen may need any amount of memory, and so may many extra outputs.
+enum class Memory : uint8_t { Limited, Unlimited };
+
+inline Memory memoryFor(const CheckOptions& options) {
+  return options.inputs.empty() ? Memory::Limited : Memory::Unlimited;
+}
+
 /// A model in a form that a child process can load, with the limits that suit it.
 class RunnableModel {
  public:
   /// Encodes the model. One that is large, or has a data file, lies in the temporary folder while this lives.
   /// Stamps that are too new for the runtime are lowered.
-  RunnableModel(const Skeleton& model, Watch& watch, const Storage& storage = leanStorage);
+  RunnableModel(const Skeleton& model, Watch& watch, Memory memory, const Storage& storage = leanStorage);
   /// Uses the file that the model was read from, unless that is text or has stamps that are too new.
-  RunnableModel(const Skeleton& model, Watch& watch, const std::filesystem::path& file);
-
-  /// For inputs that the user has chosen, which may need any amount of memory.
-  void liftMemoryLimits() { limits_.memoryBytes = limits_.outputBytes = UINT64_MAX; }
+  RunnableModel(const Skeleton& model, Watch& watch, Memory memory, const std::filesystem::path& file);
 
   /// Throws RuntimeFailure if the runtime refuses the model. The session must not outlive this.
   IsolatedSession open(RuntimeLevel level = RuntimeLevel::Unoptimized) const;

@@ -76,6 +76,13 @@ TEST_F(Calibration, FittingSpendsTheBytesWhereTheOutputCares) {
   EXPECT_EQ(bits, (std::map<std::string, int>{{"Faint", 4}, {"Loud", 8}}));
 }
 
+TEST_F(Calibration, FittingMeasuresNoLossOnARandomOutput) {
+  put("raw.onnx", R"(g (float[N,64] x, float[64,64] A, float[64,64] B) => (float[N,64] y) {
+      a = MatMul(x, A)  noise = RandomNormalLike(a)  s = Add(a, noise)  y = MatMul(s, B) })");
+  EXPECT_EQ(run("raw.onnx out.onnx --target onnxruntime --fit-size 8500"), 0) << printed;
+  EXPECT_TRUE(says("could not be measured: its results are random"));
+}
+
 TEST_F(Calibration, FittingNeverPassesTheSizeAndLeavesFloatsWhereThereIsRoom) {
   put("raw.onnx", kUnequal);
   for (const int size : {6500, 9000, 12000, 21000, 30000}) {

@@ -6,8 +6,7 @@
 #include "infer/inference.hpp"
 #include "infer/operands.hpp"
 #include "ir/walks.hpp"
-#include "observe/runnable_model.hpp"
-#include "proto/export.hpp"
+#include "observe/observer.hpp"
 #include "samples/samples.hpp"
 #include "tensor/view.hpp"
 #include "transforms/edit/inline.hpp"
@@ -57,16 +56,11 @@ bool holdsSample(const std::vector<Tensor>& together, const std::vector<Tensor>&
 }
 
 bool givesSameResultsAlone(Model& one, Model& several, const DimChanges& batch) {
-  std::vector<std::string> outputs;
-  for (const Port& port : one.graph->outputPorts) outputs.push_back(port.name);
   Watch watch;
-  const RunnableModel runsOne(exportModel(one, false), watch);
-  const RunnableModel runsSeveral(exportModel(several, false), watch);
-  const std::vector<Sample> sets = [&] {
-    IsolatedSession session = runsSeveral.open();
-    return findSamples(several, {}, [&](const InputSet& inputs) { return session.run(inputs, outputs); }).kept;
-  }();
-  IsolatedSession session = runsOne.open();
+  std::optional<Observer> observer(std::in_place, several, watch);
+  const Runner run = [&](const InputSet& inputs) { return observer->run(inputs); };
+  const std::vector<Sample> sets = findSamples(several, {}, run).kept;
+  observer.emplace(one, watch);
   for (const Sample& set : sets) {
     for (int64_t index = 0; index < kSamplesTogether; ++index) {
       InputSet inputs = set.inputs;
@@ -76,7 +70,7 @@ bool givesSameResultsAlone(Model& one, Model& several, const DimChanges& batch) 
         input->tensor = sampleOf(input->tensor, axis.axis, index);
       }
       const auto holds = [&](const auto& together, const auto& alone) { return holdsSample(together, alone, index); };
-      if (!std::ranges::equal(set.outputs, session.run(inputs, outputs), holds)) return false;
+      if (!std::ranges::equal(set.outputs, run(inputs), holds)) return false;
     }
   }
   return !sets.empty();

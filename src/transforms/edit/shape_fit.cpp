@@ -7,8 +7,7 @@
 #include "ir/print.hpp"
 #include "ir/roles.hpp"
 #include "ir/walks.hpp"
-#include "observe/runnable_model.hpp"
-#include "proto/export.hpp"
+#include "observe/observer.hpp"
 #include "proto/schema.hpp"
 #include "samples/samples.hpp"
 #include "support/wording.hpp"
@@ -65,15 +64,12 @@ struct Trial {
 
 Trial tryToRun(Model& model) {
   Trial trial;
-  std::vector<std::string> outputs;
-  for (const Port& port : model.graph->outputPorts) outputs.push_back(port.name);
   Watch watch;
   try {
-    const RunnableModel runnable(exportModel(model, false), watch);
-    IsolatedSession session = runnable.open();
+    Observer observer(model, watch);
     const Runner run = [&](const InputSet& inputs) {
       try {
-        return session.run(inputs, outputs);
+        return observer.run(inputs);
       } catch (const RunAborted&) {
         throw;
       } catch (const RuntimeFailure& failure) {

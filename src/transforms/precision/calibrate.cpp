@@ -1,7 +1,6 @@
 #include "transforms/precision/calibrate.hpp"
 
-#include "proto/export.hpp"
-#include "samples/samples.hpp"
+#include "observe/observer.hpp"
 #include "samples/special_tokens.hpp"
 
 namespace onnxslim::precision {
@@ -12,15 +11,11 @@ std::optional<std::string> calibrate(Model& model, const CheckPlan& plan, Ranges
   const ModelClone probed = model.clone();
   Probes probes;
   applyTransform(probes.insertion(probed.toOriginal), *probed.model);
-  std::vector<std::string> outputs;
-  for (const Port& port : probed.model->graph->outputPorts) outputs.push_back(port.name);
   try {
-    RunnableModel runnable(exportModel(*probed.model, false), plan.watch);
-    if (!given.empty()) runnable.liftMemoryLimits();
-    IsolatedSession session = runnable.open();
+    Observer observer(*probed.model, plan.watch, memoryFor(plan.options));
     const Runner run = [&](const InputSet& set) {
       plan.watch.beginStep("running it on " + describe(set));
-      return session.run(set, outputs);
+      return observer.run(set);
     };
     const Samples samples = findSamples(model, given, run, MaskedRows::Avoided);
     if (samples.kept.empty()) return "it ran on none of the inputs tried, such as " + samples.dropped.front();

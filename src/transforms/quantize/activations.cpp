@@ -4,7 +4,7 @@
 #include <set>
 
 #include "ir/node_builder.hpp"
-#include "proto/export.hpp"
+#include "observe/observer.hpp"
 #include "tensor/spill.hpp"
 #include "transforms/quantize/self_sampling.hpp"
 
@@ -74,7 +74,7 @@ class Track {
 class Recorder {
  public:
   Recorder(Model& model, const std::vector<Weight>& weights, const CheckPlan& plan)
-      : model_(model), plan_(plan), runnable_(probed(weights), plan.watch), session_(openWithoutMemoryLimits()) {}
+      : model_(model), plan_(plan), observer_(*probed(weights), plan.watch, Memory::Unlimited) {}
 
   Activations record() && {
     const GivenInputs given = readGivenInputs(plan_.options.inputs, model_.graph->inputPorts);
@@ -86,8 +86,8 @@ class Recorder {
   }
 
  private:
-  Skeleton probed(const std::vector<Weight>& weights) {
-    const ModelClone clone = model_.clone();
+  std::unique_ptr<Model> probed(const std::vector<Weight>& weights) {
+    ModelClone clone = model_.clone();
     std::map<uint32_t, int64_t> depths;
     for (const Weight& weight : weights) {
       for (const Reader& reader : weight.readers) {
@@ -100,14 +100,7 @@ class Recorder {
       exposeRows(*clone.model, clone.model->value(clone.toClone.values[id]), depth, outputs_.back());
       tracks_.emplace(id, Track(depth));
     }
-    return exportModel(*clone.model, false);
-  }
-
-  /// The extra outputs and a decoder's cache may be larger than the limits of the check allow.
-  IsolatedSession openWithoutMemoryLimits() {
-    runnable_.liftMemoryLimits();
-    plan_.watch.beginStep("loading the model");
-    return runnable_.open();
+    return std::move(clone.model);
   }
 
   int64_t mostRows() const {
@@ -121,7 +114,7 @@ class Recorder {
     plan_.watch.beginStep("running it, " + std::to_string(mostRows()) + " of " + std::to_string(kMostRows) + " rows");
     std::vector<std::string> names = outputs_;
     names.push_back(model_.graph->outputPorts.at(output).name);
-    Outputs outputs = session_.run(inputs, names, feedback);
+    Outputs outputs = observer_.session().run(inputs, names, feedback);
     auto rows = outputs.begin();
     for (auto& [id, track] : tracks_) track.add((rows++)->at(0));
     return std::move(outputs.back());
@@ -155,8 +148,7 @@ class Recorder {
   /// In the same order.
   std::map<uint32_t, Track> tracks_;
   std::vector<std::string> outputs_;
-  RunnableModel runnable_;
-  IsolatedSession session_;
+  Observer observer_;
   Activations activations_;
 };
 
@@ -174,6 +166,7 @@ std::vector<uint32_t> Activations::inputsOf(const Weight& weight) const {
 Activations recordActivations(Model& model, const std::vector<Weight>& weights, const CheckPlan& plan) {
   plan.watch.beginTask("calibrating");
   if (model.graph->outputs().empty()) throw RuntimeFailure("it has no outputs");
+  plan.watch.beginStep("loading the model");
   return Recorder(model, weights, plan).record();
 }
 

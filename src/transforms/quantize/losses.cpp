@@ -4,9 +4,8 @@
 #include <cmath>
 
 #include "check/difference.hpp"
-#include "observe/runnable_model.hpp"
-#include "proto/export.hpp"
-#include "proto/random_seeds.hpp"
+#include "check/lineage.hpp"
+#include "observe/observer.hpp"
 #include "samples/class_scores.hpp"
 #include "samples/decoder_ports.hpp"
 
@@ -16,9 +15,9 @@ namespace {
 std::string overrideName(size_t weight) { return "weight on trial " + std::to_string(weight); }
 
 /// Each weight becomes an input with a default, so that one loaded model serves all trials.
-Skeleton withOverridableWeights(Model& model, const std::vector<Weight>& weights) {
+std::unique_ptr<Model> withOverridableWeights(Model& model, const std::vector<Weight>& weights) {
   constexpr int64_t kFirstWithDefaults = 4;
-  const ModelClone clone = model.clone();
+  ModelClone clone = model.clone();
   Model& copy = *clone.model;
   copy.irVersion = std::max(copy.irVersion, kFirstWithDefaults);
   for (size_t i = 0; i < weights.size(); ++i) {
@@ -32,7 +31,7 @@ Skeleton withOverridableWeights(Model& model, const std::vector<Weight>& weights
     copy.graph->inputPorts.push_back({input.name, declared, {}, constant.constant});
     replaceAllUses(constant, input);
   }
-  return exportModel(copy, false);
+  return std::move(clone.model);
 }
 
 double lossOf(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual, Scores scores) {
@@ -50,26 +49,24 @@ std::vector<double> measureLosses(Model& model, const std::vector<Weight>& weigh
   watch.beginTask("measuring the loss from each weight");
   const Graph& graph = *model.graph;
   const std::optional<DecoderPorts> decoder = decoderPortsOf(graph);
+  const std::vector<Lineage> lineages = traceLineage(model);
   std::vector<std::string> names;
   std::vector<Scores> scores;
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
     if (decoder && i != decoder->logits) continue;
+    if (lineages[graph.outputs()[i]->id].isRandom) throw RuntimeFailure("its results are random");
     names.push_back(graph.outputPorts[i].name);
     scores.push_back(scoresIn(*graph.outputs()[i]));
   }
-  const Skeleton overridable = withOverridableWeights(model, weights);
-  if (!RandomSeeds(overridable).empty()) throw RuntimeFailure("its results are random");
-  RunnableModel runnable(overridable, watch);
-  runnable.liftMemoryLimits();
-  IsolatedSession session = runnable.open();
-  const Outputs expected = session.run(inputs, names);
+  Observer observer(*withOverridableWeights(model, weights), watch, Memory::Unlimited);
+  const Outputs expected = observer.session().run(inputs, names);
   std::vector<double> losses(weights.size());
   for (size_t i = 0; i < weights.size(); ++i) {
     if (!plan[i]) continue;
     watch.beginStep(std::to_string(i + 1) + " of " + std::to_string(weights.size()));
     InputSet trial = inputs;
     trial.push_back({overrideName(i), restored(weights[i], plan[i]->form, plan[i]->rounded)});
-    const Outputs actual = session.run(trial, names);
+    const Outputs actual = observer.session().run(trial, names);
     for (size_t output = 0; output < names.size(); ++output)
       losses[i] += lossOf(expected[output], actual[output], scores[output]);
   }
