@@ -1,7 +1,6 @@
 #pragma once
 
-#include <functional>
-
+#include "platform/parallel.hpp"
 #include "tensor/byte_source.hpp"
 
 // How the loops over a weight use the processor.
@@ -9,10 +8,6 @@ namespace onnxslim::quantize {
 
 /// About this many numbers are worth a thread.
 constexpr int64_t kNumbersPerTask = int64_t{1} << 18;
-
-/// Cuts the range from 0 to `count` into pieces of `step`, and calls `task` on each from several threads.
-/// A single piece runs on the caller's thread. Passes on what a task throws.
-void inParallel(int64_t count, int64_t step, const std::function<void(int64_t first, int64_t end)>& task);
 
 /// A recipe whose `read` uses several threads, and which is therefore streamed in large pieces.
 class ParallelSource : public ByteSource {
