@@ -39,7 +39,7 @@ include(cmake/Layers.cmake)
 # From the bottom up. A layer may include the public API, the standard library, the layers that it USES, and the
 # outside HEADERS that it names.
 set(protobuf_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
-add_layer(src/support)
+add_layer(src/support HEADERS utf8.h LINKS header_utfcpp)
 if(WIN32)
   set(other_system posix)
 else()
@@ -55,7 +55,7 @@ add_layer(src/tensor USES support platform)
 add_layer(src/ir USES support tensor)
 add_layer(src/proto USES support tensor ir HEADERS onnx/ google/ LINKS ${protobuf_libraries})
 add_layer(src/io USES support platform tensor proto HEADERS onnx/ google/ LINKS ${protobuf_libraries})
-add_layer(src/runtime USES support platform tensor HEADERS onnxruntime_c_api.h)
+add_layer(src/runtime USES support platform tensor HEADERS onnxruntime_cxx_api.h)
 add_layer(src/infer USES tensor ir proto)
 add_layer(src/samples USES support platform tensor ir runtime infer HEADERS fmt/ zip.h LINKS header_fmt libzip)
 add_layer(src/observe USES support platform tensor ir proto io runtime infer samples HEADERS fmt/ LINKS header_fmt)
@@ -69,8 +69,7 @@ add_layer(passes/fusion USES support tensor ir infer rewrite)
 add_layer(src/transforms USES support platform tensor ir proto runtime infer samples observe check target rewrite
   HEADERS Eigen/ fmt/ LINKS Eigen3::Eigen header_fmt)
 add_layer(src/cost USES support ir infer HEADERS fmt/ LINKS header_fmt)
-add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ rapidjson/
-  LINKS header_fmt nlohmann_json::nlohmann_json header_rapidjson)
+add_layer(src/report USES support proto cost HEADERS fmt/ nlohmann/ LINKS header_fmt nlohmann_json::nlohmann_json)
 add_layer(src/pipeline
   USES support platform tensor ir proto io infer samples observe check target rewrite cleanup fold shape fusion transforms
     cost report

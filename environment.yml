@@ -11,7 +11,7 @@ dependencies:
   - libzip=1.11.4
   - zlib=1.3
   - nlohmann_json=3.12.0
-  - rapidjson=1.1.0.post20250205
+  - utfcpp=4.0.8
   - gtest=1.18.0
   - gxx=15.3.0
   - sysroot_linux-64=2.28

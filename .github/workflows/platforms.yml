@@ -53,7 +53,7 @@ jobs:
           environment-name: tools
           create-args: >-
             python=3.12 pip cmake ninja libprotobuf=3.21.12 eigen=5.0.1 fmt=12.2.0 nlohmann_json=3.12.0
-            rapidjson=1.1.0.post20250205 ${{ matrix.compiler }}
+            utfcpp=4.0.8 ${{ matrix.compiler }}
       - name: Install zig and the headers of ONNX Runtime
         run: |
           pip install -r scripts/packaging/zig-requirements.txt -r tests/python/requirements.txt

@@ -96,8 +96,9 @@ def add_runtime(platform: Platform, prefix: Path) -> None:
 
 def add_headers(prefix: Path) -> None:
     """Copied, so that no header of the tools' own libraries is in sight of a compiler for another platform."""
-    for name in ("eigen3", "fmt", "nlohmann", "onnxruntime", "rapidjson"):
+    for name in ("eigen3", "fmt", "nlohmann", "onnxruntime", "utf8"):
         shutil.copytree(tools() / "include" / name, prefix / "include" / name, dirs_exist_ok=True)
+    shutil.copy2(tools() / "include/utf8.h", prefix / "include")
     for config in ("share/eigen3", "share/cmake/nlohmann_json"):
         shutil.copytree(tools() / config, prefix / config, dirs_exist_ok=True)
 

@@ -9,7 +9,9 @@ from typing import Any
 from libraries import LICENSES
 from platforms import Platform, tools, zig
 
-HEADER_ONLY = {"eigen", "fmt", "nlohmann_json", "rapidjson"}
+HEADER_ONLY = {"eigen", "fmt", "nlohmann_json", "utfcpp"}
+# This package has no license file. Its terms are at the top of a header.
+TERMS_IN_HEADER = {"utfcpp": "include/utf8.h"}
 # GCC's libraries come with the exception to their license alone. The linker's package has the license itself.
 GPL_PACKAGE, GPL_FILE = "ld_impl_", "COPYING3"
 
@@ -23,6 +25,8 @@ def license_files(package: Package) -> dict[Path, Path]:
     cached = Path(package["extracted_package_dir"], "info/licenses")
     files = {path.relative_to(cached): path for path in cached.rglob("*") if path.is_file()}
     files |= {Path(Path(name).name): tools() / name for name in package["files"] if name.startswith("share/licenses/")}
+    if header := TERMS_IN_HEADER.get(package["name"]):
+        files[Path("LICENSE")] = tools() / header
     if not files:
         sys.exit(f"{cached} holds no license of {package['name']}. Delete {tools()}, so that it is installed again.")
     return files

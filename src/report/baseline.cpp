@@ -1,35 +1,23 @@
 #include "report/baseline.hpp"
 
 #include <nlohmann/json.hpp>
-#include <rapidjson/encodedstream.h>
-#include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
 
 #include <cmath>
 
 #include "onnxslim/gates.hpp"
 #include "support/text.hpp"
+#include "support/unicode.hpp"
 
 namespace onnxslim {
 namespace {
 
 using ParsedJson = nlohmann::json;
-/// Tells UTF-8 from UTF-16 and skips a byte order mark, which nlohmann's parser cannot do.
-using EncodedText = rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream>;
-
-std::string asUtf8(std::string_view bytes) {
-  rapidjson::MemoryStream memory(bytes.data(), bytes.size());
-  rapidjson::StringBuffer utf8;
-  for (EncodedText text(memory); text.Peek() != 0;) {
-    if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(text, utf8))
-      throw Error("it is not valid JSON: it is neither UTF-8 nor UTF-16");
-  }
-  return utf8.GetString();
-}
 
 ParsedJson parseText(std::string_view bytes) {
+  const std::optional<std::string> text = asUtf8(bytes);
+  if (!text) throw Error("it is not valid JSON: it is neither UTF-8 nor UTF-16");
   try {
-    return ParsedJson::parse(asUtf8(bytes), nullptr, true, true);
+    return ParsedJson::parse(*text, nullptr, true, true);
   } catch (const ParsedJson::exception& fault) {
     const std::string_view what = fault.what();
     const std::string_view cause = what.substr(what.find(' ') + 1);  // after the library's code for it
@@ -121,10 +109,9 @@ ModelSummary modelOf(const Field& entry) {
 }  // namespace
 
 bool startsLikeJson(std::string_view start) {
-  rapidjson::MemoryStream memory(start.data(), start.size());
-  EncodedText text(memory);
-  while (text.Peek() == ' ' || text.Peek() == '\t' || text.Peek() == '\r' || text.Peek() == '\n') text.Take();
-  return text.Peek() == '{' || text.Peek() == '[' || text.Peek() == '/';  // the last starts a comment
+  using std::string_view_literals::operator""sv;
+  const size_t first = start.find_first_not_of(" \t\r\n\0\xEF\xBB\xBF\xFE\xFF"sv);  // with UTF-16's zeros and all marks
+  return first != std::string_view::npos && first == start.find_first_of("{[/");    // the last starts a comment
 }
 
 std::string asReported(const std::string& name) {

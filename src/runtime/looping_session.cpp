@@ -5,12 +5,6 @@
 
 namespace onnxslim {
 
-std::map<std::string, DataType> LoopingSession::inputs() const {
-  std::map<std::string, DataType> inputs = session_.inputTypes();
-  for (const std::string& name : session_.inputNames()) inputs.emplace(name, DataType::Undefined);
-  return inputs;
-}
-
 std::vector<std::vector<Tensor>> LoopingSession::run(std::vector<NamedTensor> inputs, std::vector<std::string> outputs,
                                                      const std::vector<Feedback>& feedback) {
   for (NamedTensor& kept : std::exchange(kept_, {})) {

@@ -15,8 +15,7 @@ class LoopingSession {
  public:
   explicit LoopingSession(Session session) : session_(std::move(session)) {}
 
-  /// The inputs that have no default. The type of one that is no tensor is undefined.
-  std::map<std::string, DataType> inputs() const;
+  std::map<std::string, DataType> inputs() const { return session_.inputTypes(); }
 
   /// As `Session::run`. What the last run has kept stands for the inputs that are not given.
   std::vector<std::vector<Tensor>> run(std::vector<NamedTensor> inputs, std::vector<std::string> outputs,

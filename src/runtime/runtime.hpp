@@ -38,9 +38,7 @@ class Session {
   static Session ofModel(std::span<const std::byte> encoded, RuntimeLevel level = RuntimeLevel::Unoptimized);
   static Session ofFile(const std::filesystem::path& path, RuntimeLevel level = RuntimeLevel::Unoptimized);
 
-  /// The inputs that have no default.
-  std::vector<std::string> inputNames() const;
-  /// The element types of those among them that are tensors.
+  /// Of the inputs that have no default. The type of one that is no tensor is undefined.
   std::map<std::string, DataType> inputTypes() const;
 
   /// The tensors of each named output: one, or a sequence's items.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <vector>
 
 #include "support/text.hpp"
 
@@ -31,9 +32,9 @@ size_t editDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-}  // namespace
-
-std::vector<std::string> nearestNames(std::string_view wrong, std::span<const std::string> candidates, size_t most) {
+/// Best first, and none that is much worse than the best.
+std::vector<std::string> nearestNames(std::string_view wrong, std::span<const std::string> candidates) {
+  constexpr size_t kMost = 3;
   constexpr size_t kSlip = 2;
   const std::string wanted = folded(wrong);
   std::set<std::tuple<size_t, size_t, std::string_view>> ranked;
@@ -45,11 +46,13 @@ std::vector<std::string> nearestNames(std::string_view wrong, std::span<const st
   }
   std::vector<std::string> nearest;
   for (const auto& [score, distance, name] : ranked) {
-    if (nearest.size() == most || score > std::get<0>(*ranked.begin()) + kSlip) break;
+    if (nearest.size() == kMost || score > std::get<0>(*ranked.begin()) + kSlip) break;
     nearest.emplace_back(name);
   }
   return nearest;
 }
+
+}  // namespace
 
 std::string didYouMean(std::string_view wrong, std::span<const std::string> candidates) {
   const std::vector<std::string> names = nearestNames(wrong, candidates);

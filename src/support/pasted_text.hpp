@@ -9,7 +9,4 @@ namespace onnxslim {
 /// dashes, digits and commas, which become the ASCII ones. Invisible marks go, and so do spaces at both ends.
 std::string asTyped(std::string_view text);
 
-/// Whether the first character is a digit, a sign or a space outside ASCII, so that the text cannot be meant as a name.
-bool startsWithForeignSign(std::string_view text);
-
 }  // namespace onnxslim

@@ -29,8 +29,8 @@ TEST_F(Slips, PastedShapesAreReadAsTyped) {
     EXPECT_EQ(shapeAfter(std::string("--input-shapes 'x:") + shape + "'"), Json::array({2, 64})) << shape;
   EXPECT_TRUE(fails("raw.onnx --input-shapes x:\u22121,64", 2, "has a typographic dash"));
   EXPECT_EQ(shapeAfter("--dim batch=\u00a0\uff13"), Json::array({3, 64}));
-  EXPECT_EQ(shapeAfter("--input-shapes x:\u6279,64"), Json::array({"\u6279", 64}));
-  for (const char* shape : {"\u0662,64", "\u00b2,64", "1\u202f000,64"})
+  EXPECT_EQ(shapeAfter("--input-shapes x:n\u6279,64"), Json::array({"n\u6279", 64}));
+  for (const char* shape : {"\u0662,64", "\u1042,64", "\u4e8c,64", "\u00b2,64", "1\u202f000,64"})
     EXPECT_TRUE(fails(std::string("raw.onnx --input-shapes x:") + shape, 2, "is not a size, a name or -1"));
 }
 

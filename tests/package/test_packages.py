@@ -75,7 +75,7 @@ def test_holds_the_licenses(prefix):
     assert "Microsoft" in (licenses / "onnxruntime/LICENSE").read_text()
     assert "GNU GENERAL PUBLIC LICENSE" in (licenses / "libstdcxx/COPYING3").read_text()
     protobuf = "protobuf" if os.environ.get("ONNXSLIM_RELEASE") else "libprotobuf"  # the second is conda-forge's name
-    assert {"onnx", protobuf, "libzip", "fmt", "rapidjson"} <= {path.name for path in licenses.iterdir()}
+    assert {"onnx", protobuf, "libzip", "fmt", "utfcpp"} <= {path.name for path in licenses.iterdir()}
 
 
 def test_the_wheel_names_the_glibc_that_it_needs():

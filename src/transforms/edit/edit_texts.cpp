@@ -31,13 +31,16 @@ std::optional<int64_t> integerIn(std::string_view text) {
   return fault == std::errc() && end == std::to_address(text.end()) ? std::optional(number) : std::nullopt;
 }
 
-/// What starts like a number must be one, so that "224x224" or "1.5" does not become a name.
+/// What starts like a number must be one, so that "224x224" or "1.5" does not become a name. Outside ASCII,
+/// anything may be a digit.
 InputShape::Axis parseAxis(std::string_view axis, std::string_view whole) {
   if (const auto size = integerIn(axis); size && *size >= -1) return *size;
   if (axis == "?") return -1;
   if (axis.empty() || std::string_view("0123456789+-.[(").find(axis.front()) != std::string_view::npos ||
-      startsWithForeignSign(axis)) {
-    throw Error("in the shape " + quote(whole) + ", " + quote(axis) + " is not a size, a name or -1");
+      static_cast<unsigned char>(axis.front()) > 127) {
+    throw Error(
+        "in the shape " + quote(whole) + ", " + quote(axis) +
+        " is not a size, a name or -1; write a size with the digits 0 to 9, and start a name with an ASCII letter");
   }
   return std::string(axis);
 }
