@@ -38,10 +38,7 @@ void addSizeCheck(Model& model, Graph& graph, const std::vector<std::vector<Inpu
   Value* carrier = carrierOfSizeCheck(model, graph);
   if (carrier == nullptr) return;  // nothing is left of the attention
   const std::vector<Use> readers = readsOfNumbers(*carrier, graph);
-  const NodeBuilder builder(model, graph);
-  const auto add = [&](Op op, Values operands, Attributes attributes = {}) {
-    return &builder.add(op, std::move(operands), std::move(attributes), "size_check_" + std::string(typeOf(op)));
-  };
+  NodeBuilder builder(model, graph, 0, "size_check");
 
   // Each size is compared with the next one in its group, and the last with the first. So unless all are equal, one
   // difference is positive.
@@ -53,7 +50,7 @@ void addSizeCheck(Model& model, Graph& graph, const std::vector<std::vector<Inpu
   for (const std::vector<InputAxis>& group : groups) {
     for (const auto& [input, axis] : group) {
       if (starts.try_emplace(input, length).second) {
-        shapes.push_back(add(Op::Shape, {inputs[input]}));
+        shapes.push_back(builder.add(Op::Shape, {inputs[input]}));
         length += std::ssize(*inputs[input]->shape());
       }
       places.push_back(starts[input] + static_cast<int64_t>(axis));
@@ -61,15 +58,13 @@ void addSizeCheck(Model& model, Graph& graph, const std::vector<std::vector<Inpu
     const auto first = places.end() - std::ssize(group);
     std::rotate_copy(first, first + 1, places.end(), std::back_inserter(nextPlaces));
   }
-  Value* sizes = add(Op::Concat, shapes, {{"axis", int64_t{0}}});
-  const auto sizesAt = [&](const Ints& indices) {
-    return add(Op::Gather, {sizes, &model.sharedConstant(Tensor::list(indices))});
-  };
-  Value* differences = add(Op::Sub, {sizesAt(places), sizesAt(nextPlaces)});
-  Value* largest = add(Op::ReduceMax, {differences}, {{"keepdims", int64_t{0}}});
-  Value* zero = add(Op::Gather, {&model.sharedConstant(Tensor::scalar(carrier->type(), 0).reshaped({1})), largest});
+  Value* sizes = builder.add(Op::Concat, shapes, {{"axis", int64_t{0}}});
+  const auto sizesAt = [&](const Ints& indices) { return builder.add(Op::Gather, {sizes, builder.list(indices)}); };
+  Value* differences = builder.add(Op::Sub, {sizesAt(places), sizesAt(nextPlaces)});
+  Value* largest = builder.add(Op::ReduceMax, {differences}, {{"keepdims", int64_t{0}}});
+  Value* zero = builder.add(Op::Gather, {builder.constant(Tensor::scalar(carrier->type(), 0).reshaped({1})), largest});
   zero->producer->name = "input axes of one name must be equal";  // the runtime's error quotes it
-  Value* checked = add(Op::Add, {carrier, zero});
+  Value* checked = builder.add(Op::Add, {carrier, zero});
   for (const Use& use : readers) use.node->setInput(use.index, checked);
 }
 

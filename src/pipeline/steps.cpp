@@ -144,11 +144,13 @@ Steps finishSteps(const Options& options, Model& before, bool wasEdited) {
   const auto addingInt8Pairs = [cameWithout = !wasEdited && lacksInt8Pairs(before)](const StepContext& context) {
     return !cameWithout && lacksInt8Pairs(context.model) ? Choice(addInt8Pairs()) : std::nullopt;
   };
-  return {{.phases = {tidy}},
-          {legalizing, {tidy}},
-          {checkingSizes},
-          {.phases = {{finalPass(before)}}, .repairs = true},
-          {addingInt8Pairs}};
+  Steps steps{{.phases = {tidy}},
+              {legalizing, {tidy}},
+              {checkingSizes},
+              {.phases = {{finalPass(before)}}, .repairs = true},
+              {addingInt8Pairs}};
+  if (options.opset) steps.push_back(Step::of(lowerIrVersion()));
+  return steps;
 }
 
 bool asksForChange(const Options& options, int opset) {

@@ -6,6 +6,7 @@
 #include "infer/foldable.hpp"
 #include "ir/graph_cloner.hpp"
 #include "ir/walks.hpp"
+#include "proto/schema.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
@@ -15,13 +16,14 @@ std::string prefixed(const std::string& prefix, const std::string& name) { retur
 
 class BodyCopier final : public GraphCloner {
  public:
-  BodyCopier(std::string prefix, const Node* call, Patch& patch)
-      : GraphCloner(patch.model(), call), prefix_(std::move(prefix)), patch_(patch) {}
+  BodyCopier(std::string prefix, const Node* call, NodeBuilder& builder)
+      : GraphCloner(builder.model(), call), prefix_(std::move(prefix)), builder_(builder) {}
 
   Values copy(Graph& body, const Values& inputs) {
-    for (size_t i = 0; i < body.inputs.size(); ++i) proposed_[body.inputs[i]] = i < inputs.size() ? inputs[i] : nullptr;
-    for (const Node* node : body.sort()) propose(*node);
-    return proposedFor(body.outputs());
+    for (size_t i = 0; i < body.inputs.size(); ++i)
+      counterparts_[body.inputs[i]] = i < inputs.size() ? inputs[i] : nullptr;
+    for (const Node* node : body.sort()) copyOuterNode(*node);
+    return counterpartsOf(body.outputs());
   }
 
  protected:
@@ -34,74 +36,70 @@ class BodyCopier final : public GraphCloner {
     copy.name = prefixed(prefix_, source.name);
     target().origins.noteSuccessor(source, copy);
     const auto tensor = constantValue(copy);
-    if (tensor) proposed_[source.output()] = patch_.constant(*tensor, prefixed(prefix_, source.output()->name));
+    if (tensor) counterparts_[source.output()] = builder_.constant(*tensor, prefixed(prefix_, source.output()->name));
     return !tensor;
   }
 
-  /// The nodes of a copied subgraph count as readers at once, though the patch may yet be dropped. So they read a
-  /// stand-in, which the patch replaces.
   Value* outerValueFor(Value& source) override {
-    Value& standIn = target().newValue();
-    Value* actual = proposedFor({&source})[0];
-    standIn.declaredType = actual->declaredType;
-    patch_.replace(&standIn, actual);
-    return &standIn;
+    Value* actual = counterpartsOf({&source})[0];
+    return actual != nullptr ? builder_.capture(*actual) : nullptr;
   }
 
  private:
-  Values proposedFor(Values values) const {
+  Values counterpartsOf(Values values) const {
     for (Value*& value : values) {
-      if (const auto found = proposed_.find(value); found != proposed_.end()) value = found->second;
+      if (const auto found = counterparts_.find(value); found != counterparts_.end()) value = found->second;
     }
     return values;
   }
 
-  void propose(const Node& source) {
-    Node resolved;
-    resolved.op = source.op;
-    for (const Attribute& attribute : source.attributes) copyAttribute(attribute, resolved);
-    if (const auto tensor = constantValue(resolved)) {
-      proposed_[source.output()] = patch_.constant(*tensor, prefixed(prefix_, source.output()->name));
-      return;
-    }
-    Attributes changes;
-    for (const Attribute& attribute : source.attributes) {
-      if (std::holds_alternative<std::monostate>(attribute.content)) continue;
-      const Attribute* given = resolved.findAttribute(attribute.name);
-      changes.push_back(given != nullptr ? *given : Attribute{attribute.name});
-    }
-    Node& copy = patch_.addLike(source, proposedFor(source.inputs()), changes);
-    copy.name = prefixed(prefix_, source.name);
-    for (Graph* nested : copy.subgraphs()) nested->owner = &copy;
+  void copyOuterNode(const Node& source) {
+    Node& copy = builder_.draftLike(source, counterpartsOf(source.inputs()), {});
+    for (const Attribute& attribute : source.attributes) copyAttribute(attribute, copy);
+    if (!finishNode(source, copy)) return;
+    builder_.addCopy(source, copy);
     for (size_t i = 0; i < source.outputs.size(); ++i) {
       if (source.outputs[i] == nullptr) continue;
       fillValue(*source.outputs[i], *copy.outputs[i]);
-      proposed_[source.outputs[i]] = copy.outputs[i];
+      counterparts_[source.outputs[i]] = copy.outputs[i];
     }
   }
 
   std::string prefix_;
-  Patch& patch_;
+  NodeBuilder& builder_;
   /// What stands for each value of the body itself.
-  std::unordered_map<const Value*, Value*> proposed_;
+  std::unordered_map<const Value*, Value*> counterparts_;
 };
 
 }  // namespace
 
 std::optional<std::string> obstacleToCopying(Graph& body) {
   bool holdsSparse = false;
-  forEachGraph(body, [&](const Graph& graph) { holdsSparse |= !graph.opaqueValues.empty(); });
+  Values defined;
+  forEachGraph(body, [&](const Graph& graph) {
+    holdsSparse |= !graph.opaqueValues.empty();
+    if (&graph != &body) defined.insert(defined.end(), graph.inputs.begin(), graph.inputs.end());
+  });
   if (holdsSparse) return "its body holds a sparse initializer";
-  for (const Node* node : nodesBelow(body)) {
-    for (const Value* output : node->outputs) {
-      if (output != nullptr && output->pinned) return "something refers to " + quote(output->name) + " by name";
-    }
+  for (const Node* node : nodesBelow(body)) defined.insert(defined.end(), node->outputs.begin(), node->outputs.end());
+  for (const Value* value : defined) {
+    if (value != nullptr && value->pinned) return "something refers to " + quote(value->name) + " by name";
   }
   return std::nullopt;
 }
 
-Values copyBody(Graph& body, const Values& inputs, const std::string& prefix, const Node* call, Patch& patch) {
-  return BodyCopier(prefix, call, patch).copy(body, inputs);
+Values copyBody(Graph& body, const Values& inputs, const std::string& prefix, NodeBuilder& builder) {
+  return BodyCopier(prefix, nullptr, builder).copy(body, inputs);
+}
+
+Values copyCalledBody(const Node& call, NodeBuilder& builder) {
+  const std::string prefix = (call.name.empty() ? call.function->name : call.name) + "/";
+  return BodyCopier(prefix, &call, builder).copy(*call.function->body, call.inputs());
+}
+
+bool keepsMeaning(const Node& node, int ownOpset, int outerOpset) {
+  return outerOpset == ownOpset || node.op == Op::Call ||
+         (node.version != 0 && schemaVersion(node.domain, node.type, outerOpset) == node.version);
 }
 
 int64_t countUnfoldable(std::span<Node* const> nodes) {

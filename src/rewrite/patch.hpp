@@ -2,8 +2,7 @@
 
 #include <unordered_set>
 
-#include "infer/inference.hpp"
-#include "target/profile.hpp"
+#include "rewrite/builder.hpp"
 
 namespace onnxslim {
 
@@ -20,8 +19,8 @@ struct Settings {
 constexpr uint64_t kGrowthAllowance = uint64_t{16} << 10U;
 
 /// A proposed change at one node: new nodes, and the values that they replace. Only the Rewriter applies it.
-/// New values have facts at once, so a rule can go on reasoning about them.
-class Patch {
+/// Adding an operator that `allows` denies makes the Rewriter drop the patch.
+class Patch final : public Builder {
  public:
   struct Replacement {
     Value* from;
@@ -34,27 +33,14 @@ class Patch {
   };
 
   Patch(Model& model, Inference& inference, const Settings& settings, Node& root)
-      : model_(model), inference_(inference), settings_(settings), root_(root), prover_(*root.graph) {}
+      : Builder(model, inference, *settings.target, root), settings_(settings), root_(root), prover_(*root.graph) {}
 
-  Model& model() const { return model_; }
   const Settings& settings() const { return settings_; }
-  const Profile& target() const { return *settings_.target; }
   const Prover& prover() const { return prover_; }
-  int opset() const { return model_.opset(); }
-  /// Whether the target has the operator. Adding one that it lacks makes the Rewriter drop the patch.
-  bool allows(Op op) const { return versionOf(op) > 0; }
 
-  Node& addNode(Op op, Values inputs, Attributes attributes = {}, size_t outputCount = 1);
-  Value* add(Op op, Values inputs, Attributes attributes = {}) {
-    return addNode(op, std::move(inputs), std::move(attributes)).output();
-  }
-  /// A node like `original` with other inputs. `changes` are set over its attributes; an empty one removes.
-  Node& addLike(const Node& original, Values inputs, const Attributes& changes = {});
-
-  /// A small one is shared with any equal constant.
-  Value* constant(const Tensor& tensor, const std::string& name = {});
-  Value* list(const Ints& numbers) { return constant(Tensor::list(numbers)); }
-  Value* scalar(DataType type, double number) { return constant(Tensor::scalar(type, number)); }
+  /// The nodes of a subgraph count as readers at once, though the patch may yet be dropped. So they read a stand-in,
+  /// which the patch replaces.
+  Value* capture(Value& outer) override;
 
   void replace(Value* from, Value* to) { replacements_.push_back({from, to}); }
   /// Replaces each output of `from` by that of `to`.
@@ -80,14 +66,12 @@ class Patch {
   /// Forgets all that was proposed, so that the rule can try something else.
   void clear();
 
+ protected:
+  void admit(Node& added, const Node* original) override;
+
  private:
   friend class Rewriter;
 
-  int versionOf(Op op) const;
-  Node& propose(Node& node);
-
-  Model& model_;
-  Inference& inference_;
   const Settings& settings_;
   Node& root_;
   Prover prover_;

@@ -16,7 +16,7 @@ TEST(NodeBuilder, AddsTheVersionOfTheModelsOpset) {
   for (const auto& [opset, version] : {std::pair(12, 6), std::pair(13, 13), std::pair(17, 14)}) {
     const auto model = importText(atOpset(opset, kOneAbs));
     Value& x = *model->graph->inputs[0];
-    const Value& result = NodeBuilder::after(*model, x).add(Op::Relu, {&x}, {}, "r");
+    const Value& result = *NodeBuilder::after(*model, x).add(Op::Relu, {&x}, {}, "r");
     EXPECT_EQ(result.producer->version, version);
     EXPECT_EQ(&nodeGiving(*model, "r"), result.producer);
     EXPECT_EQ(x.uses().size(), 2U);

@@ -90,7 +90,17 @@ TEST_F(Carriers, TheDefaultTargetGetsStandardOperatorsAndOpset21OnlyFor4Bits) {
 TEST_F(Carriers, ATableIsDequantizedAfterItsGather) {
   quantized("g (int64[N] ids, float[200,64] Table) => (float[N,64] y) { y = Gather(Table, ids) }", at(Q4));
   const std::string text = printModel(folder / "out.onnx");
-  EXPECT_LT(text.find("Gather"), text.find("DequantizeLinear"));
+  // The last step gives the result, and it reads no table: only gathered rows are dequantized.
+  EXPECT_THAT(text, testing::ContainsRegex(R"( y = DequantizeLinear[^(]*\(Table_Reshape[^,]*, Table_Gather)"));
+}
+
+TEST_F(Carriers, APoolWhoseLastWindowOverhangsIsNoObstacle) {
+  const Report outcome = quantized(R"(g (float[N,64,7] x, float[64,32] W) => (float[N,2,32] y) {
+      p = AveragePool<kernel_shape=[4], strides=[4], ceil_mode=1, count_include_pad=1>(x)
+      t = Transpose<perm=[0,2,1]>(p)  y = MatMul(t, W) })",
+                                   at(Q4));
+  EXPECT_EQ(count(outcome, "DequantizeLinear"), 1U);
+  EXPECT_GT(cosineOf(outcome), 0.99);
 }
 
 TEST_F(Carriers, NumbersThatLieOnTheStepsComeBackExactly) {

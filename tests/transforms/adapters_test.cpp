@@ -104,9 +104,9 @@ const std::vector<Case> kCases{
      R"(g (float[1,1,6,6] x) => (float[1,1,2,2] y) <float[1,4] r = {1,1,4,3}, int64[1] i = {0}> {
         y = RoiAlign<output_height=2, output_width=2>(x, r, i) })",
      {"RoiAlign"}},
-    {"AveragePoolThatFits",
+    {"AveragePoolWhoseLastWindowOverhangs",
      11,
-     R"(g (float[1,1,5] x) => (float[1,1,3] y) {
+     R"(g (float[1,1,4] x) => (float[1,1,3] y) {
         y = AveragePool<kernel_shape=[3], strides=[2], pads=[1,1], ceil_mode=1, count_include_pad=1>(x) })",
      {"AveragePool"}},
     {"Dft",

@@ -21,6 +21,16 @@ TEST(InlineFunctions, BindsAttributesInputsAndNestedCalls) {
   expectSameResults(subject.report());
 }
 
+TEST(InlineFunctions, LeavesOutAnInputInASubgraphToo) {
+  Subject subject(kHeader + "g (float[N] x, bool c) => (float[N] y) { y = local.F(x, c) }" + kFunction +
+                  R"(F (a, c, high) => (b) {
+        b = If(c) <then_branch = t () => (float[N] p) { low = Constant<value_float=0.1>()  p = Clip(a, low, high) },
+                   else_branch = e () => (float[N] q) { q = Neg(a) }> })");
+  subject.edit({.inlineFunctions = true});
+  EXPECT_EQ(subject.ops(), (Ops{"Clip", "If", "Neg"}));
+  expectSameResults(subject.report());
+}
+
 TEST(InlineFunctions, RefusesRecursion) {
   Subject subject(kHeader + "g (float[2] x) => (float[2] y) { y = local.F(x) }" + kFunction +
                   "F (a) => (b) { b = local.F(a) }");

@@ -65,6 +65,81 @@ TEST(LowerOpset, LowersTheIrVersionToo) {
   EXPECT_TRUE(mentions(whyNotLowered(13, relu, 10), "only as far as 11"));
 }
 
+TEST(LowerOpset, LowersTheIrVersionOfAModelThatHasTheOpsetOrALowerOne) {
+  for (const std::string opset : {"13", "17"}) {
+    const std::string text =
+        R"(<ir_version: 10, opset_import: ["" : )" + opset + "]> g (float[N] x) => (float[N] y) { y = Relu(x) }";
+    EXPECT_TRUE(mentions(slimSoundly(text, {.opset = 17}).text, "ir_version: 8"));
+    EXPECT_TRUE(mentions(slimSoundly(text, {}).text, "ir_version: 10"));
+  }
+}
+
+TEST(LowerOpset, KeepsTheIrVersionThatAFunctionNeeds) {
+  const std::string text = R"(<ir_version: 10, opset_import: ["" : 17, "com.vendor" : 1]>
+      g (float[N] x) => (float[N] y) { y = com.vendor.F(x) }
+      <domain: "com.vendor", opset_import: ["" : 17]>
+      F <alpha: float = 0.7> (a) => (b) { b = LeakyRelu<alpha: float = @alpha>(a) })";
+  EXPECT_TRUE(mentions(slimSoundly(text, {.opset = 17}).text, "ir_version: 9"));
+}
+
+TEST(LowerOpset, WritesAnEinsumWithProductsAndSums) {
+  struct Case {
+    std::string equation, inputs, operands, result;
+  };
+  const std::vector<Case> cases{
+      {"bhtd,bhud->bhtu", "float[N,2,T,4] a, float[N,2,U,4] b", "a, b", "[N,2,T,U]"},
+      {"bthd,hdm->mbt", "float[N,T,2,3] a, float[2,3,4] b", "a, b", "[4,N,T]"},
+      {"nchw,ndhw->ndc", "float[2,3,H,W] a, float[2,4,H,W] b", "a, b", "[2,4,3]"},
+      {"ik,kj->ji", "float[N,1] a, float[K,3] b", "a, b", "[3,N]"},
+      {"...i,...j->...ji", "float[N,2] a, float[N,3] b", "a, b", "[N,3,2]"},
+      {"ij,jk,kl->l", "float[N,2] a, float[2,3] b, float[3,4] c", "a, b, c", "[4]"},
+      {"bi,bi->b", "float[N,T] a, float[N,T] b", "a, b", "[N]"},
+      {"ibi->bi", "float[3,N,3] a", "a", "[N,3]"},
+      {"ii", "float[3,3] a", "a", ""},
+  };
+  for (const auto& [equation, inputs, operands, result] : cases) {
+    const std::string call = "Einsum<equation=\"" + equation + "\">(" + operands + ")";
+    expectLowered(13, "g (" + inputs + ") => (float" + result + " y) { y = " + call + " }", 11, {.allowEmpty = false});
+  }
+  EXPECT_TRUE(mentions(whyNotLowered(13, R"(g (float[2] x, int64[N] s) => (float[2] y) {
+      r = Reshape(x, s)  y = Einsum<equation="...i->i">(r) })"),
+                       "its equation is not known to fit"));
+}
+
+TEST(LowerOpset, WritesCircularPaddingWithSlicesOrAGather) {
+  const auto padded = [](const std::string& dims, const std::string& pads) {
+    return expectLowered(
+        19,
+        "g (float[" + dims + "] x) => (float[A,B] y) <int64[4] p = {" + pads + "}> { y = Pad<mode=\"wrap\">(x, p) }",
+        11, {.allowEmpty = false});
+  };
+  EXPECT_EQ(padded("N,4", "1,3,1,2").count("Gather"), 0U);
+  padded("4,5", "-1,2,2,-2");
+  EXPECT_EQ(padded("2,3", "0,5,0,7").count("Gather"), 1U);
+  EXPECT_EQ(padded("2,N", "0,9,0,2").count("Mod"), 1U);
+  expectLowered(19, R"(g (float[2,4] x) => (float[2,7] y) <int64[2] p = {2,1}, int64[1] last = {-1}> {
+      y = Pad<mode="wrap">(x, p, , last) })",
+                18);
+}
+
+TEST(LowerOpset, ComputesNarrowTypesInWiderOnes) {
+  expectLowered(20, R"(g (bool[N,T] x) => (bool[N,1] any, bool[N,1] all, bool[A,B] padded)
+      <int64[1] one = {1}, int64[4] p = {0,1,0,2}> { any = ReduceMax(x, one)  all = ReduceMin(x, one)  padded = Pad(x, p) })");
+  expectLowered(14, R"(g (int8[N,3] x) => (int8[N,3] wrapped, int8[N,3] high, int8[1,3] top) <int8 k = {100}> {
+      big = Add(x, k)  wrapped = Mul(big, k)  high = Max(wrapped, x)  top = ReduceMax<axes=[0]>(x) })");
+  expectLowered(14, "g (uint8[1,1,4] x) => (uint8[1,1,3] y) { y = MaxPool<kernel_shape=[2]>(x) }");
+}
+
+TEST(LowerOpset, CountsNoPaddingThatAPoolLacks) {
+  const auto pool = [](const std::string& pads) {
+    return "g (float[1,1,4] x) => (float[1,1,L] y) { y = AveragePool<kernel_shape=[3], strides=[2], ceil_mode=1, "
+           "count_include_pad=1, pads=" +
+           pads + ">(x) }";
+  };
+  EXPECT_FALSE(mentions(expectLowered(19, pool("[0,0]")).text, "count_include_pad"));
+  EXPECT_TRUE(mentions(whyNotLowered(19, pool("[1,1]")), "last window"));
+}
+
 TEST(LowerOpset, TurnsInputsIntoAttributes) {
   expectLowered(18, R"(g (float[N,5,3] x) => (float[N,1,5] mean, float[N,3] sum, float[N,3,3] a, float[N,2,3] b)
       <int64[1] one = {1}, int64[1] last = {-1}> {
@@ -114,9 +189,9 @@ TEST(LowerOpset, NamesTheNodeThatItCannotExpress) {
       {"g (float[2,2] x, int64[1] a) => (float[A,B] y) { y = ReduceSum(x, a) }", "computed at run time"},
       {"g (float[1,1,2,2] x, float[1,2,2,2] p) => (float[1,1,2,2] y) { y = GridSample(x, p) }", "has no GridSample"},
       {"g (int8[2,2] x, float[2] Var) => (float[2,2] y) { y = DequantizeLinear(x, Var) }", "scale for each channel"},
-      {"g (float[2] x) => (float[4] y) <int64[2] p = {1,1}> { y = Pad<mode=\"wrap\">(x, p) }", "its mode is 'wrap'"},
+      {"g (float[2] x, int64[2] p) => (float[N] y) { y = Pad<mode=\"wrap\">(x, p) }", "its mode is 'wrap'"},
       {"g (float[3] x) => (int64[1] y) { y = ArgMax<select_last_index=1>(x) }", "'select_last_index' needs opset 12"},
-      {"g (int8[2] x) => (int8[2] y) { y = Add(x, x) }", "takes no int8"},
+      {"g (float16[2] x) => (float16[2] y) <int64 a = {0}> { y = CumSum(x, a) }", "takes no float16"},
   };
   for (const auto& [graph, reason] : cases) {
     const std::string message = whyNotLowered(19, graph);

@@ -49,10 +49,6 @@ TEST(RaiseOpset, RefusesToLoseTheRuntimesOwnOperators) {
 
 TEST(RaiseOpset, RefusesChangesOfMeaning) {
   EXPECT_TRUE(mentions(refusal(atOpset(10, "g (float[2] x) => (bool[2] m) { y, m = Dropout(x) }"), 12), "mask"));
-  EXPECT_TRUE(mentions(refusal(atOpset(11, R"(g (float[1,1,4] x) => (float[1,1,2] y) {
-      y = AveragePool<kernel_shape=[3], strides=[2], ceil_mode=1, count_include_pad=1>(x) })"),
-                               19),
-                       "last window"));
   EXPECT_TRUE(mentions(refusal(atOpset(11, "g (float[2,3,N] x) => (float[2,3,N] y) { y = Softmax(x) }"), 13), "14"));
   EXPECT_TRUE(mentions(refusal(atOpset(13, "g (float[2] x) => (float[2] y) { y = Gelu(x) }"), 20), "something else"));
   EXPECT_TRUE(mentions(refusal(atOpset(5, "g (float[2] x) => (float[2] y) { y = Cast<to=\"FLOAT\">(x) }"), 7),

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "fixture.hpp"
-#include "ir/node_builder.hpp"
 #include "ir/walks.hpp"
+#include "rewrite/builder.hpp"
 
 namespace onnxslim::test {
 namespace {
@@ -16,7 +16,7 @@ Transform clampOutputs() {
             Graph& main = *model.graph;
             for (size_t i = 0; i < main.outputs().size(); ++i) {
               Value& result = *main.outputs()[i];
-              main.sink->setInput(i, &NodeBuilder::after(model, result).add(Op::Relu, {&result}));
+              main.sink->setInput(i, NodeBuilder::after(model, result).add(Op::Relu, {&result}));
             }
             return TransformResult{.notes = {"No output is negative now."}};
           }};
@@ -58,6 +58,25 @@ TEST(Transform, IsVerifiedInsideFunctionsToo) {
                              return TransformResult{};
                            }};
   EXPECT_THROW(applyTransform(careless, subject.model()), std::logic_error);
+}
+
+TEST(Builder, WritesTheOpsetsFormInfersItAndRecordsItsOrigin) {
+  for (const int opset : {11, 13}) {
+    Subject subject(atOpset(opset, "g (float[2,3] x) => (float[2,3] y) { y = Abs(x) }"));
+    Model& model = subject.model();
+    completeFacts(model);
+    Node* old = model.graph->outputs()[0]->producer;
+    Inference inference(model);
+    const Profile target = profileFor({.forbiddenOps = {"Relu"}});
+    Builder builder(model, inference, target, *old, "stem");
+    const Value* result = build::unsqueeze(builder, old->input(0), {0});
+    EXPECT_EQ(result->producer->inputs().size(), opset < 13 ? 1U : 2U);
+    EXPECT_EQ(result->fact.staticDims(), (Ints{1, 2, 3}));
+    EXPECT_EQ(result->name, "stem_Unsqueeze");
+    EXPECT_EQ(model.origins.successorsOf(model, std::array{old}), (std::vector{old, result->producer}));
+    EXPECT_FALSE(builder.allows(Op::Relu));
+    EXPECT_EQ(builder.allows(Op::Einsum), opset >= 12);
+  }
 }
 
 }  // namespace

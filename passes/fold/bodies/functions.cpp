@@ -5,7 +5,6 @@
 
 #include "fold/fold.hpp"
 #include "ir/walks.hpp"
-#include "proto/schema.hpp"
 #include "rewrite/body_copier.hpp"
 
 namespace onnxslim {
@@ -25,8 +24,7 @@ bool fitsOpsets(const Node& node, const Function& function, const Model& model) 
   const auto outer = model.opsets.find(node.domain);
   if (outer == model.opsets.end())  // the driver imports version 1 for the nodes that it adds
     return own->second == 1 && !node.domain.empty() && node.graph == function.body;
-  return outer->second == own->second || node.op == Op::Call ||
-         (node.version != 0 && schemaVersion(node.domain, node.type, outer->second) == node.version);
+  return keepsMeaning(node, own->second, outer->second);
 }
 
 /// Only plain attributes are handed on: rules take the subgraphs of a valid node for granted.
@@ -124,8 +122,7 @@ class FunctionInliner {
       if (auto objection = objectionToInlining(function, calls, patch.model())) return Verdict::decline(*objection);
       approved_.insert(calls.begin(), calls.end());
     }
-    const std::string prefix = (call.name.empty() ? function.name : call.name) + "/";
-    const Values results = copyBody(*function.body, call.inputs(), prefix, &call, patch);
+    const Values results = copyCalledBody(call, patch);
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       if (call.outputs[i] != nullptr) patch.replace(call.outputs[i], results[i]);
     }

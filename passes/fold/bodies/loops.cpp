@@ -44,7 +44,7 @@ bool proposeTrips(const Node& loop, Graph& body, int64_t mostTrips, Patch& patch
   for (int64_t trip = 0; trip < *limit && goesOn != 0; ++trip) {
     if (trip == mostTrips || !goesOn) return false;
     inputs[0] = counterFor(body.inputPorts[0], DataType::Int64, trip, patch);
-    const Values results = copyBody(body, inputs, "trip" + std::to_string(trip) + "/", nullptr, patch);
+    const Values results = copyBody(body, inputs, "trip" + std::to_string(trip) + "/", patch);
     goesOn = knownNumber(*results[0]);
     if (loop.input(1) == nullptr && goesOn != 1) return false;  // runtimes differ on whether the condition counts then
     std::copy_n(results.begin(), 1 + stateCount, inputs.begin() + 1);

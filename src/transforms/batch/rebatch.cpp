@@ -7,7 +7,7 @@
 #include "ir/roles.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/error_context.hpp"
-#include "transforms/batch/arranger.hpp"
+#include "transforms/batch/batch_placer.hpp"
 #include "transforms/batch/lanes.hpp"
 #include "transforms/batch/size_readers.hpp"
 #include "transforms/edit/inline.hpp"
@@ -385,7 +385,7 @@ class Follower {
   Model& model_;
   const BatchChange& change_;
   Dim newSize_;
-  Arranger arranger_;
+  BatchPlacer arranger_;
   SizeReaders sizeReaders_;
   BatchObstacle::Kind kindOfObstacle_ = BatchObstacle::Kind::Other;
 };

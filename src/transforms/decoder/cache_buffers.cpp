@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "infer/size_check.hpp"
-#include "ir/node_builder.hpp"
+#include "ir/build.hpp"
 #include "ir/walks.hpp"
 #include "rewrite/dead_code.hpp"
 
@@ -22,23 +22,18 @@ bool areReadOnlyBy(const Graph& graph, const DecoderPorts& ports, std::initializ
 }
 
 void replaceShapeOfCache(Model& model, Node& reader, Value& ids, Value& mask) {
-  const NodeBuilder builder = NodeBuilder::beside(model, reader);
-  const auto list = [&](const Ints& numbers) { return &model.sharedConstant(Tensor::list(numbers)); };
-  const auto add = [&](Op op, Values inputs, Attributes attributes = {}) {
-    return &builder.add(op, std::move(inputs), std::move(attributes), "cache_" + std::string(typeOf(op)));
-  };
-  const auto sizeOf = [&](Value& input, int64_t axis) {
-    return add(Op::Gather, {add(Op::Shape, {&input}), list({axis})});
-  };
+  NodeBuilder builder = NodeBuilder::beside(model, reader, "cache");
   const Shape& shape = *reader.input(0)->shape();
-  const Values sizes{sizeOf(ids, 0), list({shape[1].offset()}), add(Op::Sub, {sizeOf(mask, 1), sizeOf(ids, 1)}),
-                     list({shape[3].offset()})};
+  const Values sizes{build::dimOf(builder, &ids, 0), builder.list({shape[1].offset()}),
+                     builder.add(Op::Sub, {build::dimOf(builder, &mask, 1), build::dimOf(builder, &ids, 1)}),
+                     builder.list({shape[3].offset()})};
   const auto bound = [&](const char* name, int64_t fallback) {
     const int64_t index = reader.intAttribute(name, fallback);
     return sizes.begin() + std::clamp<int64_t>(index < 0 ? index + 4 : index, 0, 4);
   };
   const Values wanted(bound("start", 0), std::max(bound("start", 0), bound("end", 4)));
-  replaceAllUses(*reader.output(), wanted.empty() ? *list({}) : *add(Op::Concat, wanted, {{"axis", int64_t{0}}}));
+  replaceAllUses(*reader.output(),
+                 wanted.empty() ? *builder.list({}) : *builder.add(Op::Concat, wanted, {{"axis", int64_t{0}}}));
 }
 
 /// Much of what was inferred says that some size is that of a cache, which later rules would read there again.

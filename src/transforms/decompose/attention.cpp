@@ -8,20 +8,20 @@ namespace onnxslim::spell {
 namespace {
 
 /// As [batch, heads, length, size].
-Value* withHeads(Sketch& s, Value* x, std::string_view headsAttribute) {
-  if (Sketch::shapeOf(x).size() == 4) return x;
+Value* withHeads(Decomposer& s, Value* x, std::string_view headsAttribute) {
+  if (Decomposer::shapeOf(x).size() == 4) return x;
   const int64_t heads = s.node().intAttribute(headsAttribute, 0);
   if (heads <= 0) throw Unconvertible("it does not say how many heads it has");
-  return s.transpose(s.add(Op::Reshape, {x, s.list({0, 0, heads, Sketch::fixedSizeOf(x, 2) / heads})}), {0, 2, 1, 3});
+  return build::transpose(s, build::reshape(s, x, {0, 0, heads, Decomposer::fixedSizeOf(x, 2) / heads}), {0, 2, 1, 3});
 }
 
-Value* afterCache(Sketch& s, Role cache, Value* x) {
+Value* afterCache(Decomposer& s, Role cache, Value* x) {
   Value* past = inputOf(s.node(), cache);
-  return past != nullptr ? s.add(Op::Concat, {past, x}, {{"axis", int64_t{2}}}) : x;
+  return past != nullptr ? build::concat(s, {past, x}, 2) : x;
 }
 
-Value* repeatHeads(Sketch& s, Value* x, int64_t wanted) {
-  const int64_t heads = Sketch::fixedSizeOf(x, 1);
+Value* repeatHeads(Decomposer& s, Value* x, int64_t wanted) {
+  const int64_t heads = Decomposer::fixedSizeOf(x, 1);
   if (heads == wanted) return x;
   if (wanted % heads != 0) throw Unconvertible("its heads of keys do not divide those of queries");
   Ints sources;
@@ -30,9 +30,9 @@ Value* repeatHeads(Sketch& s, Value* x, int64_t wanted) {
 }
 
 /// Which keys lie after each query, or null if that does not matter.
-Value* futureKeys(Sketch& s, Value* query, Value* keys) {
+Value* futureKeys(Decomposer& s, Value* query, Value* keys) {
   if (s.node().intAttribute("is_causal", 0) == 0) return nullptr;
-  Value* rows = s.add(Op::Unsqueeze, {s.positionsAlong(query, 2), s.list({1})});
+  Value* rows = build::unsqueeze(s, s.positionsAlong(query, 2), {1});
   if (Value* past = inputOf(s.node(), Role::PastKey)) rows = s.add(Op::Add, {rows, s.sizeOf(past, 2)});
   return s.add(Op::Greater, {s.positionsAlong(keys, 2), rows});
 }
@@ -45,7 +45,7 @@ struct Masking {
   Value* sight = nullptr;
 };
 
-Masking maskingOf(Sketch& s, Value* query, Value* keys) {
+Masking maskingOf(Decomposer& s, Value* query, Value* keys) {
   const auto number = [&](double value) { return s.number(value, query); };
   Value* isFuture = futureKeys(s, query, keys);
   const auto withFuture = [&](double filler, Value* x) {
@@ -57,10 +57,10 @@ Masking maskingOf(Sketch& s, Value* query, Value* keys) {
   Value* mask = inputOf(s.node(), Role::Addend);
   if (mask == nullptr) return {isFuture != nullptr ? withFuture(hidden, number(0)) : nullptr};
 
-  const Shape& shape = Sketch::shapeOf(mask);
-  if (!shape.empty() && Prover(*s.node().graph).differs(shape.back(), Sketch::shapeOf(keys)[2]))
+  const Shape& shape = Decomposer::shapeOf(mask);
+  if (!shape.empty() && Prover(*s.node().graph).differs(shape.back(), Decomposer::shapeOf(keys)[2]))
     throw Unconvertible("its mask is shorter than its keys");
-  const auto highestOfRow = [&](Value* x) { return x->fact.hasRank(0) ? x : s.add(Op::ReduceMax, {x, s.list({-1})}); };
+  const auto highestOfRow = [&](Value* x) { return x->fact.hasRank(0) ? x : build::reduce(s, Op::ReduceMax, x, {-1}); };
   Value* numbers = s.cast(mask, query->type());
   if (mask->type() == DataType::Bool) {
     return {withFuture(hidden, s.add(Op::Where, {mask, number(0), number(hidden)})),
@@ -74,7 +74,7 @@ Masking maskingOf(Sketch& s, Value* query, Value* keys) {
 
 }  // namespace
 
-Values attention(Sketch& s) {
+Values attention(Decomposer& s) {
   constexpr size_t kKnownInputs = 6;
   const Node& node = s.node();
   if (node.input(kKnownInputs) != nullptr) throw Unconvertible("it has a cache of fixed size");
@@ -83,11 +83,12 @@ Values attention(Sketch& s) {
   Value* query = withHeads(s, s.input(), "q_num_heads");
   Value* keys = afterCache(s, Role::PastKey, withHeads(s, s.input(1), "kv_num_heads"));
   Value* values = afterCache(s, Role::PastValue, withHeads(s, s.input(2), "kv_num_heads"));
-  const int64_t heads = Sketch::fixedSizeOf(query, 1);
+  const int64_t heads = Decomposer::fixedSizeOf(query, 1);
   const auto* given = node.attribute<float>("scale");
-  const double scale = given != nullptr ? *given : 1 / std::sqrt(static_cast<double>(Sketch::fixedSizeOf(query, 3)));
+  const double scale =
+      given != nullptr ? *given : 1 / std::sqrt(static_cast<double>(Decomposer::fixedSizeOf(query, 3)));
   Value* scores = s.add(Op::MatMul, {s.add(Op::Mul, {query, s.number(scale, query)}),
-                                     s.transpose(repeatHeads(s, keys, heads), {0, 1, 3, 2})});
+                                     build::transpose(s, repeatHeads(s, keys, heads), {0, 1, 3, 2})});
   const auto [bias, sight] = maskingOf(s, query, keys);
   if (const float cap = node.floatAttribute("softcap", 0); cap > 0) {
     if (bias != nullptr) throw Unconvertible("runtimes disagree on whether its cap comes before its mask");
@@ -97,9 +98,9 @@ Values attention(Sketch& s) {
   Value* weights = s.cast(s.add(Op::Softmax, {scores}, {{"axis", int64_t{3}}}), values->type());
   Value* result = s.add(Op::MatMul, {weights, repeatHeads(s, values, heads)});
   if (sight != nullptr) result = s.add(Op::Mul, {result, s.cast(sight, values->type())});
-  if (Sketch::shapeOf(s.input()).size() == 3) {
-    const Ints merged{0, 0, heads * Sketch::fixedSizeOf(values, 3)};
-    result = s.add(Op::Reshape, {s.transpose(result, {0, 2, 1, 3}), s.list(merged)});
+  if (Decomposer::shapeOf(s.input()).size() == 3) {
+    const Ints merged{0, 0, heads * Decomposer::fixedSizeOf(values, 3)};
+    result = build::reshape(s, build::transpose(s, result, {0, 2, 1, 3}), merged);
   }
   return {result, keys, values};
 }

@@ -7,7 +7,7 @@ namespace onnxslim::spell {
 namespace {
 
 /// The length of each part, as a list of one number.
-Values partLengths(Sketch& s, int64_t axis) {
+Values partLengths(Decomposer& s, int64_t axis) {
   const int64_t count = std::ssize(s.node().outputs);
   Values lengths;
   if (Value* given = s.node().input(1)) {
@@ -25,11 +25,47 @@ const Shape& imageShapeOf(const Value* value) {
   return *value->shape();
 }
 
+Value* wrapAround(Decomposer& s, Value* x, int64_t axis, int64_t before, int64_t after) {
+  if (before < 0 || after < 0)
+    x = build::slice(s, x, {std::max<int64_t>(-before, 0)}, {after < 0 ? after : INT64_MAX}, {axis});
+  const int64_t widest = std::max(before, after);
+  if (widest <= 0) return x;
+  if (widest == 1 || Prover(*s.node().graph).atLeast(Decomposer::shapeOf(x)[static_cast<size_t>(axis)], widest)) {
+    Values parts{x};
+    if (before > 0) parts.insert(parts.begin(), build::slice(s, x, {-before}, {INT64_MAX}, {axis}));
+    if (after > 0) parts.push_back(build::slice(s, x, {0}, {after}, {axis}));
+    return build::concat(s, parts, axis);
+  }
+  // The padding may go around more than once.
+  Value* size = s.sizeOf(x, axis);
+  const auto number = [&](int64_t value) { return s.number(static_cast<double>(value), size); };
+  Value* end = s.add(Op::Add, {size, number(std::max<int64_t>(after, 0))});
+  Value* places = s.add(Op::Range, {number(-std::max<int64_t>(before, 0)), end, number(1)});
+  // An empty axis must fail in the Gather, since a remainder by 0 can end the process.
+  Value* period = s.add(Op::Add, {size, s.cast(s.add(Op::Equal, {size, number(0)}), DataType::Int64)});
+  return s.add(Op::Gather, {x, s.add(Op::Mod, {places, period})}, {{"axis", axis}});
+}
+
 }  // namespace
 
-Values triangle(Sketch& s) {
+Values circularPad(Decomposer& s) {
+  if (s.node().stringAttribute("mode", "") != "wrap")
+    throw Unconvertible("it cannot be written with simpler operators");
+  const size_t rank = Decomposer::shapeOf(s.input()).size();
+  const auto pads = constantListOperand(s.node(), "pads", 1);
+  const auto given = s.node().input(3) != nullptr ? constantListOperand(s.node(), "axes", 3) : s.axesFrom(0);
+  const auto axes = given ? normalizeAxes(*given, rank) : std::nullopt;
+  if (!pads || !axes || pads->size() != 2 * axes->size() || std::ranges::count(*pads, INT64_MIN) > 0)
+    throw Unconvertible("its pads are not known");
   Value* x = s.input();
-  Value* diagonal = s.add(Op::Unsqueeze, {s.positionsAlong(x, -2), s.list({1})});
+  for (size_t i = 0; i < axes->size(); ++i)
+    x = wrapAround(s, x, static_cast<int64_t>((*axes)[i]), (*pads)[i], (*pads)[i + axes->size()]);
+  return {x};
+}
+
+Values triangle(Decomposer& s) {
+  Value* x = s.input();
+  Value* diagonal = build::unsqueeze(s, s.positionsAlong(x, -2), {1});
   if (Value* shift = s.node().input(1)) diagonal = s.add(Op::Add, {diagonal, shift});
   const Op liesOutside = s.node().intAttribute("upper", 1) != 0 ? Op::Less : Op::Greater;
   Value* isOutside = s.add(liesOutside, {s.positionsAlong(x, -1), diagonal});
@@ -37,8 +73,8 @@ Values triangle(Sketch& s) {
   return {s.add(Op::Where, {isOutside, s.number(0, x), x})};
 }
 
-Values wideTranspose(Sketch& s) {
-  const Shape shape = Sketch::shapeOf(s.input());
+Values wideTranspose(Decomposer& s) {
+  const Shape shape = Decomposer::shapeOf(s.input());
   auto wanted = permutationOf(s.node());
   if (!wanted || shape.size() <= 4) throw Unconvertible("it cannot be written with simpler operators");
   std::erase_if(*wanted, [&](int64_t axis) { return shape[static_cast<size_t>(axis)] == 1; });
@@ -56,22 +92,22 @@ Values wideTranspose(Sketch& s) {
     const auto last = std::mismatch(first, order.end(), next, wanted->end()).first;
     const Shape blocks{sizeOf(order.begin(), misplaced), sizeOf(misplaced, first), sizeOf(first, last),
                        sizeOf(last, order.end())};
-    x = s.transpose(s.reshape(x, blocks), {0, 2, 1, 3});
+    x = build::transpose(s, s.reshape(x, blocks), {0, 2, 1, 3});
     std::rotate(misplaced, first, last);
   }
-  return {s.reshape(x, Sketch::shapeOf(s.node().output()))};
+  return {s.reshape(x, Decomposer::shapeOf(s.node().output()))};
 }
 
-Values steppedSlice(Sketch& s) {
+Values steppedSlice(Decomposer& s) {
   const auto slices = slicedAxes(s.node());
   if (!slices || std::ranges::all_of(*slices, [](const SlicedAxis& slice) { return slice.step == 1; }))
     throw Unconvertible("it cannot be written with simpler operators");
-  Shape shape = Sketch::shapeOf(s.input());
-  const Shape result = Sketch::shapeOf(s.node().output());
+  Shape shape = Decomposer::shapeOf(s.input());
+  const Shape result = Decomposer::shapeOf(s.node().output());
   Value* x = s.input();
   for (const SlicedAxis& slice : *slices) {
     const int64_t start = slice.start.constant().value_or(-1);
-    const int64_t size = Sketch::fixedSizeOf(s.input(), slice.axis);
+    const int64_t size = Decomposer::fixedSizeOf(s.input(), slice.axis);
     if (start < 0 || start >= slice.step || size % slice.step != 0 || result[slice.axis] != size / slice.step)
       throw Unconvertible("its steps do not cover a whole axis");
     shape[slice.axis] = result[slice.axis];
@@ -84,7 +120,7 @@ Values steppedSlice(Sketch& s) {
   return {s.reshape(x, result)};
 }
 
-Values split(Sketch& s) {
+Values split(Decomposer& s) {
   const int64_t axis = s.node().intAttribute("axis", 0);
   Values parts;
   Value* start = s.list({0});
@@ -96,28 +132,29 @@ Values split(Sketch& s) {
   return parts;
 }
 
-Values asReshape(Sketch& s) { return {s.reshape(s.input(), Sketch::shapeOf(s.node().output()))}; }
+Values asReshape(Decomposer& s) { return {s.reshape(s.input(), Decomposer::shapeOf(s.node().output()))}; }
 
-Values depthToSpace(Sketch& s) {
+Values depthToSpace(Decomposer& s) {
   const Shape& from = imageShapeOf(s.input());
   const Shape& to = imageShapeOf(s.node().output());
   const int64_t block = s.node().intAttribute("blocksize", 1);
   const bool blocksComeFirst = s.node().stringAttribute("mode", "DCR") == "DCR";
   Value* blocks = s.reshape(s.input(), blocksComeFirst ? Shape{from[0], block, block, to[1], from[2], from[3]}
                                                        : Shape{from[0], to[1], block, block, from[2], from[3]});
-  return {s.reshape(s.transpose(blocks, blocksComeFirst ? Ints{0, 3, 4, 1, 5, 2} : Ints{0, 1, 4, 2, 5, 3}), to)};
+  return {
+      s.reshape(build::transpose(s, blocks, blocksComeFirst ? Ints{0, 3, 4, 1, 5, 2} : Ints{0, 1, 4, 2, 5, 3}), to)};
 }
 
-Values spaceToDepth(Sketch& s) {
+Values spaceToDepth(Decomposer& s) {
   const Shape& from = imageShapeOf(s.input());
   const Shape& to = imageShapeOf(s.node().output());
   const int64_t block = s.node().intAttribute("blocksize", 1);
   Value* blocks = s.reshape(s.input(), {from[0], from[1], to[2], block, to[3], block});
   const bool channelsFirst = s.node().stringAttribute("mode", "DCR") == "CRD";
-  return {s.reshape(s.transpose(blocks, channelsFirst ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4}), to)};
+  return {s.reshape(build::transpose(s, blocks, channelsFirst ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4}), to)};
 }
 
-Values globalPool(Sketch& s) {
+Values globalPool(Decomposer& s) {
   const Op reduces = s.node().type == "GlobalAveragePool" ? Op::ReduceMean : Op::ReduceMax;
   return {s.add(reduces, {s.input(), s.list(s.axesFrom(2))})};
 }

@@ -2,25 +2,24 @@
 
 namespace onnxslim::spell {
 
-Values rotaryEmbedding(Sketch& s) {
+Values rotaryEmbedding(Decomposer& s) {
   const Node& node = s.node();
-  const bool hasHeads = Sketch::shapeOf(s.input()).size() == 4;
+  const bool hasHeads = Decomposer::shapeOf(s.input()).size() == 4;
   const int64_t heads = hasHeads ? 1 : node.intAttribute("num_heads", 0);
   if (heads <= 0) throw Unconvertible("it does not say how many heads it has");
-  const int64_t size = Sketch::fixedSizeOf(s.input(), hasHeads ? 3 : 2) / heads;
+  const int64_t size = Decomposer::fixedSizeOf(s.input(), hasHeads ? 3 : 2) / heads;
   const int64_t given = node.intAttribute("rotary_embedding_dim", 0);
   const int64_t turned = given > 0 ? given : size;
   if (turned % 2 != 0 || turned > size) throw Unconvertible("its heads do not split into pairs");
 
-  Value* x = hasHeads ? s.input() : s.add(Op::Reshape, {s.input(), s.list({0, 0, heads, size})});
+  Value* x = hasHeads ? s.input() : build::reshape(s, s.input(), {0, 0, heads, size});
   const auto part = [&](int64_t start, int64_t end, int64_t step) {
     return s.add(Op::Slice, {x, s.list({start}), s.list({end}), s.list({3}), s.list({step})});
   };
   const auto table = [&](size_t index) {
     Value* rows = node.input(3) != nullptr ? s.add(Op::Gather, {s.input(index), node.input(3)}) : s.input(index);
-    return s.add(Op::Unsqueeze, {rows, s.list({hasHeads ? 1 : 2})});
+    return build::unsqueeze(s, rows, {hasHeads ? 1 : 2});
   };
-  const auto join = [&](Values parts, int64_t axis) { return s.add(Op::Concat, std::move(parts), {{"axis", axis}}); };
 
   const bool interleaves = node.intAttribute("interleaved", 0) != 0;
   Value* first = interleaves ? part(0, turned, 2) : part(0, turned / 2, 1);
@@ -30,12 +29,12 @@ Values rotaryEmbedding(Sketch& s) {
   Values parts{s.add(Op::Sub, {s.add(Op::Mul, {first, cosine}), s.add(Op::Mul, {second, sine})}),
                s.add(Op::Add, {s.add(Op::Mul, {first, sine}), s.add(Op::Mul, {second, cosine})})};
   if (interleaves) {
-    for (Value*& half : parts) half = s.add(Op::Unsqueeze, {half, s.list({4})});
-    parts = {s.add(Op::Reshape, {join(parts, 4), s.list({0, 0, 0, turned})})};
+    for (Value*& half : parts) half = build::unsqueeze(s, half, {4});
+    parts = {build::reshape(s, build::concat(s, parts, 4), {0, 0, 0, turned})};
   }
   if (turned < size) parts.push_back(part(turned, size, 1));
-  Value* result = join(parts, 3);
-  return {hasHeads ? result : s.add(Op::Reshape, {result, s.list({0, 0, heads * size})})};
+  Value* result = build::concat(s, parts, 3);
+  return {hasHeads ? result : build::reshape(s, result, {0, 0, heads * size})};
 }
 
 }  // namespace onnxslim::spell

@@ -12,7 +12,7 @@ namespace {
 struct OwnSpelling {
   std::string_view type;
   /// Null where the standard's body gives other results than the operator, and there is no better one.
-  Values (*write)(Sketch&);
+  Values (*write)(Decomposer&);
   std::string_view domain = kOnnx;
 };
 
@@ -24,6 +24,7 @@ constexpr auto kOwnSpellings = std::to_array<OwnSpelling>({
     {"Bernoulli", nullptr},  // draws other numbers from its seed
     {"DepthToSpace", depthToSpace},
     {"DynamicQuantizeLinear", nullptr},  // divides by 0 if all elements are 0
+    {"Einsum", einsum},
     {"Flatten", asReshape},
     {"Gemm", gemm},
     {"GlobalAveragePool", globalPool},
@@ -39,6 +40,7 @@ constexpr auto kOwnSpellings = std::to_array<OwnSpelling>({
     {"MeanVarianceNormalization", meanVarianceNorm},
     {"Min", extremum},
     {"Neg", negation},
+    {"Pad", circularPad},
     {"Pow", smallPower},
     {"Reciprocal", reciprocal},
     {"ReduceL2", euclideanNorm},
@@ -85,7 +87,7 @@ class BodyCopier final : public GraphCloner {
   }
 };
 
-Values byStandardBody(const Sketch& s) {
+Values byStandardBody(const Decomposer& s) {
   const Node& node = s.node();
   // The bodies of the reductions do not pass this attribute on.
   const bool mayBeNoOp = node.intAttribute("noop_with_empty_axes", 0) != 0 &&
@@ -105,7 +107,7 @@ Values byStandardBody(const Sketch& s) {
 
 }  // namespace
 
-Values anyNode(Sketch& s) {
+Values anyNode(Decomposer& s) {
   const auto* own = std::ranges::find_if(kOwnSpellings, [&](const OwnSpelling& spelling) {
     return spelling.type == s.node().type && spelling.domain == s.node().domain;
   });

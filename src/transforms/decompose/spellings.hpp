@@ -1,63 +1,67 @@
 #pragma once
 
-#include "transforms/decompose/sketch.hpp"
+#include "transforms/decompose/decomposer.hpp"
 
 // How an operator is written with simpler ones. Each function gives a value for each output that is read.
 // They tell operators apart by their type, because a node whose domain the model does not import has no `op`.
 namespace onnxslim::spell {
 
 /// By a function below if there is one, and else by the standard's own definition.
-Values anyNode(Sketch& s);
+Values anyNode(Decomposer& s);
+/// The same operator between Casts, for a type of at most 16 bits on which that gives the same results.
+Values inWiderType(Decomposer& s);
 
 // The standard's bodies of these take the variance as a difference of means, which loses digits, or have none.
-Values layerNorm(Sketch& s);
-Values rmsNorm(Sketch& s);
-Values skipNorm(Sketch& s);
-Values groupNorm(Sketch& s);
-Values instanceNorm(Sketch& s);
-Values meanVarianceNorm(Sketch& s);
-Values batchNorm(Sketch& s);
+Values layerNorm(Decomposer& s);
+Values rmsNorm(Decomposer& s);
+Values skipNorm(Decomposer& s);
+Values groupNorm(Decomposer& s);
+Values instanceNorm(Decomposer& s);
+Values meanVarianceNorm(Decomposer& s);
+Values batchNorm(Decomposer& s);
 /// The standard's body overflows in fp16, and takes the root of a float64 in float32.
-Values euclideanNorm(Sketch& s);
+Values euclideanNorm(Decomposer& s);
 
 /// In the form that fusions and converters know, and without infinities.
-Values attention(Sketch& s);
+Values attention(Decomposer& s);
 /// With constant bounds, where the standard's body computes them.
-Values rotaryEmbedding(Sketch& s);
+Values rotaryEmbedding(Decomposer& s);
 
 /// The standard's body overflows from 89 on.
-Values softplus(Sketch& s);
+Values softplus(Decomposer& s);
 /// The standard's body rounds the attributes to the input's type, and kernels do not.
-Values shrink(Sketch& s);
+Values shrink(Decomposer& s);
 /// With a Clip, which is the form that converters recognize.
-Values hardSigmoid(Sketch& s);
-Values microsoftGelu(Sketch& s);
-Values quickGelu(Sketch& s);
-Values extremum(Sketch& s);
-Values sumOrMean(Sketch& s);
-Values negation(Sketch& s);
-Values reciprocal(Sketch& s);
-Values smallPower(Sketch& s);
-Values sign(Sketch& s);
-Values isNaN(Sketch& s);
-Values isInf(Sketch& s);
-Values exclusiveOr(Sketch& s);
-Values gemm(Sketch& s);
+Values hardSigmoid(Decomposer& s);
+Values microsoftGelu(Decomposer& s);
+Values quickGelu(Decomposer& s);
+Values extremum(Decomposer& s);
+Values sumOrMean(Decomposer& s);
+Values negation(Decomposer& s);
+Values reciprocal(Decomposer& s);
+Values smallPower(Decomposer& s);
+Values sign(Decomposer& s);
+Values isNaN(Decomposer& s);
+Values isInf(Decomposer& s);
+Values exclusiveOr(Decomposer& s);
+Values gemm(Decomposer& s);
+Values einsum(Decomposer& s);
 
-Values triangle(Sketch& s);
+Values triangle(Decomposer& s);
 /// As swaps of neighboring blocks of axes, each of which needs only 4 axes.
-Values wideTranspose(Sketch& s);
+Values wideTranspose(Decomposer& s);
 /// A Slice that takes every n-th element of whole axes, as a Slice without steps.
-Values steppedSlice(Sketch& s);
-Values split(Sketch& s);
-Values asReshape(Sketch& s);
-Values depthToSpace(Sketch& s);
-Values spaceToDepth(Sketch& s);
-Values globalPool(Sketch& s);
+Values steppedSlice(Decomposer& s);
+Values circularPad(Decomposer& s);
+Values split(Decomposer& s);
+Values asReshape(Decomposer& s);
+Values depthToSpace(Decomposer& s);
+Values spaceToDepth(Decomposer& s);
+Values globalPool(Decomposer& s);
 
 // The steps that scikit-learn's pipelines put around a model.
-Values scaler(Sketch& s);
-Values imputer(Sketch& s);
-Values featureExtractor(Sketch& s);
+Values scaler(Decomposer& s);
+Values imputer(Decomposer& s);
+Values featureExtractor(Decomposer& s);
 
 }  // namespace onnxslim::spell

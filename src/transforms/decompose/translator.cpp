@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ir/node_builder.hpp"
 #include "proto/history.hpp"
 #include "proto/schema.hpp"
+#include "proto/signature.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/text.hpp"
 #include "transforms/decompose/spellings.hpp"
-#include "transforms/opset/versions.hpp"
+#include "transforms/opset/changes.hpp"
 
 namespace onnxslim {
 namespace {
@@ -31,13 +31,10 @@ class Nesting {
 bool isNeeded(const Value* value) { return value != nullptr && !value->uses().empty(); }
 
 Node& addTwin(Model& model, const Node& node) {
-  const NodeBuilder builder = NodeBuilder::beside(model, node);
-  Node& twin = builder.draftLike(node, node.inputs(), node.attributes);
-  builder.addOutputsLike(node, twin);
+  Node& twin = NodeBuilder::beside(model, node).addLike(node, node.inputs());
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.output(i) != nullptr) twin.output(i)->fact = node.output(i)->fact;
   }
-  node.graph->add(twin);
   return twin;
 }
 
@@ -82,6 +79,7 @@ void Translator::convert(Node& node) {
     try {
       return spellOut(node);
     } catch (const Unconvertible& other) {
+      if (wanted != 0 && tryInWiderType(node)) return;
       if (wanted != 0) throw obstacle;
       throw Unconvertible(std::string(obstacle.what()) + ", and " + other.what());
     }
@@ -92,9 +90,23 @@ void Translator::convert(Node& node) {
 }
 
 void Translator::spellOut(Node& node) {
+  if (std::ranges::count(underWay_, node.type) > 0) throw Unconvertible("it cannot be written with simpler operators");
+  respell(node, spell::anyNode);
+}
+
+bool Translator::tryInWiderType(Node& node) {
+  try {
+    respell(node, spell::inWiderType);
+    return true;
+  } catch (const Unconvertible&) {
+    return false;
+  }
+}
+
+void Translator::respell(Node& node, Spelling spelling) {
   const auto isPinned = [](const Value* output) { return output != nullptr && output->pinned; };
   if (std::ranges::any_of(node.outputs, isPinned)) throw Unconvertible("something refers to its result by name");
-  if (!node.subgraphs().empty() || node.function != nullptr || std::ranges::count(underWay_, node.type) > 0)
+  if (!node.subgraphs().empty() || node.function != nullptr)
     throw Unconvertible("it cannot be written with simpler operators");
   const Nesting nesting(depth_);
   if (nesting.isOutermost()) ranBefore_ = !node.domain.empty() || kernels_.has(node, model_.opset());
@@ -103,7 +115,7 @@ void Translator::spellOut(Node& node) {
   Node& holder = addHolder(model_, node, twin);
   underWay_.push_back(node.type);
   try {
-    sketchInPlaceOf(twin);
+    decompose(twin, spelling);
     inferSince(count);
     for (Node* part : nodesSince(count)) foldTrivial(*part);
     fitSince(count);
@@ -145,7 +157,9 @@ void Translator::inferSince(size_t count) {
 void Translator::changeVersion(Node& node, int opset) {
   const size_t count = model_.nodeCount();
   Conversion conversion(model_, calls_, node, opset);
-  adaptToTarget(conversion);
+  adaptToOpset(conversion);
+  if (const std::string lack = whatSignatureLacks(conversion.node()); !lack.empty())
+    throw Unconvertible("in opset " + std::to_string(opset) + " it " + lack);
   conversion.commit();
   for (Node* helper : nodesSince(count)) {
     if (helper->input(0) == nullptr || helper->input(0)->producer != &node) inference_.update(*helper);
@@ -154,11 +168,11 @@ void Translator::changeVersion(Node& node, int opset) {
   inferSince(count);
 }
 
-void Translator::sketchInPlaceOf(Node& node) {
-  if (node.domain.empty() && node.version > 0 && node.version < schemaVersion({}, node.type, Sketch::kOpset))
-    changeVersion(node, Sketch::kOpset);
-  Sketch sketch(model_, inference_, node);
-  Values results = spell::anyNode(sketch);
+void Translator::decompose(Node& node, Spelling spelling) {
+  if (node.domain.empty() && node.version > 0 && node.version < schemaVersion({}, node.type, Decomposer::kOpset))
+    changeVersion(node, Decomposer::kOpset);
+  Decomposer decomposer(model_, inference_, target_, node);
+  Values results = spelling(decomposer);
   results.resize(node.outputs.size());
   for (size_t i = 0; i < results.size(); ++i) {
     if (!isNeeded(node.output(i))) continue;
@@ -182,7 +196,7 @@ void Translator::foldTrivial(Node& node) {
   } else if (casts && isFloat(fact.type) && x->constant && x->constant->count() == 1 && x->constant->isNumeric()) {
     simpler = &model_.sharedConstant(Tensor::ofNumbers(fact.type, x->constant->dims(), x->constant->numbers()));
   } else if (casts && node.op == Op::CastLike) {
-    simpler = Sketch(model_, inference_, node).cast(x, fact.type);
+    simpler = Decomposer(model_, inference_, target_, node).cast(x, fact.type);
   }
   if (simpler != nullptr) replaceAllUses(*node.output(), *simpler);
 }
@@ -210,13 +224,9 @@ void Translator::fitSince(size_t count) {
   }
 }
 
-void Translator::requireKernel(const Node& node) {
-  if (!ranBefore_ || kernels_.has(node, opset_)) return;
-  const Value* input = node.input(0);
-  const bool isTyped = input != nullptr && isKnown(input->type());
-  throw Unconvertible("ONNX Runtime has no kernel for " + printable(node.type) +
-                      (isTyped ? " on " + std::string(nameOf(input->type())) : "") + " at opset " +
-                      std::to_string(opset_));
+void Translator::requireKernel(Node& node) {
+  if (ranBefore_ && !kernels_.has(node, opset_) && !tryInWiderType(node))
+    throw Unconvertible("ONNX Runtime has no " + kernelName(node, opset_));
 }
 
 }  // namespace onnxslim

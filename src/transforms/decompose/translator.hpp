@@ -1,8 +1,6 @@
 #pragma once
 
-#include "infer/inference.hpp"
-#include "target/profile.hpp"
-#include "transforms/opset/conversion.hpp"
+#include "transforms/decompose/decomposer.hpp"
 #include "transforms/opset/kernels.hpp"
 
 namespace onnxslim {
@@ -20,14 +18,18 @@ class Translator {
   void spellOut(Node& node);
 
  private:
+  using Spelling = Values (*)(Decomposer&);
+
+  void respell(Node& node, Spelling spelling);
+  bool tryInWiderType(Node& node);
   /// The attached nodes that were made since the model had this many.
   std::vector<Node*> nodesSince(size_t count) const;
   void inferSince(size_t count);
   void changeVersion(Node& node, int opset);
-  void sketchInPlaceOf(Node& node);
+  void decompose(Node& node, Spelling spelling);
   void foldTrivial(Node& node);
   void fitSince(size_t count);
-  void requireKernel(const Node& node);
+  void requireKernel(Node& node);
 
   Model& model_;
   int opset_;

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 #include <utility>
 
-#include "ir/graph_cloner.hpp"
-#include "ir/node_builder.hpp"
 #include "ir/walks.hpp"
 #include "onnxslim/error.hpp"
-#include "proto/schema.hpp"
+#include "rewrite/body_copier.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/text.hpp"
 
@@ -39,94 +38,67 @@ class InlinedSize {
   std::unordered_map<const Function*, double> counts_;
 };
 
-/// Puts a copy of a function's body in the place of one call.
-class Inliner final : public GraphCloner {
- public:
-  /// The calls that the copy brings are added to `calls`.
-  Inliner(Model& model, Node& call, std::vector<Node*>& calls)
-      : GraphCloner(model, &call), model_(model), call_(call), function_(*call.function), calls_(calls) {}
-
-  void run() {
-    Graph& body = *function_.body;
-    for (size_t i = 0; i < body.inputs.size(); ++i) map(*body.inputs[i], call_.input(i));
-    const size_t firstNew = model_.valueCount();
-    for (const Node* node : body.sort()) copyNode(*node, *call_.graph, call_.position);
-    const Values results = copiesOf(body.outputs());
-    for (size_t i = 0; i < call_.outputs.size(); ++i) {
-      Value* output = std::exchange(call_.outputs[i], nullptr);
-      if (output == nullptr || (output->uses().empty() && !output->pinned)) continue;
-      if (i >= results.size() || results[i] == nullptr) throw cannotInline(function_, "a call reads a missing output");
-      replace(*output, *results[i], results[i]->id >= firstNew);
+void requireCopyable(const Node& call) {
+  Node defaults;
+  defaults.attributes = call.function->defaults;
+  for (const auto& graphs : {std::vector{call.function->body}, call.subgraphs(), defaults.subgraphs()}) {
+    for (Graph* graph : graphs) {
+      if (const auto obstacle = obstacleToCopying(*graph)) throw cannotInline(*call.function, *obstacle);
     }
-    eraseDead({&call_});  // with the graphs that it was given
-    call_.detach();
   }
+}
 
-  Graph& copyGraph(Graph& source, Node* owner) override {
-    if (!source.opaqueValues.empty()) throw cannotInline(function_, "it holds a sparse initializer");
-    Graph& graph = GraphCloner::copyGraph(source, owner);
-    if (std::ranges::count(graph.outputs(), nullptr) > 0) throw cannotInline(function_, "a call omits a needed input");
-    return graph;
+/// Imports the domain of a node that was copied out of the function, and throws if the node has lost its meaning.
+void naturalize(Model& model, const Node& node, const Function& function) {
+  for (const Graph* nested : node.subgraphs()) {
+    if (std::ranges::count(nested->outputs(), nullptr) > 0) throw cannotInline(function, "a call omits a needed input");
   }
+  const auto own = function.opsets.find(node.domain);
+  if (own == function.opsets.end()) return;
+  const int opset = model.opsets.insert(*own).first->second;
+  if (keepsMeaning(node, own->second, opset)) return;
+  throw cannotInline(function, node.label() + " needs opset " + std::to_string(own->second) + ", and the model has " +
+                                   std::to_string(opset));
+}
 
- protected:
-  void fillValue(const Value& source, Value& copy) override {
-    if (source.pinned) throw cannotInline(function_, "something in it refers to " + quote(source.name) + " by name");
-    copy.name = nameFor(source.name);
-    copy.declaredType = source.declaredType;
+void replaceOutput(NodeBuilder& builder, Value& output, Value& result, bool isNew) {
+  if (output.pinned) {
+    output.producer = &builder.addNode(Op::Identity, {&result}, {}, 0);
+    output.producer->outputs = {&output};
+    return;
   }
+  if (!isNew || result.constant) builder.model().origins.noteReplacement(output, result);
+  replaceAllUses(output, result);
+  if (!isNew) return;
+  result.name = output.name;
+  result.declaredType = output.declaredType;
+}
 
-  bool finishNode(const Node& source, Node& copy) override {
-    importDomain(source);
-    if (auto tensor = constantValue(copy)) {
-      Value& constant = model_.newConstant(std::move(*tensor));
-      fillValue(*source.output(), constant);
-      map(*source.output(), &constant);
-      return false;
-    }
-    copy.name = nameFor(source.name);
-    model_.origins.noteSuccessor(call_, copy);
-    if (copy.op == Op::Call) calls_.push_back(&copy);
-    return true;
+/// The calls that the function's body brings are added to `calls`.
+void inlineCall(Model& model, Node& call, std::vector<Node*>& calls) {
+  requireCopyable(call);
+  const auto firstNode = static_cast<uint32_t>(model.nodeCount());
+  const size_t firstValue = model.valueCount();
+  NodeBuilder builder = NodeBuilder::beside(model, call);
+  const Values results = copyCalledBody(call, builder);
+  const size_t endOfCopies = model.nodeCount();
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    Value* output = std::exchange(call.outputs[i], nullptr);
+    if (output == nullptr || (output->uses().empty() && !output->pinned)) continue;
+    if (i >= results.size() || results[i] == nullptr)
+      throw cannotInline(*call.function, "a call reads a missing output");
+    replaceOutput(builder, *output, *results[i], results[i]->id >= firstValue);
   }
-
- private:
-  void replace(Value& output, Value& result, bool isNew) {
-    if (output.pinned) {
-      const int version = schemaVersion("", "Identity", model_.opset());
-      Node& identity = NodeBuilder(model_, *call_.graph).draft(Op::Identity, version, {&result}, {}, 0);
-      identity.outputs = {&output};
-      output.producer = &identity;
-      model_.origins.noteSuccessor(call_, identity);
-      return call_.graph->add(identity);
-    }
-    if (!isNew || result.constant) model_.origins.noteReplacement(output, result);
-    replaceAllUses(output, result);
-    if (!isNew) return;
-    result.name = output.name;
-    result.declaredType = output.declaredType;
+  for (uint32_t id = firstNode; id < model.nodeCount(); ++id) {
+    Node& node = model.node(id);
+    if (!node.isAttached() || node.op == Op::Return) continue;
+    if (id < endOfCopies) naturalize(model, node, *call.function);
+    model.origins.noteSuccessor(call, node);
+    if (node.op == Op::Call) calls.push_back(&node);
   }
-
-  std::string nameFor(const std::string& name) const {
-    return name.empty() ? name : (call_.name.empty() ? function_.name : call_.name) + "/" + name;
-  }
-
-  /// The node must mean the same under the model's opsets as under the function's.
-  void importDomain(const Node& node) {
-    const auto own = function_.opsets.find(node.domain);
-    if (own == function_.opsets.end()) return;
-    const int version = model_.opsets.insert(*own).first->second;
-    if (version == own->second || node.op == Op::Call) return;
-    if (node.version != 0 && schemaVersion(node.domain, node.type, version) == node.version) return;
-    throw cannotInline(function_, node.label() + " needs opset " + std::to_string(own->second) +
-                                      ", and the model has " + std::to_string(version));
-  }
-
-  Model& model_;
-  Node& call_;
-  const Function& function_;
-  std::vector<Node*>& calls_;
-};
+  eraseDead({&call});  // with the graphs that it was given
+  call.detach();
+}
 
 /// Unless a call had to stay, nothing needs the functions or their domains. The writer leaves out uncalled functions.
 void dropFunctions(Model& model) {
@@ -149,7 +121,7 @@ TransformResult inlineCalls(Model& model) {
   std::vector<Node*> calls = nodesBelow(*model.graph);
   std::erase_if(calls, [](const Node* node) { return node->op != Op::Call; });
   for (size_t i = 0; i < calls.size(); ++i) {
-    if (calls[i]->isAttached()) Inliner(model, *calls[i], calls).run();
+    if (calls[i]->isAttached()) inlineCall(model, *calls[i], calls);
   }
   dropFunctions(model);
   return {};

@@ -16,32 +16,15 @@ void flattenAround(Conversion& c, int64_t axis, const std::optional<Ints>& merge
   if (const int64_t count = merged ? elementCount(*merged).value_or(0) : 0; count > 0) {
     const auto afterLeading = [&](Ints dims) {
       dims.insert(dims.begin(), c.fact(0).shape.value().size() - merged->size(), 0);
-      return c.add(Tensor::list(dims));
+      return dims;
     };
-    c.append(Op::Reshape, 13, {afterLeading(*merged)});
-    return c.setInput(0, c.add(Op::Reshape, 13, {input, afterLeading({count})}));
+    c.append([&](Value* result) { return build::reshape(c, result, afterLeading(*merged)); });
+    return c.setInput(0, build::reshape(c, input, afterLeading({count})));
   }
-  if (c.target() < kFirstWithAllowZero) throw Unconvertible("it flattens dims that may be empty, which needs opset 14");
-  Value* shape = c.add(Op::Shape, 13, {input}, {}, DataType::Int64);
-  c.append(Op::Reshape, kFirstWithAllowZero, {shape}, {{"allowzero", int64_t{1}}});
-  c.setInput(0, c.add(Op::Flatten, 13, {input}, {{"axis", axis}}));
-}
-
-/// Whether rounding up may add a window that hangs over the padded input.
-bool mayOverhang(const Conversion& c) {
-  if (c.get<int64_t>("ceil_mode", 0) == 0 || c.get<std::string>("auto_pad", "").starts_with("SAME")) return false;
-  const Ints kernel = c.get<Ints>("kernel_shape", {});
-  const size_t rank = kernel.size();
-  const Ints strides = c.get("strides", Ints(rank, 1));
-  const Ints pads = c.get("pads", Ints(2 * rank));
-  const Fact input = c.fact(0);
-  if (strides.size() != rank || pads.size() != 2 * rank) return true;
-  for (size_t i = 0; i < rank; ++i) {
-    const Dim size = input.hasRank(rank + 2) ? input.shape.value()[i + 2] : Dim::unknown();
-    const Dim travel = size + pads[i] + pads[i + rank] - kernel[i];
-    if (strides[i] > 1 && floorMod(travel, strides[i]) != 0) return true;
-  }
-  return false;
+  if (c.opset() < kFirstWithAllowZero) throw Unconvertible("it flattens dims that may be empty, which needs opset 14");
+  Value* shape = c.add(Op::Shape, {input});
+  c.append([&](Value* result) { return c.add(Op::Reshape, {result, shape}, {{"allowzero", int64_t{1}}}); });
+  c.setInput(0, c.add(Op::Flatten, {input}, {{"axis", axis}}));
 }
 
 }  // namespace
@@ -56,7 +39,7 @@ void keepFirstOutput(Conversion& c, const std::string& why) {
 
 Value* takeList(Conversion& c, std::string_view name) {
   Value* list = c.take(name);
-  return list != nullptr ? list : c.add(Tensor::list({}));
+  return list != nullptr ? list : c.list({});
 }
 
 void batchNorm9(Conversion& c) {
@@ -89,8 +72,7 @@ void slice10(Conversion& c) {
 
 void topK10(Conversion& c) {
   Value* k = takeList(c, "k");
-  c.setInput(1, k->constant ? c.add(k->constant->reshaped({k->constant->count()}))
-                            : c.add(Op::Unsqueeze, 10, {k}, {{"axes", Ints{0}}}));
+  c.setInput(1, k->constant ? c.constant(k->constant->reshaped({k->constant->count()})) : build::unsqueeze(c, k, {0}));
 }
 
 void clip11(Conversion& c) {
@@ -99,7 +81,7 @@ void clip11(Conversion& c) {
   const auto bound = [&](std::string_view name, float limit) {
     Value* given = c.take(name);
     const bool mayBeWider = type == DataType::Double || type == DataType::Undefined;
-    return c.inInputType(given == nullptr && mayBeWider ? c.add(Tensor::scalar(DataType::Float, limit)) : given);
+    return c.inInputType(given == nullptr && mayBeWider ? c.scalar(DataType::Float, limit) : given);
   };
   c.setInput(1, bound("min", std::numeric_limits<float>::lowest()));
   c.setInput(2, bound("max", std::numeric_limits<float>::max()));
@@ -156,23 +138,15 @@ void split18(Conversion& c) {
   // With num_outputs, ONNX Runtime rejects an empty axis.
   Attributes range{{"start", axis}};
   if (axis != -1) range.push_back({"end", checkedAdd(axis, 1).value_or(axis)});
-  Value* length = c.add(Op::Shape, 18, {c.node().input(0)}, range, DataType::Int64);
-  c.setInput(1, c.add(Op::Div, 18, {length, c.add(Tensor::list(Ints(static_cast<size_t>(parts), parts)))}));
+  Value* length = c.add(Op::Shape, {c.node().input(0)}, range);
+  c.setInput(1, c.add(Op::Div, {length, c.list(Ints(static_cast<size_t>(parts), parts))}));
 }
 
 void roiAlign16(Conversion& c) { c.set("coordinate_transformation_mode", "output_half_pixel"); }
 
-void averagePool19(Conversion& c) {
-  if (c.get<int64_t>("count_include_pad", 0) != 0 && mayOverhang(c)) {
-    throw Unconvertible(
-        "from opset 19 on, ONNX Runtime averages its last window differently (ceil_mode with "
-        "count_include_pad)");
-  }
-}
-
 void dft20(Conversion& c) {
   Value* axis = c.take("axis");
-  c.setInput(2, axis != nullptr ? axis : c.add(Tensor::scalar(DataType::Int64, 1)));
+  c.setInput(2, axis != nullptr ? axis : c.scalar(DataType::Int64, 1));
 }
 
 void gridSample20(Conversion& c) {
@@ -194,10 +168,10 @@ void groupNorm21(Conversion& c) {
   Ints groupOf;
   for (int64_t channel = 0; channel < channels; ++channel) groupOf.push_back(channel / (channels / groups));
   for (const size_t index : {1U, 2U}) {
-    const auto weight = c.constant(index);
+    const auto weight = c.constantInput(index);
     c.setInput(index, weight && weight->dims() == Ints{groups} && isFloat(weight->type())
-                          ? c.add(gathered(*weight, 0, groupOf, {channels}))
-                          : c.add(Op::Gather, 21, {c.node().input(index), c.add(Tensor::list(groupOf))}));
+                          ? c.constant(gathered(*weight, 0, groupOf, {channels}))
+                          : c.add(Op::Gather, {c.node().input(index), c.list(groupOf)}));
   }
 }
 

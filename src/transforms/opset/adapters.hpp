@@ -37,7 +37,6 @@ void batchNorm14(Conversion& c);
 void roiAlign16(Conversion& c);
 void resize18(Conversion& c);
 void split18(Conversion& c);
-void averagePool19(Conversion& c);
 void dft20(Conversion& c);
 void gridSample20(Conversion& c);
 void groupNorm21(Conversion& c);

@@ -32,7 +32,7 @@ void broadcast7(Conversion& c) {
     if (!first || *first + part->size() > whole->size()) throw Unconvertible("its axis is out of range");
     Ints trailing(whole->size() - *first - part->size());
     std::iota(trailing.begin(), trailing.end(), std::ssize(*part));
-    if (!trailing.empty()) c.setInput(1, c.add(Op::Unsqueeze, 7, {c.node().input(1)}, {{"axes", trailing}}));
+    c.setInput(1, build::unsqueeze(c, c.node().input(1), trailing));
   }
   c.drop("axis");
   c.drop("broadcast");

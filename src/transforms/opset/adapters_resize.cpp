@@ -20,11 +20,11 @@ std::optional<int64_t> lengthOf(const Conversion& c, size_t input) {
 
 /// The scales with 1 in place of those below it (Max) or above it (Min).
 Value* boundedScales(Conversion& c, Op bound) {
-  const auto scales = c.constant(kScales);
-  if (!scales) return c.add(bound, 11, {c.node().input(kScales), c.add(Tensor::scalar(DataType::Float, 1))});
+  const auto scales = c.constantInput(kScales);
+  if (!scales) return c.add(bound, {c.node().input(kScales), c.scalar(DataType::Float, 1)});
   std::vector<double> numbers = scales->numbers();
   for (double& number : numbers) number = bound == Op::Max ? std::max(number, 1.0) : std::min(number, 1.0);
-  return c.add(Tensor::ofNumbers(scales->type(), scales->dims(), numbers));
+  return c.constant(Tensor::ofNumbers(scales->type(), scales->dims(), numbers));
 }
 
 /// Whether a scale above 1 may leave an axis of several elements as long as it was.
@@ -40,7 +40,7 @@ bool mayGrowByNothing(const Conversion& c, const std::vector<double>& scales) {
 
 /// Version 10 rounds down along an axis that grows, and up along one that shrinks. Now a node does one or the other.
 void chooseRounding(Conversion& c) {
-  const auto scales = c.constant(kScales);
+  const auto scales = c.constantInput(kScales);
   const auto mayHold = [&](auto test) { return !scales || std::ranges::any_of(scales->numbers(), test); };
   const bool shrinks = c.original().type != "Upsample" && mayHold([](double scale) { return scale < 1; });
   if (shrinks && mayHold([](double scale) { return scale > 1; })) {
@@ -49,7 +49,8 @@ void chooseRounding(Conversion& c) {
       throw Unconvertible("it shrinks one axis and may stretch another by less than an element");
     }
     const Attributes attributes{{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}};
-    c.append(Op::Resize, 11, {c.node().input(kRoi), boundedScales(c, Op::Max)}, attributes);
+    Value* roi = c.opset() < 13 ? c.node().input(kRoi) : nullptr;
+    c.append([&](Value* shrunk) { return c.add(Op::Resize, {shrunk, roi, boundedScales(c, Op::Max)}, attributes); });
     c.setInput(kScales, boundedScales(c, Op::Min));
   }
   c.set("nearest_mode", shrinks ? "ceil" : "floor");
@@ -80,7 +81,7 @@ void upsample10(Conversion& c) { c.node().type = "Resize"; }
 
 void resize11(Conversion& c) {
   c.setInput(kScales, c.node().input(1));
-  c.setInput(kRoi, c.add(Tensor::ofNumbers(DataType::Float, {0}, {})));
+  c.setInput(kRoi, c.constant(Tensor::ofNumbers(DataType::Float, {0}, {})));
   c.set("coordinate_transformation_mode", "asymmetric");
   if (isNearest(c)) chooseRounding(c);
 }

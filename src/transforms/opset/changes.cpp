@@ -1,8 +1,12 @@
 #include "transforms/opset/changes.hpp"
 
+#include <algorithm>
 #include <array>
 #include <map>
 
+#include "proto/history.hpp"
+#include "proto/signature.hpp"
+#include "support/text.hpp"
 #include "transforms/opset/adapters.hpp"
 #include "transforms/opset/reverse_adapters.hpp"
 
@@ -56,7 +60,6 @@ constexpr auto kAdapted = std::to_array<Change>({
      adapt::axesToInput},
     {18, "Resize", adapt::resize18},
     {18, "Split", adapt::split18},
-    {19, "AveragePool", adapt::averagePool19},
     {20, "DFT", adapt::dft20},
     {20, "GridSample", adapt::gridSample20},
     {21, "GroupNormalization", adapt::groupNorm21},
@@ -88,8 +91,8 @@ constexpr auto kHarmless = std::to_array<Change>({
     {16, "GreaterOrEqual Identity If LeakyRelu LessOrEqual Loop PRelu Scan ScatterElements ScatterND Where"},
     {18, "LpPool OptionalGetElement OptionalHasElement Pad ScatterElements ScatterND"},
     {19,
-     "Cast CastLike Constant DequantizeLinear Equal Identity If Loop Pad QuantizeLinear Reshape Resize Scan "
-     "Shape Size"},
+     "AveragePool Cast CastLike Constant DequantizeLinear Equal Identity If Loop Pad QuantizeLinear Reshape Resize "
+     "Scan Shape Size"},
     {20, "ConstantOfShape IsInf IsNaN ReduceMax ReduceMin"},
     {21,
      "Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If Loop Pad QLinearMatMul "
@@ -178,6 +181,22 @@ std::optional<Adapter> lookUp(const Index& index, std::string_view type, int ver
   return found != index.end() ? std::optional(found->second) : std::nullopt;
 }
 
+void runAdapter(const std::optional<Adapter>& adapter, Conversion& c, int version) {
+  if (!adapter) throw Unconvertible("there is no conversion to its version " + std::to_string(version));
+  if (*adapter != nullptr) (*adapter)(c);
+}
+
+void stepBack(Conversion& c, int older) {
+  static const Index kIndex = indexWith(kReverted);
+  Node& draft = c.node();
+  runAdapter(lookUp(kIndex, draft.type, draft.version), c, older);
+  std::erase_if(draft.attributes, [&](const Attribute& attribute) {
+    if (hasAttributeIn(older, draft, attribute.name)) return false;
+    if (holdsDefault(draft, attribute)) return true;
+    throw Unconvertible("its attribute " + quote(attribute.name) + " needs opset " + std::to_string(draft.version));
+  });
+}
+
 }  // namespace
 
 std::optional<Adapter> findAdapter(std::string_view type, int version) {
@@ -185,9 +204,26 @@ std::optional<Adapter> findAdapter(std::string_view type, int version) {
   return lookUp(kIndex, type, version);
 }
 
-std::optional<Adapter> findReverseAdapter(std::string_view type, int version) {
-  static const Index kIndex = indexWith(kReverted);
-  return lookUp(kIndex, type, version);
+int stepTowards(int opset, const std::string& type, int version) {
+  const std::vector<int> versions = versionsOf(type);
+  if (version > opset) {
+    const auto same = std::ranges::lower_bound(versions, version);
+    return same != versions.begin() ? *std::prev(same) : 0;
+  }
+  const auto newer = std::ranges::upper_bound(versions, version);
+  return newer != versions.end() && *newer <= opset ? *newer : 0;
+}
+
+void adaptToOpset(Conversion& conversion) {
+  Node& draft = conversion.node();
+  while (const int next = stepTowards(conversion.opset(), draft.type, draft.version)) {  // an adapter may set the type
+    if (next > draft.version) {
+      runAdapter(findAdapter(draft.type, next), conversion, next);
+    } else {
+      stepBack(conversion, next);
+    }
+    draft.version = next;
+  }
 }
 
 }  // namespace onnxslim

@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "infer/prover.hpp"
-#include "ir/node_builder.hpp"
-#include "proto/schema.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
@@ -29,12 +27,10 @@ std::optional<Tensor> tensorOf(const Attribute& attribute) {
   return constantValue(constant);
 }
 
-bool isInFunction(const Node& node, const Model& model) { return !node.graph->isWithin(*model.graph); }
-
 }  // namespace
 
 Conversion::Conversion(Model& model, const CallSites& calls, Node& original, int target)
-    : model_(&model),
+    : NodeBuilder(model, *original.graph, original.position),
       calls_(&calls),
       original_(&original),
       draft_(&NodeBuilder(model).draftLike(original, original.inputs(), original.attributes)),
@@ -46,7 +42,7 @@ Fact Conversion::fact(size_t input) const {
   return draft_->input(input) != nullptr ? calls_->factOf(*draft_->input(input)) : Fact();
 }
 
-std::optional<Tensor> Conversion::constant(size_t input) const {
+std::optional<Tensor> Conversion::constantInput(size_t input) const {
   const Value* value = draft_->input(input);
   if (value == nullptr) return std::nullopt;
   return value->producer != nullptr ? constantValue(*value->producer) : value->constant;
@@ -86,7 +82,9 @@ Value* Conversion::passOn(const Attribute& reference) {
   Attribute value = reference;
   value.name =
       std::string(sample->type() == DataType::Float ? "value_float" : "value_int") + (sample->rank() > 0 ? "s" : "");
-  return add(Op::Constant, kFirstWithPlainValues, {}, {value}, sample->type());
+  Value* result = add(Op::Constant, {}, {value});
+  result->fact = Fact::tensor(sample->type());
+  return result;
 }
 
 Value* Conversion::take(std::string_view name) {
@@ -95,7 +93,7 @@ Value* Conversion::take(std::string_view name) {
   if (const Attribute* attribute = value == nullptr ? resolve(name) : nullptr) {
     const auto tensor = tensorOf(*attribute);
     if (!tensor) throw Unconvertible("its attribute " + quote(name) + " holds no numbers");
-    if (tensor->count() > 0) value = add(*tensor);
+    if (tensor->count() > 0) value = constant(*tensor);
   }
   drop(name);
   return value;
@@ -109,39 +107,35 @@ void Conversion::setInput(size_t index, Value* value) {
   draft_->setInputs(std::move(inputs));
 }
 
-Value* Conversion::add(const Tensor& constant) {
-  return isInFunction(*original_, *model_) ? &model_->newConstant(constant) : &model_->sharedConstant(constant);
+Value* Conversion::constant(const Tensor& tensor, const std::string& name) {
+  const bool isInFunction = !original_->graph->isWithin(*model().graph);
+  return isInFunction ? &model().newConstant(tensor, name) : NodeBuilder::constant(tensor, name);
 }
 
 Value* Conversion::inInputType(Value* value) {
   constexpr int kFirstWithCastLike = 15;
   const DataType type = fact(0).type;
   if (value == nullptr || type == DataType::Float) return value;
-  if (value->constant && isFloat(type)) return add(Tensor::scalar(type, value->constant->numbers().at(0)));
-  if (isKnown(type)) return add(Op::Cast, target_, {value}, {{"to", static_cast<int64_t>(type)}}, type);
+  if (value->constant && isFloat(type)) return scalar(type, value->constant->numbers().at(0));
+  if (isKnown(type)) return &addCast(*value, type);
   if (target_ < kFirstWithCastLike) throw Unconvertible("the type of its input is unknown, which needs opset 15");
-  Value* cast = add(Op::CastLike, target_, {value, draft_->input(0)});
-  cast->fact = {};
-  return cast;
+  return add(Op::CastLike, {value, draft_->input(0)});
 }
 
-Value* Conversion::add(Op op, int opset, Values inputs, Attributes attributes, DataType type) {
-  if (std::ranges::count(inputs, nullptr) > 0) throw Unconvertible("it lacks an input");
-  if (type == DataType::Undefined) type = calls_->factOf(*inputs.at(0)).type;
-  const int version = schemaVersion("", std::string(typeOf(op)), opset);
-  Node& helper = NodeBuilder::beside(*model_, *original_).draft(op, version, std::move(inputs), std::move(attributes));
+/// A function's body has no facts to infer from, but the type is enough to ask for a kernel.
+void Conversion::admit(Node& helper, const Node* /*original*/) {
   helpers_.push_back(&helper);
-  helper.output()->fact = Fact::tensor(type);
-  return helper.output();
+  if (helper.op == Op::Constant || helper.op == Op::CastLike) return;
+  if (helper.input(0) == nullptr) throw Unconvertible("it lacks an input");
+  helper.output()->fact =
+      Fact::tensor(helper.op == Op::Shape ? DataType::Int64 : calls_->factOf(*helper.input(0)).type);
 }
 
-void Conversion::append(Op op, int opset, Values inputs, Attributes attributes) {
-  Value& inner = model_->newValue();
-  inner.fact = Fact::tensor(fact(0).type);
+void Conversion::append(const std::function<Value*(Value*)>& finish) {
+  Value& inner = model().newValue();
+  inner.fact = Fact::tensor(draft_->op == Op::Shape ? DataType::Int64 : fact(0).type);
   inner.graph = original_->graph;
-  inputs.insert(inputs.begin(), &inner);
-  add(op, opset, std::move(inputs), std::move(attributes));
-  helpers_.back()->outputs = {std::exchange(draft_->outputs.at(0), &inner)};
+  finish(&inner)->producer->outputs = {std::exchange(draft_->outputs.at(0), &inner)};
 }
 
 void Conversion::commit() {
@@ -149,7 +143,7 @@ void Conversion::commit() {
   original_->version = draft_->version;
   original_->attributes = draft_->attributes;
   original_->outputs = draft_->outputs;
-  original_->setInputs(draft_->inputs());
+  if (original_->inputs() != draft_->inputs()) original_->setInputs(draft_->inputs());
   const auto finish = [](Node& node) {
     node.op = findOp(node.domain, node.type, node.version, Op::Standard);
     for (Value* output : node.outputs) {
@@ -159,7 +153,7 @@ void Conversion::commit() {
   finish(*original_);
   for (Node* helper : helpers_) {
     finish(*helper);
-    model_->origins.noteSuccessor(*original_, *helper);
+    model().origins.noteSuccessor(*original_, *helper);
     original_->graph->add(*helper);
   }
 }

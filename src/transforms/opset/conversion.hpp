@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/build.hpp"
 #include "onnxslim/error.hpp"
 #include "transforms/opset/call_sites.hpp"
 
@@ -13,18 +14,18 @@ class Unconvertible : public Error {
 
 /// One node on its way to another opset. Adapters edit a draft of it and add helper nodes around that; the model is
 /// untouched until `commit`. Whatever cannot be done throws Unconvertible.
-class Conversion {
+class Conversion final : public NodeBuilder {
  public:
   Conversion(Model& model, const CallSites& calls, Node& original, int target);
 
   Node& node() const { return *draft_; }
   const Node& original() const { return *original_; }
-  int target() const { return target_; }
-  /// Each has the `version` that it was written for.
+  /// The opset that it goes to. Helpers are written for that one.
+  int opset() const override { return target_; }
   const std::vector<Node*>& helpers() const { return helpers_; }
 
   Fact fact(size_t input) const;
-  std::optional<Tensor> constant(size_t input) const;
+  std::optional<Tensor> constantInput(size_t input) const;
   bool isProvenPositive(const Dim& dim) const;
 
   /// Null if it is absent. A reference to the caller's attribute must have one value over all calls.
@@ -44,21 +45,21 @@ class Conversion {
   Value* take(std::string_view name);
 
   void setInput(size_t index, Value* value);
-  Value* add(const Tensor& constant);
+  Value* constant(const Tensor& tensor, const std::string& name = {}) override;
   /// A float32 value in the type of the node's first input.
   Value* inInputType(Value* value);
-  /// Adds a node as the opset `opset` spells it. Its result has its first input's type, unless `type` says otherwise.
-  Value* add(Op op, int opset, Values inputs, Attributes attributes = {}, DataType type = DataType::Undefined);
-  /// The same, but the new node reads the node's result before `inputs`, and takes over its readers.
-  void append(Op op, int opset, Values inputs, Attributes attributes = {});
+  /// Gives the node a new first result, and its readers what `finish` makes of that one.
+  void append(const std::function<Value*(Value* result)>& finish);
 
   void commit();
+
+ protected:
+  void admit(Node& helper, const Node* original) override;
 
  private:
   const Attribute* resolve(std::string_view name) const;
   Value* passOn(const Attribute& reference);
 
-  Model* model_;
   const CallSites* calls_;
   Node* original_;
   Node* draft_;

@@ -34,7 +34,7 @@ bool survivesRoundTrip(const Node& source) {
 void addPairAfter(Model& model, Node& carrier, const Node& source) {
   const auto append = [&](Op op, Value& input, DataType type) -> Value& {
     const std::string name = carrier.output()->name + "_" + std::string(typeOf(op));
-    Value& result = NodeBuilder::beside(model, carrier).add(op, {&input, source.input(1), source.input(2)}, {}, name);
+    Value& result = *NodeBuilder::beside(model, carrier).add(op, {&input, source.input(1), source.input(2)}, {}, name);
     result.fact = Fact::tensor(type, input.fact.shape);
     model.origins.noteSuccessor(carrier, *result.producer);
     return result;
@@ -48,7 +48,7 @@ void addPairAfter(Model& model, Node& carrier, const Node& source) {
 /// The runtime carries no pair past a Sum.
 void addCopyBefore(Model& model, Node& carrier) {
   Value& restored = *carrier.input(0);
-  Value& copy = NodeBuilder::beside(model, carrier).add(Op::Sum, {&restored}, {}, restored.name + "_copy");
+  Value& copy = *NodeBuilder::beside(model, carrier).add(Op::Sum, {&restored}, {}, restored.name + "_copy");
   copy.fact = restored.fact;
   carrier.setInput(0, &copy);
 }

@@ -3,6 +3,7 @@
 #include "ir/node_builder.hpp"
 #include "proto/history.hpp"
 #include "runtime/runtime.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {
@@ -36,6 +37,13 @@ bool Kernels::has(const Node& node, int opset) {
 bool Kernels::knowsOpset(int opset) {
   Model scratch;
   return has(NodeBuilder(scratch).draft(Op::Not, 1, {&scratch.newValue()}), opset);  // Not is the same in every opset
+}
+
+std::string kernelName(const Node& node, int opset) {
+  const Value* input = node.input(0);
+  const bool isTyped = input != nullptr && isKnown(input->type());
+  return "kernel for " + printable(node.type) + (isTyped ? " on " + std::string(nameOf(input->type())) : "") +
+         " at opset " + std::to_string(opset);
 }
 
 }  // namespace onnxslim

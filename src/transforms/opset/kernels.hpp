@@ -18,4 +18,7 @@ class Kernels {
   std::map<std::tuple<std::string, int, Ints>, bool> answers_;
 };
 
+/// As in "kernel for Add on int8 at opset 13".
+std::string kernelName(const Node& node, int opset);
+
 }  // namespace onnxslim

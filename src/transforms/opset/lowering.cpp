@@ -36,14 +36,18 @@ void dropUnusedDomains(Model& model, const std::vector<Node*>& nodes) {
   });
 }
 
-int64_t lowestIrVersion(Model& model, const std::vector<Node*>& nodes) {
-  constexpr int64_t kFirstWithFunctions = 8;
-  int64_t version = irVersionFor(model.opset());
+int64_t irVersionToHold(const Function& function) {
+  return !function.overload.empty() ? 10 : !function.defaults.empty() ? 9 : 8;
+}
+
+TransformResult fitIrVersion(Model& model) {
+  int64_t version = irVersionFor(std::max(model.opset(), kLowestOpset));
+  for (const Function* function : calledFunctions(model, *model.graph))
+    version = std::max(version, irVersionToHold(*function));
   // Versions 3, 4 and 5 of this domain came with IR versions 8, 9 and 10.
   if (const auto ml = model.opsets.find("ai.onnx.ml"); ml != model.opsets.end() && ml->second >= 3)
     version = std::max<int64_t>(version, ml->second + 5);
-  for (const Node* node : nodes) {
-    if (node->function != nullptr) version = std::max(version, kFirstWithFunctions);
+  for (const Node* node : nodesBelow(*model.graph)) {
     for (const Values* values : {&node->inputs(), &node->outputs}) {
       for (const Value* value : *values) {
         if (value != nullptr) version = std::max(version, irVersionFor(value->fact.type));
@@ -51,7 +55,8 @@ int64_t lowestIrVersion(Model& model, const std::vector<Node*>& nodes) {
     }
   }
   for (const Port& port : model.graph->inputPorts) version = std::max(version, irVersionFor(port.declared.type));
-  return version;
+  model.irVersion = std::min(model.irVersion, version);
+  return {};
 }
 
 TransformResult lowerAll(Model& model, int opset) {
@@ -68,10 +73,9 @@ TransformResult lowerAll(Model& model, int opset) {
     if (!node->isAttached()) ++spelledOut[node->type];
   }
   eraseDead(model);
-  const std::vector<Node*> nodes = nodesBelow(*model.graph);
   model.opsets[""] = opset;
-  dropUnusedDomains(model, nodes);
-  model.irVersion = std::min(model.irVersion, lowestIrVersion(model, nodes));
+  dropUnusedDomains(model, nodesBelow(*model.graph));
+  fitIrVersion(model);
   std::vector<std::string> counts;
   for (const auto& [type, count] : spelledOut) counts.push_back(std::to_string(count) + " " + type);
   if (!counts.empty())
@@ -85,5 +89,7 @@ Transform lowerOpset(int opset) {
   return {
       "lower-opset", [opset](Model& model) { return lowerAll(model, opset); }, {.facts = true, .inlining = forAnyCall}};
 }
+
+Transform lowerIrVersion() { return {"lower-ir-version", fitIrVersion, {.facts = true}}; }
 
 }  // namespace onnxslim

@@ -10,4 +10,8 @@ constexpr int kLowestOpset = 11;
 /// The model's facts must be up to date. Throws an Error that names the first node which the opset cannot express.
 Transform lowerOpset(int opset);
 
+/// Lowers the IR version as far as the opset, the types and the functions allow. A tool that needs an old opset refuses
+/// a new IR version too.
+Transform lowerIrVersion();
+
 }  // namespace onnxslim

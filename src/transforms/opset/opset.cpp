@@ -13,14 +13,6 @@
 namespace onnxslim {
 namespace {
 
-/// What is to be done to the model.
-struct Plan {
-  /// Nodes that only get a new version.
-  std::vector<std::pair<Node*, int>> relabelled;
-  /// A helper's conversion comes after the one that made the helper.
-  std::vector<Conversion> conversions;
-};
-
 /// ONNX Runtime had these in the default domain before the standard did, with the meaning that it took over.
 bool wasAdopted(const std::string& type) {
   return type == "LayerNormalization" || type == "ThresholdedRelu" || type == "Trilu";
@@ -39,15 +31,12 @@ int opsetOf(const Function& function) {
   return found != function.opsets.end() ? found->second : 0;
 }
 
-Unconvertible noConversionTo(int version) {
-  return Unconvertible{"there is no conversion to its version " + std::to_string(version)};
-}
-
-class Planner {
+/// Drafts the conversion of every node, and leaves the model as it is.
+class RaisePlanner {
  public:
-  Planner(Model& model, const CallSites& calls, int target) : model_(model), calls_(calls), target_(target) {}
+  RaisePlanner(Model& model, const CallSites& calls, int target) : model_(model), calls_(calls), target_(target) {}
 
-  Plan run() {
+  std::vector<Conversion> run() {
     planGraph(*model_.graph, model_.opset(), "");
     for (const Function* function : calls_.functions()) {
       const std::string name = "the function " + quote(function->name);
@@ -58,9 +47,6 @@ class Planner {
   }
 
  private:
-  /// A node as it will be, and the helpers around it.
-  using Nodes = std::vector<const Node*>;
-
   void planGraph(Graph& root, int opset, const std::string& place) {
     forEachGraph(root, [&](const Graph& graph) {
       for (Node* node : graph.nodes()) {
@@ -73,102 +59,50 @@ class Planner {
   void planNode(Node& node, int opset) {
     const int version = isOldGroupNorm(node, opset) ? kOldGroupNorm : node.version;
     if (version == 0) return planNonStandard(node, opset);
+    const bool changes = stepTowards(target_, node.type, version) != 0;
     // An operator that stays the same can still be lost, if the runtime expands it into others.
-    if (nextVersion(node.type, version) == 0 && !isDefinedByFunction(node.type, opset)) return;
-    const Nodes result = lift(node, version, plan_);
+    if (!changes && !isDefinedByFunction(node.type, opset)) return;
+    const Conversion conversion = convert(node, version);
     const auto instances = calls_.instancesOf(node);
-    if (instances.empty()) requireKernels(node, opset, result);
-    for (Node* instance : instances) {
-      Plan discarded;
-      requireKernels(*instance, opset, lift(*instance, version, discarded));
-    }
+    if (instances.empty()) requireKernels(conversion, opset);
+    for (Node* instance : instances) requireKernels(convert(*instance, version), opset);
+    if (changes) plan_.push_back(conversion);
   }
 
   /// A node that no schema of the old opset describes.
   void planNonStandard(Node& node, int opset) {
-    const std::vector<int>& versions = history(node.type);
-    if (nextVersion(node.type, opset) == 0) {
-      if (node.function == nullptr) requireKernels(node, opset, {&node});
-      return;
-    }
-    if (node.function != nullptr || versions.front() <= opset || !wasAdopted(node.type)) {
+    const int first = stepTowards(target_, node.type, opset);
+    if (first != 0 && (node.function != nullptr || first != versionsOf(node.type).front() || !wasAdopted(node.type))) {
       throw Unconvertible("it is not a valid operator of opset " + std::to_string(opset) +
                           ", and its name means something else in opset " + std::to_string(target_));
     }
-    requireKernels(node, opset, {&node});
-    const int version = skipHarmless(node.type, versions.front());
-    if (const int next = nextVersion(node.type, version)) throw noConversionTo(next);
-    plan_.relabelled.emplace_back(&node, version);
+    if (node.function == nullptr) requireKernel(node, node, opset);
+    if (first != 0) plan_.push_back(convert(node, first));
   }
 
-  /// Plans the node's way from the version `from` to the target.
-  Nodes lift(Node& node, int from, Plan& plan) {
-    const int version = skipHarmless(node.type, from);
-    if (nextVersion(node.type, version) == 0) {
-      if (version != from) plan.relabelled.emplace_back(&node, version);
-      return {&node};
-    }
+  Conversion convert(Node& node, int version) {
     Conversion conversion(model_, calls_, node, target_);
-    Node& draft = conversion.node();
-    draft.version = version;
-    while (const int next = nextVersion(draft.type, draft.version)) {
-      if (const Adapter adapter = adapterFor(draft.type, next)) adapter(conversion);
-      draft.version = next;
-    }
-    plan.conversions.push_back(conversion);
-    Nodes result{&draft};
-    for (Node* helper : conversion.helpers()) {
-      const Nodes lifted = lift(*helper, helper->version, plan);
-      result.insert(result.end(), lifted.begin(), lifted.end());
-    }
-    return result;
+    conversion.node().version = version;
+    adaptToOpset(conversion);
+    return conversion;
   }
 
-  /// The newest version that a node reaches as it stands.
-  int skipHarmless(const std::string& type, int version) {
-    while (const int next = nextVersion(type, version)) {
-      if (adapterFor(type, next) != nullptr) break;
-      version = next;
-    }
-    return version;
+  void requireKernels(const Conversion& conversion, int opset) {
+    requireKernel(conversion.original(), conversion.node(), opset);
+    for (const Node* helper : conversion.helpers()) requireKernel(conversion.original(), *helper, opset);
   }
 
-  static Adapter adapterFor(const std::string& type, int version) {
-    const auto adapter = findAdapter(type, version);
-    if (!adapter) throw noConversionTo(version);
-    return *adapter;
-  }
-
-  /// 0 if the operator does not change again up to the target.
-  int nextVersion(const std::string& type, int version) {
-    const std::vector<int>& versions = history(type);
-    const auto next = std::ranges::upper_bound(versions, version);
-    return next != versions.end() && *next <= target_ ? *next : 0;
-  }
-
-  const std::vector<int>& history(const std::string& type) {
-    const auto [entry, isNew] = histories_.try_emplace(type);
-    if (isNew) entry->second = versionsOf(type);
-    return entry->second;
-  }
-
-  void requireKernels(const Node& old, int opset, const Nodes& result) {
-    for (const Node* node : result) {
-      if (kernels_.has(*node, target_) || !kernels_.has(old, opset)) continue;
-      const Value* input = node->input(0);
-      const bool isTyped = input != nullptr && isKnown(input->type());
-      throw Unconvertible("ONNX Runtime runs it at opset " + std::to_string(opset) + ", but has no kernel for " +
-                          printable(node->type) + (isTyped ? " on " + std::string(nameOf(input->type())) : "") +
-                          " at opset " + std::to_string(target_));
-    }
+  void requireKernel(const Node& old, const Node& node, int opset) {
+    if (kernels_.has(node, target_) || !kernels_.has(old, opset)) return;
+    throw Unconvertible("ONNX Runtime runs it at opset " + std::to_string(opset) + ", but has no " +
+                        kernelName(node, target_));
   }
 
   Model& model_;
   const CallSites& calls_;
   int target_;
-  Plan plan_;
+  std::vector<Conversion> plan_;
   Kernels kernels_;
-  std::unordered_map<std::string, std::vector<int>> histories_;
 };
 
 std::optional<std::string> whyUnreachable(const Model& model, int opset) {
@@ -183,12 +117,8 @@ std::optional<std::string> whyUnreachable(const Model& model, int opset) {
   return std::nullopt;
 }
 
-void carryOut(Plan& plan, Model& model, const CallSites& calls, int opset) {
-  for (const auto& [node, version] : plan.relabelled) {
-    node->version = version;
-    node->op = findOp(node->domain, node->type, version, Op::Standard);
-  }
-  for (Conversion& conversion : plan.conversions) conversion.commit();
+void carryOut(std::vector<Conversion>& plan, Model& model, const CallSites& calls, int opset) {
+  for (Conversion& conversion : plan) conversion.commit();
   for (Function* function : calls.functions()) {
     if (opsetOf(*function) > 0) function->opsets[""] = opset;
     forEachGraph(*function->body, [](Graph& graph) { graph.sort(); });
@@ -205,9 +135,9 @@ std::optional<std::string> tryToRaise(Model& model, int opset) {
   if (model.opset() == opset) return std::nullopt;
   if (auto why = whyUnreachable(model, opset)) return why;
   const CallSites calls(model);
-  Plan plan;
+  std::vector<Conversion> plan;
   try {
-    plan = Planner(model, calls, opset).run();
+    plan = RaisePlanner(model, calls, opset).run();
   } catch (const Unconvertible& obstacle) {
     return obstacle.what();
   }

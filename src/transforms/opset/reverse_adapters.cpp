@@ -45,8 +45,8 @@ Value* spreadOverAxes(Conversion& c, Value* given, const Ints& axes, Value* rest
   std::iota(picks.begin(), picks.end(), 0);
   for (size_t i = 0; i < parts * axes.size(); ++i)
     picks[i / axes.size() * rank + (*places)[i % axes.size()]] = static_cast<int64_t>(parts * rank + i);
-  Value* both = c.add(Op::Concat, 13, {rest, given}, {{"axis", int64_t{0}}});
-  return c.add(Op::Gather, 13, {both, c.add(Tensor::list(picks))});
+  if (given == nullptr) throw Unconvertible("it lacks an input");
+  return build::gather(c, build::concat(c, {rest, given}, 0), Tensor::list(picks));
 }
 
 bool holdsElements(const Conversion& c, size_t input) {
@@ -66,6 +66,23 @@ std::vector<size_t> placesOfDoubtfulZeros(const Conversion& c, const Shape& targ
   return places;
 }
 
+/// Whether rounding up may add a window that hangs over the padded input.
+bool mayOverhang(const Conversion& c) {
+  if (c.get<int64_t>("ceil_mode", 0) == 0 || c.get<std::string>("auto_pad", "").starts_with("SAME")) return false;
+  const Ints kernel = c.get<Ints>("kernel_shape", {});
+  const size_t rank = kernel.size();
+  const Ints strides = c.get("strides", Ints(rank, 1));
+  const Ints pads = c.get("pads", Ints(2 * rank));
+  const Fact input = c.fact(0);
+  if (strides.size() != rank || pads.size() != 2 * rank) return true;
+  for (size_t i = 0; i < rank; ++i) {
+    const Dim size = input.hasRank(rank + 2) ? input.shape.value()[i + 2] : Dim::unknown();
+    const Dim travel = size + pads[i] + pads[i + rank] - kernel[i];
+    if (strides[i] > 1 && floorMod(travel, strides[i]) != 0) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void dropout12(Conversion& c) {
@@ -78,12 +95,12 @@ void dropout12(Conversion& c) {
 void pow12(Conversion& c) {
   const DataType type = c.fact(0).type;
   if (!isFloat(type) || type == c.fact(1).type) return;
-  const auto exponent = c.constant(1);
+  const auto exponent = c.constantInput(1);
   if (exponent && Model::isShareable(*exponent)) {
     const Tensor retyped = Tensor::ofNumbers(type, exponent->dims(), exponent->numbers());
-    if (retyped.numbers() == exponent->numbers()) c.setInput(1, c.add(retyped));
+    if (retyped.numbers() == exponent->numbers()) c.setInput(1, c.constant(retyped));
   } else if (holdsAllValues(type, c.fact(1).type) || (isInteger(c.fact(1).type) && bitsOf(type) >= 32)) {
-    c.setInput(1, c.add(Op::Cast, 11, {c.node().input(1)}, {{"to", static_cast<int64_t>(type)}}, type));
+    c.setInput(1, build::cast(c, c.node().input(1), type));
   }
 }
 
@@ -99,14 +116,14 @@ void quantize13(Conversion& c) {
   for (const size_t input : {1U, 2U}) {
     if (c.node().input(input) == nullptr || c.fact(input).hasRank(0)) continue;
     if (c.fact(input).staticDims() != Ints{1}) throw needsNewer(c, "it has a scale for each channel");
-    c.setInput(input, c.add(Op::Squeeze, 11, {c.node().input(input)}));
+    c.setInput(input, c.add(Op::Squeeze, {c.node().input(input)}));
   }
   c.drop("axis");
 }
 
 void resize13(Conversion& c) {
   for (const size_t input : {1U, 2U}) {
-    if (c.node().input(input) == nullptr) c.setInput(input, c.add(Tensor::ofNumbers(DataType::Float, {0}, {})));
+    if (c.node().input(input) == nullptr) c.setInput(input, c.constant(Tensor::ofNumbers(DataType::Float, {0}, {})));
   }
 }
 
@@ -123,8 +140,8 @@ void softmax13(Conversion& c) {
   std::iota(swap.begin(), swap.end(), 0);
   std::swap(swap[*index], swap.back());
   c.set("axis", static_cast<int64_t>(rank - 1));
-  c.append(Op::Transpose, 11, {}, {{"perm", swap}});
-  c.setInput(0, c.add(Op::Transpose, 11, {c.node().input(0)}, {{"perm", swap}}));
+  c.append([&](Value* result) { return build::transpose(c, result, swap); });
+  c.setInput(0, build::transpose(c, c.node().input(0), swap));
 }
 
 void split13(Conversion& c) {
@@ -146,10 +163,10 @@ void reshape14(Conversion& c) {
   if (places.empty()) return;
   Ints line(rank, 1);
   line[places.front()] = -1;
-  Value* flat = c.add(Op::Reshape, 13, {c.node().input(0), c.add(Tensor::list(line))});
+  Value* flat = build::reshape(c, c.node().input(0), line);
   const auto mayBeZero = [&](const Dim& dim) { return !Prover(*c.original().graph).differs(dim, 0); };
   if (std::ranges::count_if(elementsOf(target).value_or(Shape(rank, Dim::unknown())), mayBeZero) > 1)
-    flat = c.add(Op::Expand, 13, {flat, c.add(Op::Abs, 13, {c.add(Op::Sign, 13, {target})})});
+    flat = c.add(Op::Expand, {flat, c.add(Op::Abs, {c.add(Op::Sign, {target})})});
   c.setInput(0, flat);
 }
 
@@ -159,9 +176,7 @@ void shape15(Conversion& c) {
   c.drop("start");
   c.drop("end");
   if (start == 0 && end == INT64_MAX) return;
-  const auto list = [&](int64_t number) { return c.add(Tensor::list({number})); };
-  c.append(Op::Slice, 13, {list(start), list(end), list(0)});
-  c.node().output()->fact = Fact::tensor(DataType::Int64);
+  c.append([&](Value* shape) { return build::slice(c, shape, {start}, {end}, {0}); });
 }
 
 void roiAlign16(Conversion& c) {
@@ -177,7 +192,7 @@ void dropUnitDilations(Conversion& c) {
 void pad18(Conversion& c) {
   if (c.node().input(3) == nullptr) return;
   const Ints axes = takeNumbers(c, 3, "its axes are");
-  c.setInput(1, spreadOverAxes(c, c.node().input(1), axes, c.add(Tensor::list(Ints(2 * rankOf(c)))), 2));
+  c.setInput(1, spreadOverAxes(c, c.node().input(1), axes, c.list(Ints(2 * rankOf(c))), 2));
 }
 
 void resize18(Conversion& c) {
@@ -189,12 +204,12 @@ void resize18(Conversion& c) {
     throw needsNewer(c, "it crops along some of its axes");
   c.setInput(1, nullptr);
   if (holdsElements(c, 3)) {
-    Value* shape = c.add(Op::Shape, 13, {c.node().input(0)}, {}, DataType::Int64);
+    Value* shape = c.add(Op::Shape, {c.node().input(0)});
     return c.setInput(3, spreadOverAxes(c, c.node().input(3), axes, shape));
   }
   const std::vector<double> ones(rankOf(c), 1);
   c.setInput(2, spreadOverAxes(c, c.node().input(2), axes,
-                               c.add(Tensor::ofNumbers(DataType::Float, {std::ssize(ones)}, ones))));
+                               c.constant(Tensor::ofNumbers(DataType::Float, {std::ssize(ones)}, ones))));
 }
 
 void scatter18(Conversion& c) {
@@ -213,12 +228,16 @@ void split18(Conversion& c) {
   if (!size.isConstant()) throw needsNewer(c, "its parts may differ in length");
   Ints lengths(c.node().outputs.size(), ceilDiv(size, parts).offset());
   lengths.back() = size.offset() - (parts - 1) * lengths.front();
-  c.setInput(1, c.add(Tensor::list(lengths)));
+  c.setInput(1, c.list(lengths));
 }
 
+/// Before 19, ONNX Runtime up to 1.26 also counts as padding what a last window has beyond the padding.
 void averagePool19(Conversion& c) {
   dropUnitDilations(c);
-  adapt::averagePool19(c);
+  if (c.get<int64_t>("count_include_pad", 0) == 0 || !mayOverhang(c)) return;
+  if (std::ranges::any_of(c.get<Ints>("pads", {}), [](int64_t pad) { return pad != 0; }))
+    throw needsNewer(c, "it counts its padding, and its last window may reach beyond that");
+  c.drop("count_include_pad");
 }
 
 // Each of these two matters only to types that came with it, and those are refused.
@@ -231,9 +250,7 @@ void mod28(Conversion& c) {
 }
 
 void widenIndices(Conversion& c) {
-  if (c.fact(1).type != DataType::Int32) return;
-  const auto wide = static_cast<int64_t>(DataType::Int64);
-  c.setInput(1, c.add(Op::Cast, 13, {c.node().input(1)}, {{"to", wide}}, DataType::Int64));
+  if (c.fact(1).type == DataType::Int32) c.setInput(1, build::cast(c, c.node().input(1), DataType::Int64));
 }
 
 void gemm29(Conversion& c) {
@@ -275,7 +292,8 @@ void quantize21(Conversion& c) {
   if (c.node().input(2) == nullptr) {
     const auto dims = c.fact(1).staticDims();
     if (!dims || dims->size() > 1) throw needsNewer(c, "it has no zero point to give its result a type");
-    c.setInput(2, c.add(Tensor::ofIntegers(type, *dims, Ints(static_cast<size_t>(elementCount(*dims).value_or(0))))));
+    c.setInput(2,
+               c.constant(Tensor::ofIntegers(type, *dims, Ints(static_cast<size_t>(elementCount(*dims).value_or(0))))));
   }
   c.drop("output_dtype");
 }

@@ -97,7 +97,7 @@ void separateTransposes(Model& model) {
     for (size_t i = 0; i < node->inputs().size(); ++i) {
       if (!isMisfusedTranspose({node, i})) continue;
       Value& operand = *node->input(i);
-      Value& copy = NodeBuilder::beside(model, *node).add(Op::Sum, {&operand}, {}, operand.name + "_Sum");
+      Value& copy = *NodeBuilder::beside(model, *node).add(Op::Sum, {&operand}, {}, operand.name + "_Sum");
       copy.fact = operand.fact;
       node->setInput(i, &copy);
     }

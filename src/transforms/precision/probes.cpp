@@ -60,7 +60,8 @@ class PeakProbes {
     const auto size = headSizeOf(node);
     if (!size || node.input(0) == nullptr || node.input(0)->type() != DataType::Float) return;
     const auto measureHeads = [&](Subject subject, Value* x) {
-      if (x != nullptr) record({subject, node.id}, probes_.reduce("ReduceL2", probes_.reshape(x, {-1, *size}), 1));
+      if (x != nullptr)
+        record({subject, node.id}, build::reduce(probes_, Op::ReduceL2, build::reshape(probes_, x, {-1, *size}), {1}));
     };
     Value* query = node.input(0);
     Value* key = node.input(1) != nullptr ? node.input(1) : query;
@@ -69,17 +70,12 @@ class PeakProbes {
       if (node.input(2) != nullptr) projection = add(Op::Add, {projection, node.input(2)});
       record({Subject::Projection, node.id}, projection);
       const int64_t width = *size * node.intAttribute("num_heads", 0);
-      query = columns(projection, 0, width);
-      key = columns(projection, width, 2 * width);
+      query = build::slice(probes_, projection, {0}, {width}, {2});
+      key = build::slice(probes_, projection, {width}, {2 * width}, {2});
     }
     measureHeads(Subject::Queries, query);
     measureHeads(Subject::Keys, key);
     for (const Role past : {Role::PastKey, Role::Past}) measureHeads(Subject::Keys, inputOf(node, past));
-  }
-
-  Value* columns(Value* x, int64_t start, int64_t end) {
-    if (model_.opset() >= 10) return add(Op::Slice, {x, probes_.list({start}), probes_.list({end}), probes_.list({2})});
-    return add(Op::Slice, {x}, {{"starts", Ints{start}}, {"ends", Ints{end}}, {"axes", Ints{2}}});
   }
 
   Model& model_;

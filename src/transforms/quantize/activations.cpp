@@ -33,8 +33,8 @@ void appendFloatOutput(Graph& graph, Value& value, const std::string& name) {
 
 /// Makes the value, as a float32 matrix, an output of the model. It has no rows in a run that does not reach it.
 void exposeRows(Model& model, Value& data, int64_t depth, const std::string& name) {
-  const NodeBuilder builder = NodeBuilder::after(model, data);
-  Value* rows = &builder.add(Op::Reshape, {&data, &model.sharedConstant(Tensor::list({-1, depth}))}, {}, name);
+  NodeBuilder builder = NodeBuilder::after(model, data);
+  Value* rows = builder.add(Op::Reshape, {&data, &model.sharedConstant(Tensor::list({-1, depth}))}, {}, name);
   if (data.type() != DataType::Float) rows = &builder.addCast(*rows, DataType::Float, name);
   Value& noRows = model.sharedConstant(Tensor::ofNumbers(DataType::Float, {0, depth}, {}));
   while (Node* owner = rows->graph->owner) {

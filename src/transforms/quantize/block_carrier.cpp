@@ -4,7 +4,7 @@
 #include "tensor/view.hpp"
 #include "transforms/quantize/carriers.hpp"
 #include "transforms/quantize/packing.hpp"
-#include "transforms/quantize/site.hpp"
+#include "transforms/quantize/reader_builder.hpp"
 
 namespace onnxslim::quantize {
 namespace {
@@ -32,16 +32,16 @@ class BlockCarrier {
         codes_(&model.newConstant(storedCodes(rounded.codes), weight.constant->name + "_codes")),
         scales_(&model.newConstant(channelFirst(rounded.scales), weight.constant->name + "_scales")) {}
 
-  void serve(const Site& site) const {
-    switch (site.node().op) {
+  void serve(ReaderBuilder& builder) const {
+    switch (builder.node().op) {
       case Op::MatMul:
-        return site.replaceResult(multiply(site, site.node().input(0)));
+        return builder.replaceResult(multiply(builder, builder.node().input(0)));
       case Op::Gemm:
-        return site.replaceResult(gemm(site));
+        return builder.replaceResult(gemm(builder));
       case Op::MsAttention:
-        return site.replaceResult(attention(site));
+        return builder.replaceResult(attention(builder));
       default:
-        return site.replaceLookup([&](Value* indices, size_t rank) { return rowsAt(site, indices, rank); });
+        return builder.replaceLookup([&](Value* indices, size_t rank) { return rowsAt(builder, indices, rank); });
     }
   }
 
@@ -60,76 +60,78 @@ class BlockCarrier {
 
   bool hasSingleScales() const { return form_.scaleType(weight_) == DataType::Float; }
   /// The type in which an operator on blocks computes: the wider of the reader's and that of the scales.
-  DataType typeAt(const Site& site) const { return hasSingleScales() ? DataType::Float : site.reader().type; }
-  Value* scalesAt(const Site& site) const {
-    return hasSingleScales() ? scales_ : site.asReaderType(scales_, DataType::Float16);
+  DataType typeAt(const ReaderBuilder& builder) const {
+    return hasSingleScales() ? DataType::Float : builder.reader().type;
+  }
+  Value* scalesAt(ReaderBuilder& builder) const {
+    return hasSingleScales() ? scales_ : builder.asReaderType(scales_, DataType::Float16);
   }
 
   /// The integer kernel rounds the data to 8 bits in the same blocks, which is far faster. It gives wrong numbers
   /// unless its scales are float32 constants: the CPU provider casts fp16 ones after the kernel has looked for them.
-  Value* multiply(const Site& site, Value* data) const {
+  Value* multiply(ReaderBuilder& builder, Value* data) const {
     constexpr int64_t kInt8Arithmetic = 4;
     Attributes attributes{{"K", weight_.depth()},
                           {"N", weight_.channels()},
                           {"bits", int64_t{form_.bits}},
                           {"block_size", int64_t{*form_.blockSize}}};
     if (hasSingleScales()) attributes.push_back({"accuracy_level", kInt8Arithmetic});
-    if (typeAt(site) != site.reader().type) data = site.cast(data, typeAt(site));
-    return site.asReaderType(site.add(Op::MsMatMulNBits, {data, codes_, scalesAt(site)}, attributes), typeAt(site));
+    if (typeAt(builder) != builder.reader().type) data = build::cast(builder, data, typeAt(builder));
+    return builder.asReaderType(builder.add(Op::MsMatMulNBits, {data, codes_, scalesAt(builder)}, attributes),
+                                typeAt(builder));
   }
 
   /// The bias gets an Add of its own: the runtime joins the two for each provider whose kernel takes a bias.
-  Value* gemm(const Site& site) const {
-    const Node& node = site.node();
+  Value* gemm(ReaderBuilder& builder) const {
+    const Node& node = builder.node();
     const auto times = [&](Value* value, const char* attribute) {
       const float factor = node.floatAttribute(attribute, 1);
-      return factor == 1 ? value
-                         : site.add(Op::Mul, {value, site.constant(Tensor::scalar(site.reader().type, factor))});
+      return factor == 1 ? value : builder.add(Op::Mul, {value, builder.scalar(builder.reader().type, factor)});
     };
     Value* data = inputOf(node, Role::Data);
-    if (node.intAttribute("transA", 0) != 0) data = site.add(Op::Transpose, {data}, {{"perm", Ints{1, 0}}});
-    Value* product = times(multiply(site, data), "alpha");
+    if (node.intAttribute("transA", 0) != 0) data = build::transpose(builder, data, {1, 0});
+    Value* product = times(multiply(builder, data), "alpha");
     Value* bias = inputOf(node, Role::Bias);
     if (bias == nullptr || node.floatAttribute("beta", 1) == 0) return product;
-    return site.add(Op::Add, {product, times(bias, "beta")});
+    return builder.add(Op::Add, {product, times(bias, "beta")});
   }
 
-  Value* attention(const Site& site) const {
-    const Node& node = site.node();
-    const Values parts = site.split(multiply(site, inputOf(node, Role::Data)),
-                                    node.intsAttribute(kWidths, Ints(3, weight_.channels() / 3)));
+  Value* attention(ReaderBuilder& builder) const {
+    const Node& node = builder.node();
+    const Values parts = build::split(builder, multiply(builder, inputOf(node, Role::Data)), -1,
+                                      node.intsAttribute(kWidths, Ints(3, weight_.channels() / 3)))
+                             .outputs;
     Values inputs = inputsByRole(Op::MsMultiHeadAttention, {{Role::Query, parts.at(0)},
                                                             {Role::Key, parts.at(1)},
                                                             {Role::Value, parts.at(2)},
                                                             {Role::Bias, inputOf(node, Role::Bias)},
                                                             {Role::PaddingMask, inputOf(node, Role::PaddingMask)},
                                                             {Role::Addend, inputOf(node, Role::Addend)}});
-    while (inputs.back() == nullptr) inputs.pop_back();
     Attributes attributes = node.attributes;
     std::erase_if(attributes, [](const Attribute& attribute) { return attribute.name == kWidths; });
-    return site.add(Op::MsMultiHeadAttention, inputs, attributes);
+    return builder.add(Op::MsMultiHeadAttention, inputs, attributes);
   }
 
-  Value* rowsOfNibbles(const Site& site, Value* indices) const {
-    Value* table = codes_->constant->rank() == 2 ? codes_ : site.add(Op::Reshape, {codes_, site.list(tableDims())});
-    return site.add(Op::MsGatherBlockQuantized, {table, indices, scalesAt(site)},
-                    {{"block_size", int64_t{*form_.blockSize}}});
+  Value* rowsOfNibbles(ReaderBuilder& builder, Value* indices) const {
+    Value* table = codes_->constant->rank() == 2 ? codes_ : build::reshape(builder, codes_, tableDims());
+    return builder.add(Op::MsGatherBlockQuantized, {table, indices, scalesAt(builder)},
+                       {{"block_size", int64_t{*form_.blockSize}}});
   }
 
   /// In standard operators, since GatherBlockQuantized takes 8 bits only in later releases than MatMulNBits does.
-  Value* rowsOfBytes(const Site& site, Value* indices, size_t rank) const {
+  Value* rowsOfBytes(ReaderBuilder& builder, Value* indices, size_t rank) const {
     constexpr double kCodeOfZero = 128;
-    Value* codes = site.cast(site.add(Op::Gather, {codes_, indices}), typeAt(site));
-    Value* steps = site.add(Op::Sub, {codes, site.constant(Tensor::scalar(typeAt(site), kCodeOfZero))});
-    Value* scales = site.add(Op::Unsqueeze, {site.add(Op::Gather, {scalesAt(site), indices}), site.list({-1})});
-    return site.joinRows(site.add(Op::Mul, {steps, scales}), rank, filledDepth());
+    Value* codes = build::cast(builder, builder.add(Op::Gather, {codes_, indices}), typeAt(builder));
+    Value* steps = builder.add(Op::Sub, {codes, builder.scalar(typeAt(builder), kCodeOfZero)});
+    Value* scales = build::unsqueeze(builder, builder.add(Op::Gather, {scalesAt(builder), indices}), {-1});
+    return builder.joinRows(builder.add(Op::Mul, {steps, scales}), rank, filledDepth());
   }
 
-  Value* rowsAt(const Site& site, Value* indices, size_t rank) const {
-    Value* rows = site.asReaderType(form_.bits == 8 ? rowsOfBytes(site, indices, rank) : rowsOfNibbles(site, indices),
-                                    typeAt(site));
+  Value* rowsAt(ReaderBuilder& builder, Value* indices, size_t rank) const {
+    Value* rows = builder.asReaderType(
+        form_.bits == 8 ? rowsOfBytes(builder, indices, rank) : rowsOfNibbles(builder, indices), typeAt(builder));
     if (filledDepth() == weight_.depth()) return rows;
-    return site.add(Op::Slice, {rows, site.list({0}), site.list({weight_.depth()}), site.list({-1})});
+    return build::slice(builder, rows, {0}, {weight_.depth()}, {-1});
   }
 
   const Weight& weight_;
@@ -150,7 +152,11 @@ bool hasBlockOperator(const Reader& reader, const Profile& target) {
 
 void carryInBlockOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded) {
   const BlockCarrier carrier(model, weight, form, rounded);
-  for (const Reader& reader : weight.readers) carrier.serve(Site(model, weight, reader));
+  Inference inference(model);
+  for (const Reader& reader : weight.readers) {
+    ReaderBuilder builder(model, inference, weight, reader);
+    carrier.serve(builder);
+  }
 }
 
 }  // namespace onnxslim::quantize

@@ -3,7 +3,7 @@
 #include "transforms/quantize/rounding.hpp"
 
 // Each of these makes the weight's readers compute with the rounded numbers, and leaves the old nodes unread.
-// The model must have the opset that the form needs. The new values have no facts.
+// The model must have the opset that the form needs.
 namespace onnxslim::quantize {
 
 /// For `Carrier::Dequantize` and `Carrier::Cast`.

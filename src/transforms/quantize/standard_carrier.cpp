@@ -3,7 +3,7 @@
 #include "tensor/view.hpp"
 #include "transforms/quantize/carriers.hpp"
 #include "transforms/quantize/packing.hpp"
-#include "transforms/quantize/site.hpp"
+#include "transforms/quantize/reader_builder.hpp"
 
 namespace onnxslim::quantize {
 namespace {
@@ -28,15 +28,15 @@ class StandardCarrier {
         codes_(&model.newConstant(storedCodes(rounded.codes), weight.constant->name + "_codes")),
         scales_(&model.newConstant(storedScales(rounded.scales), weight.constant->name + "_scales")) {}
 
-  void serve(const Site& site) const {
-    switch (site.reader().kind) {
+  void serve(ReaderBuilder& builder) const {
+    switch (builder.reader().kind) {
       case Reader::Kind::Product:
-        std::erase_if(site.node().attributes, [](const Attribute& attribute) { return attribute.name == "transB"; });
-        return site.node().setInput(site.reader().input, depthFirstWeight(site));
+        std::erase_if(builder.node().attributes, [](const Attribute& attribute) { return attribute.name == "transB"; });
+        return builder.node().setInput(builder.reader().input, depthFirstWeight(builder));
       case Reader::Kind::Convolution:
-        return site.node().setInput(site.reader().input, kernel(site));
+        return builder.node().setInput(builder.reader().input, kernel(builder));
       case Reader::Kind::Lookup:
-        return site.replaceLookup([&](Value* indices, size_t rank) { return rowsAt(site, indices, rank); });
+        return builder.replaceLookup([&](Value* indices, size_t rank) { return rowsAt(builder, indices, rank); });
     }
   }
 
@@ -74,52 +74,55 @@ class StandardCarrier {
     return matrix.reshaped(stack);
   }
 
-  Value* dequantize(const Site& site, Value* codes, Value* scales, int64_t axis) const {
+  Value* dequantize(ReaderBuilder& builder, Value* codes, Value* scales, int64_t axis) const {
     Attributes attributes{{"axis", axis}};
     if (form_.blockSize) attributes.push_back({"block_size", int64_t{*form_.blockSize}});
-    return site.add(Op::DequantizeLinear, {codes, site.asReaderType(scales, form_.scaleType(weight_))}, attributes);
+    return builder.add(Op::DequantizeLinear, {codes, builder.asReaderType(scales, form_.scaleType(weight_))},
+                       attributes);
   }
 
-  Value* castAndScale(const Site& site, Value* codes, Value* scales) const {
-    return site.add(Op::Mul,
-                    {site.cast(codes, site.reader().type), site.asReaderType(scales, form_.scaleType(weight_))});
+  Value* castAndScale(ReaderBuilder& builder, Value* codes, Value* scales) const {
+    return builder.add(Op::Mul, {build::cast(builder, codes, builder.reader().type),
+                                 builder.asReaderType(scales, form_.scaleType(weight_))});
   }
 
   /// Rows of a table that come after `rank` other axes, as int8.
-  Value* unpack(const Site& site, Value* rows, size_t rank) const {
+  Value* unpack(ReaderBuilder& builder, Value* rows, size_t rank) const {
     if (form_.bits == 8) return rows;
-    return site.joinRows(site.add(Op::Gather, {site.constant(codesOfEachByte()), site.cast(rows, DataType::Int32)}),
-                         rank, weight_.depth());
+    return builder.joinRows(
+        builder.add(Op::Gather, {builder.constant(codesOfEachByte()), build::cast(builder, rows, DataType::Int32)}),
+        rank, weight_.depth());
   }
 
   /// ONNX Runtime fuses a DequantizeLinear and a product into a MatMulNBits of integers, unless the axis is negative.
   /// That kernel is wrong in fp16, and does not load with a weight of an outer graph.
-  bool mayBeFused(const Site& site) const {
-    const auto isHere = [&](const Reader& reader) { return reader.node->graph == site.node().graph; };
-    return site.reader().type == DataType::Float &&
-           (site.node().graph->owner == nullptr || std::ranges::all_of(weight_.readers, isHere));
+  bool mayBeFused(const ReaderBuilder& builder) const {
+    const auto isHere = [&](const Reader& reader) { return reader.node->graph == builder.node().graph; };
+    return builder.reader().type == DataType::Float &&
+           (builder.node().graph->owner == nullptr || std::ranges::all_of(weight_.readers, isHere));
   }
 
   /// A table is turned before it is dequantized, since runtimes then do that only once.
-  Value* depthFirstWeight(const Site& site) const {
-    const auto turn = [&](Value* matrix) { return site.add(Op::Transpose, {matrix}, {{"perm", Ints{1, 0}}}); };
-    if (isCastTable()) return turn(site.joinRows(castAndScale(site, codes_, scales_), 1, weight_.depth()));
-    return dequantize(site, isTable_ ? turn(unpack(site, codes_, 1)) : codes_,
+  Value* depthFirstWeight(ReaderBuilder& builder) const {
+    const auto turn = [&](Value* matrix) { return build::transpose(builder, matrix, {1, 0}); };
+    if (isCastTable()) return turn(builder.joinRows(castAndScale(builder, codes_, scales_), 1, weight_.depth()));
+    return dequantize(builder, isTable_ ? turn(unpack(builder, codes_, 1)) : codes_,
                       isTable_ && form_.blockSize ? turn(scales_) : scales_,
-                      (mayBeFused(site) ? std::ssize(dims()) : 0) - (form_.blockSize ? 2 : 1));
+                      (mayBeFused(builder) ? std::ssize(dims()) : 0) - (form_.blockSize ? 2 : 1));
   }
 
-  Value* kernel(const Site& site) const {
-    return form_.carrier == Carrier::Cast ? castAndScale(site, codes_, scales_) : dequantize(site, codes_, scales_, 0);
+  Value* kernel(ReaderBuilder& builder) const {
+    return form_.carrier == Carrier::Cast ? castAndScale(builder, codes_, scales_)
+                                          : dequantize(builder, codes_, scales_, 0);
   }
 
-  Value* rowsAt(const Site& site, Value* indices, size_t rank) const {
-    Value* codes = unpack(site, site.add(Op::Gather, {codes_, indices}), rank);
-    Value* scales = site.add(Op::Gather, {scales_, indices});
-    if (isCastTable()) return site.joinRows(castAndScale(site, codes, scales), rank, weight_.depth());
-    if (form_.blockSize) return dequantize(site, codes, scales, static_cast<int64_t>(rank));
+  Value* rowsAt(ReaderBuilder& builder, Value* indices, size_t rank) const {
+    Value* codes = unpack(builder, builder.add(Op::Gather, {codes_, indices}), rank);
+    Value* scales = builder.add(Op::Gather, {scales_, indices});
+    if (isCastTable()) return builder.joinRows(castAndScale(builder, codes, scales), rank, weight_.depth());
+    if (form_.blockSize) return dequantize(builder, codes, scales, static_cast<int64_t>(rank));
     // Without blocks, the scales of a DequantizeLinear vary along one axis only.
-    return castAndScale(site, codes, site.add(Op::Unsqueeze, {scales, site.list({-1})}));
+    return castAndScale(builder, codes, build::unsqueeze(builder, scales, {-1}));
   }
 
   const Weight& weight_;
@@ -133,7 +136,11 @@ class StandardCarrier {
 
 void carryInStandardOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded) {
   const StandardCarrier carrier(model, weight, form, rounded);
-  for (const Reader& reader : weight.readers) carrier.serve(Site(model, weight, reader));
+  Inference inference(model);
+  for (const Reader& reader : weight.readers) {
+    ReaderBuilder builder(model, inference, weight, reader);
+    carrier.serve(builder);
+  }
 }
 
 }  // namespace onnxslim::quantize

@@ -2,21 +2,21 @@
 
 #include <unordered_map>
 
-#include "ir/node_builder.hpp"
+#include "ir/build.hpp"
 #include "transforms/batch/placement.hpp"
 
 namespace onnxslim::batch {
 
 /// Knows where each value holds the batch, and adds the nodes that bring it elsewhere.
-class Arranger {
+class BatchPlacer {
  public:
   /// The new size is a number, or a symbol that `noteSize` says where to find.
-  Arranger(Model& model, int64_t oldSize, Dim newSize)
+  BatchPlacer(Model& model, int64_t oldSize, Dim newSize)
       : model_(model), oldSize_(oldSize), newSize_(std::move(newSize)), builder_(model) {}
 
   /// New nodes go beside this one.
-  void workAt(const Node& node) { builder_ = NodeBuilder::beside(model_, node); }
-  Value* add(Op op, Values inputs, Attributes attributes = {}) const;
+  void workAt(const Node& node) { builder_ = NodeBuilder::beside(model_, node, "batch"); }
+  Value* add(Op op, Values inputs, Attributes attributes = {});
 
   /// Null for a value that all samples share.
   const Placement* placeOf(const Value* value) const;
@@ -42,7 +42,6 @@ class Arranger {
   Value* repeat(Value* value, const Shape& shape, const Placement& place);
   Value* move(Value* value, const Shape& shape, const Placement& place, const Dim& size);
   Value* transposeBlocks(Value* value, const Shape& blocks);
-  Value* constant(const Ints& numbers) const { return &model_.sharedConstant(Tensor::list(numbers)); }
 
   Model& model_;
   int64_t oldSize_;

@@ -1,21 +1,21 @@
 #pragma once
 
-#include "infer/inference.hpp"
+#include <algorithm>
+
+#include "rewrite/builder.hpp"
 #include "transforms/opset/conversion.hpp"
 
 namespace onnxslim {
 
-/// Adds the nodes that do the work of one node. They are written as in one opset, whatever the model's is, and have
-/// facts at once. Whatever cannot be done throws Unconvertible.
-class Sketch {
+/// Adds the nodes that do the work of one node, which must be of `kOpset` or a newer one. They are written for that
+/// opset too, and the Translator fits them to the model's. Whatever cannot be done throws Unconvertible.
+class Decomposer final : public Builder {
  public:
   static constexpr int kOpset = 18;
 
-  /// The node must be of that opset or a newer one.
-  Sketch(Model& model, Inference& inference, const Node& node) : model_(model), inference_(inference), node_(node) {}
+  using Builder::Builder;
 
-  Model& model() const { return model_; }
-  const Node& node() const { return node_; }
+  int opset() const override { return std::max(kOpset, model().opset()); }
   /// Throws if the node leaves it out.
   Value* input(size_t index = 0) const;
   /// These two throw if it is not known.
@@ -24,25 +24,16 @@ class Sketch {
   /// The first input's axes from `first` on, which may count from the end.
   Ints axesFrom(int64_t first) const;
 
-  Value* add(Op op, Values inputs, Attributes attributes = {});
-  Value* constant(const Tensor& tensor) { return &model_.sharedConstant(tensor); }
-  Value* list(const Ints& numbers) { return constant(Tensor::list(numbers)); }
   /// A scalar in the type of `like`.
   Value* number(double number, const Value* like);
   Value* cast(Value* value, DataType type);
   /// As float32, unless it is float64.
   Value* widen(Value* value);
   Value* reshape(Value* value, const Shape& shape);
-  Value* transpose(Value* value, const Ints& permutation);
   /// The size of one axis, as an int64 scalar.
   Value* sizeOf(Value* value, int64_t axis);
   /// The int64 numbers from 0 up to that size.
   Value* positionsAlong(Value* value, int64_t axis);
-
- private:
-  Model& model_;
-  Inference& inference_;
-  const Node& node_;
 };
 
 }  // namespace onnxslim

@@ -1,4 +1,4 @@
-#include "transforms/batch/arranger.hpp"
+#include "transforms/batch/batch_placer.hpp"
 
 #include <algorithm>
 
@@ -13,25 +13,23 @@ Dim quotient(const Dim& whole, const Dim& part) {
 
 }  // namespace
 
-Value* Arranger::add(Op op, Values inputs, Attributes attributes) const {
-  Value& result = builder_.add(op, std::move(inputs), std::move(attributes), "batch_" + std::string(typeOf(op)));
-  if (result.producer->version == 0 || findOp(kOnnx, typeOf(op), result.producer->version, Op::Foreign) != op)
-    throw CannotFollow("that would need a " + std::string(typeOf(op)) + " of a newer opset");
-  return &result;
+Value* BatchPlacer::add(Op op, Values inputs, Attributes attributes) {
+  if (!builder_.opsetHas(op)) throw CannotFollow("that would need a " + std::string(typeOf(op)) + " of a newer opset");
+  return builder_.add(op, std::move(inputs), std::move(attributes));
 }
 
-const Placement* Arranger::placeOf(const Value* value) const {
+const Placement* BatchPlacer::placeOf(const Value* value) const {
   const auto found = places_.find(value);
   return found != places_.end() ? &found->second : nullptr;
 }
 
-Value* Arranger::settle(Value* value, const Shape& shape, const Placement& place) {
+Value* BatchPlacer::settle(Value* value, const Shape& shape, const Placement& place) {
   value->fact = Fact::tensor(value->fact.type, shape);
   places_.insert_or_assign(value, place);
   return value;
 }
 
-void Arranger::noteSizesOf(Value& value) {
+void BatchPlacer::noteSizesOf(Value& value) {
   if (value.graph != model_.graph || value.shape() == nullptr) return;
   const Placement* place = placeOf(&value);
   const Shape shape = shapeOf(value);
@@ -41,41 +39,41 @@ void Arranger::noteSizesOf(Value& value) {
   }
 }
 
-Shape Arranger::grown(Shape shape, const Placement& place) const {
+Shape BatchPlacer::grown(Shape shape, const Placement& place) const {
   shape[place.axis] = quotient(shape[place.axis], oldSize_) * newSize_;
   return shape;
 }
 
-bool Arranger::canCompute(const Dim& dim) const {
+bool BatchPlacer::canCompute(const Dim& dim) const {
   const auto hasSource = [&](const AtomPtr& atom) { return sources_.contains(Dim::of(atom)); };
   const auto hasSources = [&](const Term& term) { return std::ranges::all_of(term.factors, hasSource); };
   return dim.isKnown() && (sources_.contains(dim) || std::ranges::all_of(dim.terms(), hasSources));
 }
 
-Value* Arranger::compute(const Dim& dim) {
-  if (dim.isConstant()) return constant({dim.offset()});
+Value* BatchPlacer::compute(const Dim& dim) {
+  if (dim.isConstant()) return builder_.list({dim.offset()});
   if (!canCompute(dim)) throw CannotFollow("a size there is not known");
   if (const auto source = sources_.find(dim); source != sources_.end()) {
     const auto& [value, axis] = source->second;
-    return add(Op::Gather, {add(Op::Shape, {value}), constant({static_cast<int64_t>(axis)})});
+    return build::dimOf(builder_, value, static_cast<int64_t>(axis));
   }
-  Value* sum = dim.offset() != 0 ? constant({dim.offset()}) : nullptr;
+  Value* sum = dim.offset() != 0 ? builder_.list({dim.offset()}) : nullptr;
   for (const Term& term : dim.terms()) {
-    Value* part = constant({term.coefficient});
+    Value* part = builder_.list({term.coefficient});
     for (const AtomPtr& atom : term.factors) part = add(Op::Mul, {compute(Dim::of(atom)), part});
     sum = sum != nullptr ? add(Op::Add, {sum, part}) : part;
   }
   return sum;
 }
 
-Value* Arranger::list(const Shape& dims) {
-  if (const auto numbers = constants(dims)) return constant(*numbers);
+Value* BatchPlacer::list(const Shape& dims) {
+  if (const auto numbers = constants(dims)) return builder_.list(*numbers);
   Values parts;
   for (const Dim& dim : dims) parts.push_back(compute(dim));
   return add(Op::Concat, parts, {{"axis", int64_t{0}}});
 }
 
-Value* Arranger::reshape(Value* value, const Shape& shape) {
+Value* BatchPlacer::reshape(Value* value, const Shape& shape) {
   constexpr int kFirstWithAllowZero = 14;
   Shape target = shape;
   const auto unknown = std::ranges::find_if(target, [&](const Dim& dim) { return !canCompute(dim); });
@@ -91,7 +89,7 @@ Value* Arranger::reshape(Value* value, const Shape& shape) {
   return add(Op::Reshape, {value, list(target)}, attributes);
 }
 
-Value* Arranger::arrange(Value* value, Shape shape, const Placement& place, const Dim& size) {
+Value* BatchPlacer::arrange(Value* value, Shape shape, const Placement& place, const Dim& size) {
   const Placement* from = placeOf(value);
   const bool keepsSize = shape[place.axis] == size;
   if (from != nullptr && from->isAt(place) && keepsSize && shape.size() == shapeOf(*value).size()) return value;
@@ -102,7 +100,7 @@ Value* Arranger::arrange(Value* value, Shape shape, const Placement& place, cons
   return settle(arranged, shape, place);
 }
 
-Value* Arranger::repeat(Value* value, const Shape& shape, const Placement& place) {
+Value* BatchPlacer::repeat(Value* value, const Shape& shape, const Placement& place) {
   const bool isPadded = shape.size() != shapeOf(*value).size();
   if (isPadded ? oldSize_ != 1 : !isSameForAllSamples(*value, place, oldSize_))
     throw CannotFollow("one of its inputs differs from sample to sample, and does not grow with the batch");
@@ -110,14 +108,14 @@ Value* Arranger::repeat(Value* value, const Shape& shape, const Placement& place
   const Dim before = blocksBefore(shape, place);
   const size_t axis = fillsAxis ? place.axis : 1;
   Value* samples = fillsAxis ? value : reshape(value, {before, oldSize_, quotient(product(shape), before * oldSize_)});
-  if (oldSize_ > 1) samples = add(Op::Gather, {samples, constant({0})}, {{"axis", static_cast<int64_t>(axis)}});
+  if (oldSize_ > 1) samples = build::gather(builder_, samples, Tensor::list({0}), static_cast<int64_t>(axis));
   Shape times(fillsAxis ? shape.size() : 3, 1);
   times[axis] = newSize_;
   Value* repeated = add(Op::Expand, {samples, list(times)});
   return fillsAxis ? repeated : reshape(repeated, grown(shape, place));
 }
 
-Value* Arranger::move(Value* value, const Shape& shape, const Placement& place, const Dim& size) {
+Value* BatchPlacer::move(Value* value, const Shape& shape, const Placement& place, const Dim& size) {
   const Dim from = blocksBefore(shapeOf(*value), *placeOf(value));
   const Dim to = blocksBefore(shape, place);
   const bool keepsSize = shape[place.axis] == size;
@@ -136,9 +134,9 @@ Value* Arranger::move(Value* value, const Shape& shape, const Placement& place, 
 }
 
 /// Views the value as three axes, and swaps the first two.
-Value* Arranger::transposeBlocks(Value* value, const Shape& blocks) {
+Value* BatchPlacer::transposeBlocks(Value* value, const Shape& blocks) {
   if (blocks[0] == 1 || blocks[1] == 1) return value;
-  return add(Op::Transpose, {reshape(value, blocks)}, {{"perm", Ints{1, 0, 2}}});
+  return build::transpose(builder_, reshape(value, blocks), {1, 0, 2});
 }
 
 }  // namespace onnxslim::batch

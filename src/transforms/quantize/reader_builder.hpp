@@ -1,0 +1,31 @@
+#pragma once
+
+#include "rewrite/builder.hpp"
+#include "transforms/quantize/weights.hpp"
+
+namespace onnxslim::quantize {
+
+/// Adds a carrier's nodes beside one reader of a weight. The carrier was chosen for the target, which is not asked
+/// again.
+class ReaderBuilder final : public Builder {
+ public:
+  ReaderBuilder(Model& model, Inference& inference, const Weight& weight, const Reader& reader)
+      : Builder(model, inference, profiles().front(), *reader.node, weight.constant->name), reader_(reader) {}
+
+  const Reader& reader() const { return reader_; }
+
+  /// Rows of this length that come after `rank` other axes, each in one piece.
+  Value* joinRows(Value* rows, size_t rank, int64_t length);
+  /// A value of this type, in the type that the reader computes in.
+  Value* asReaderType(Value* value, DataType type);
+
+  /// Gives the readers of the node's result this value.
+  void replaceResult(Value* result) const;
+  /// Has a lookup take its rows from `rowsAt`, which is given the indices and their rank.
+  void replaceLookup(const std::function<Value*(Value* indices, size_t rank)>& rowsAt);
+
+ private:
+  const Reader& reader_;
+};
+
+}  // namespace onnxslim::quantize
