@@ -15,7 +15,7 @@ Verdict noDims() { return Verdict::decline("a dim that the fused operator needs 
 }  // namespace
 
 Verdict Lowering::run() {
-  const auto bias = biasOf(bench_, deadRows());
+  const auto bias = biasOf(context_, deadRows());
   if (!bias) return noDims();
   chooseInputs(bias->addend);
   if (inputs_.query.value == nullptr || inputs_.key.value == nullptr || inputs_.value.value == nullptr) return noDims();
@@ -30,7 +30,7 @@ Verdict Lowering::run() {
                                              : Shape{block_.batch, block_.heads, block_.queries, valueSize()};
   Value* result = guarded(fused.output(), *bias);
   const DataType type = block_.spelling.context->type();
-  Value* context = asContext(type == bench_.type ? result : build::cast(patch_, result, type));
+  Value* context = asContext(type == context_.type ? result : build::cast(patch_, result, type));
   if (context == nullptr) return noDims();
   patch_.replace(block_.spelling.context, context);
   if (takesCache()) {
@@ -54,7 +54,7 @@ Input Lowering::make(const Operand& operand, Form form) {
                          ? layout.map
                          : layout.map.transposed({0, 2, 1, 3}).reshaped({shape[0], shape[2], shape[1] * shape[3]});
     const size_t before = patch_.nodes().size();
-    Value* value = map ? bench_.relayout.arrange(layout.source, *map) : nullptr;
+    Value* value = map ? context_.relayout.arrange(layout.source, *map) : nullptr;
     const size_t cost = patch_.nodes().size() - before + operand.back().steps - layout.steps;
     if (value != nullptr && cost <= best.cost) best = {value, layout.factor, cost};
   }
@@ -67,7 +67,7 @@ Value* Lowering::withWholeBatch(Value* x) {
     if (x == nullptr || prover_.broadcastsInto(std::span(&batch, 1), std::span(*x->shape()).first(1))) continue;
     Shape target(x->shape()->size(), 1);
     target[0] = batch;
-    x = bench_.expand(x, target);
+    x = context_.expand(x, target);
   }
   return x;
 }
@@ -153,7 +153,7 @@ Values Lowering::operands(Value* addend) const {
 
 Value* Lowering::guarded(Value* result, const Bias& bias) {
   if (bias.zeroesNan)
-    return patch_.add(Op::Where, {patch_.add(Op::IsNaN, {result}), patch_.scalar(bench_.type, 0), result});
+    return patch_.add(Op::Where, {patch_.add(Op::IsNaN, {result}), patch_.scalar(context_.type, 0), result});
   if (bias.liveRows == nullptr) return result;
   return patch_.add(Op::Mul, {result, givesMerged() ? build::squeeze(patch_, bias.liveRows, {1}) : bias.liveRows});
 }
@@ -165,8 +165,8 @@ Value* Lowering::asContext(Value* result) {
   if (givesMerged()) map = map->reshaped({block_.batch, block_.queries, block_.heads, valueSize()});
   if (map && givesMerged()) map = map->transposed({0, 2, 1, 3});
   if (map) map = map->reshaped(resultShape(spelling, prover_));
-  bench_.builder.offer(result);
-  return map ? bench_.relayout.arrange(result, map->transposed(spelling.contextPermutation)) : nullptr;
+  context_.builder.offer(result);
+  return map ? context_.relayout.arrange(result, map->transposed(spelling.contextPermutation)) : nullptr;
 }
 
 }  // namespace onnxslim::attention

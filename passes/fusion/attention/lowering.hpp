@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fusion/attention/workbench.hpp"
+#include "fusion/attention/lowering_context.hpp"
 
 namespace onnxslim::attention {
 
@@ -35,7 +35,7 @@ struct Cache {
 class Lowering {
  public:
   Lowering(Op op, const Block& block, const Prover& prover, Patch& patch)
-      : bench_(block, prover, patch), block_(block), op_(op), prover_(prover), patch_(patch) {}
+      : context_(block, prover, patch), block_(block), op_(op), prover_(prover), patch_(patch) {}
   Lowering(const Lowering&) = delete;
   Lowering& operator=(const Lowering&) = delete;
   virtual ~Lowering() = default;
@@ -58,7 +58,7 @@ class Lowering {
   Dim valueSize() const { return block_.value[0].map.shape()[3]; }
   bool hasOneHeadSize() const { return block_.key[0].map.shape()[3] == valueSize(); }
 
-  Workbench bench_;
+  LoweringContext context_;
   const Block& block_;
   /// Of the K and V that the operator gets.
   int64_t keyHeads_ = block_.keyHeads;

@@ -27,21 +27,21 @@ class GroupQueryLowering final : public Lowering {
     if (!takesCache()) return Verdict::decline("GroupQueryAttention needs a cache that nothing else reads");
     if (block_.key[0].map.shape()[3].constant().value_or(1) % 8 != 0)
       return Verdict::decline("GroupQueryAttention needs a head size that 8 divides");
-    const Grid grid{block_.queries, block_.keys, bench_.prover, bench_.patch.model()};
+    const Grid grid{block_.queries, block_.keys, context_.prover, context_.patch.model()};
     if (!hidesFuture(block_.spelling.steps, grid)) return Verdict::decline("its mask is not provably causal");
     if (const auto window = windowOf(block_.spelling.steps, grid)) attributes.push_back({"local_window_size", *window});
 
     inputs.resize(kSinksInput + 1);
     Value*& addend = inputs[inputWith(Op::MsGroupQueryAttention, Role::Addend).value()];
     if (addend != nullptr && isZeroUpToOwnKey(*addend, grid)) addend = nullptr;
-    const auto count = bench_.builder.plan({{block_.keys}, true, DataType::Int32});
+    const auto count = context_.builder.plan({{block_.keys}, true, DataType::Int32});
     inputs[kKeyCountInput] = count ? count->build() : nullptr;
     if (count) {
-      Value* last = bench_.patch.add(Op::Sub, {inputs[kKeyCountInput], bench_.patch.scalar(DataType::Int32, 1)});
-      inputs[kLastKeysInput] = bench_.expand(last, {block_.batch});
+      Value* last = context_.patch.add(Op::Sub, {inputs[kKeyCountInput], context_.patch.scalar(DataType::Int32, 1)});
+      inputs[kLastKeysInput] = context_.expand(last, {block_.batch});
     }
     if (inputs[kLastKeysInput] == nullptr) return Verdict::decline("the number of keys cannot be computed before it");
-    if (block_.spelling.sinks) inputs[kSinksInput] = bench_.patch.constant(*block_.spelling.sinks, "sinks");
+    if (block_.spelling.sinks) inputs[kSinksInput] = context_.patch.constant(*block_.spelling.sinks, "sinks");
     return std::nullopt;
   }
 };

@@ -30,7 +30,7 @@ class StandardLowering final : public Lowering {
     constexpr size_t kCostOfMergingResult = 2;
     Inputs merged{make(block_.query, Form::Merged), make(key, Form::Merged), make(value, Form::Merged)};
     // ONNX Runtime 1.24 gets grouped heads in the merged form wrong in fp16.
-    const bool isMisread = bench_.type == DataType::Float16 && keyHeads_ != block_.heads;
+    const bool isMisread = context_.type == DataType::Float16 && keyHeads_ != block_.heads;
     if (isMisread || (merged.value.value != nullptr && !canStateWidth(*merged.value.value))) merged.value = {};
     const Inputs split{make(block_.query, Form::Split), make(key, Form::Split), make(value, Form::Split)};
     return split.cost() + kCostOfMergingResult <= merged.cost() ? split : merged;
@@ -42,7 +42,7 @@ class StandardLowering final : public Lowering {
   }
 
   std::optional<Verdict> complete(Values& /*inputs*/, Attributes& /*attributes*/) override {
-    if (bench_.type != DataType::Float16 || valueSize().constant().value_or(4) % 8 != 4) return std::nullopt;
+    if (context_.type != DataType::Float16 || valueSize().constant().value_or(4) % 8 != 4) return std::nullopt;
     return Verdict::decline("on Arm, ONNX Runtime gets fp16 wrong if the head size of V is an odd multiple of 4");
   }
 };

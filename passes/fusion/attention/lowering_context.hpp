@@ -7,8 +7,8 @@
 namespace onnxslim::attention {
 
 /// What lowering one block works with. Its helpers pass null on, and give null where a dim cannot be computed.
-struct Workbench {
-  Workbench(const Block& block, const Prover& prover, Patch& patch);
+struct LoweringContext {
+  LoweringContext(const Block& block, const Prover& prover, Patch& patch);
 
   Value* expand(Value* x, const Shape& target);
 
@@ -47,6 +47,6 @@ enum class DeadRows : uint8_t {
 };
 
 /// Equal for all layers that have the same mask, so that it is merged into one. Nothing if a dim cannot be computed.
-std::optional<Bias> biasOf(Workbench& bench, DeadRows rows);
+std::optional<Bias> biasOf(LoweringContext& context, DeadRows rows);
 
 }  // namespace onnxslim::attention

@@ -1,4 +1,4 @@
-#include "fusion/attention/workbench.hpp"
+#include "fusion/attention/lowering_context.hpp"
 
 #include <algorithm>
 
@@ -34,7 +34,7 @@ bool rereadSizes(const Value& value, const Values& sources, Patch& patch) {
   return true;
 }
 
-Workbench::Workbench(const Block& block, const Prover& prover, Patch& patch)
+LoweringContext::LoweringContext(const Block& block, const Prover& prover, Patch& patch)
     : block(block),
       prover(prover),
       patch(patch),
@@ -50,7 +50,7 @@ Workbench::Workbench(const Block& block, const Prover& prover, Patch& patch)
   }
 }
 
-Value* Workbench::expand(Value* x, const Shape& target) {
+Value* LoweringContext::expand(Value* x, const Shape& target) {
   Value* dims = x != nullptr ? builder.list(target) : nullptr;
   return dims != nullptr ? patch.add(Op::Expand, {x, dims}) : nullptr;
 }
