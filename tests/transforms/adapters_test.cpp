@@ -84,7 +84,7 @@ const std::vector<Case> kCases{
      10,
      R"(g (float[N,1,3,7] x) => (float[N,1,A,B] y) <float[4] t = {1,1,1.7,0.6}> {
         s = Abs(t)  y = Resize(x, s) })",
-     {"Abs", "Max", "Min", "Resize", "Resize"}},
+     {"Abs", "Add", "Cast", "Concat", "Gather", "Less", "Max", "Min", "ReduceMin", "Resize", "Resize", "Unsqueeze"}},
     {"ResizeTensorFlow",
      11,
      R"(g (float[1,1,4,6] x) => (float[1,1,6,3] y) <float[0] e = {}, int64[4] s = {1,1,6,3}> {

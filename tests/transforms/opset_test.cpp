@@ -55,16 +55,15 @@ TEST(RaiseOpset, RefusesChangesOfMeaning) {
                        "no conversion to its version 6"));
 }
 
-TEST(RaiseOpset, RefusesToSplitAResizeIfOneHalfMayKeepTheShape) {
-  const auto resizing = [](const std::string& width) {
-    return atOpset(10, "g (float[1,1,4," + width + R"(] x) => (float[1,1,2,M] y) <float[4] s = {1,1,0.5,1.25}> {
-        y = Resize(x, s) })");
-  };
-  EXPECT_TRUE(mentions(refusal(resizing("3"), 11), "less than an element"));
-  EXPECT_TRUE(mentions(refusal(resizing("N"), 11), "less than an element"));
-  Subject subject(resizing("4"));
-  ASSERT_EQ(subject.raise(11), "");
-  expectSameResults(subject.report());
+TEST(RaiseOpset, SplitsAResizeOfWhichOneHalfKeepsTheShape) {
+  for (const std::string scales : {"0.5,1.25", "1,1.25", "2,1.25"}) {
+    for (const std::string body : {"y = Resize(x, s)", "computed = Abs(s)  y = Resize(x, computed)"}) {
+      Subject subject(atOpset(
+          10, "g (float[1,1,4,3] x) => (float[1,1,H,3] y) <float[4] s = {1,1," + scales + "}> { " + body + " }"));
+      ASSERT_EQ(subject.raise(13), "");
+      expectSameResults(subject.report());
+    }
+  }
 }
 
 TEST(RaiseOpset, ConvertsSubgraphsUpToTheRuntimesNewestOpset) {

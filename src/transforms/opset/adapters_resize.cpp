@@ -38,19 +38,31 @@ bool mayGrowByNothing(const Conversion& c, const std::vector<double>& scales) {
   return false;
 }
 
+/// ONNX Runtime skips a Resize that keeps the shape, which the whole node does not if an axis shrinks. So where the
+/// enlarging half may keep it, that half then also doubles an extra axis.
+Value* enlarge(Conversion& c, Value* x, bool mayKeepShape) {
+  const auto resize = [&](Value* data, Value* scales) {
+    return c.add(Op::Resize, {data, c.opset() < 13 ? c.node().input(kRoi) : nullptr, scales},
+                 {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}});
+  };
+  Value* scales = boundedScales(c, Op::Max);
+  if (!mayKeepShape) return resize(x, scales);
+  Value* one = c.scalar(DataType::Float, 1);
+  Value* shrinks = c.add(Op::Less, {c.add(Op::ReduceMin, {c.node().input(kScales)}), one});
+  shrinks->fact = Fact::tensor(DataType::Bool);
+  Value* extra = c.add(Op::Add, {build::cast(c, shrinks, DataType::Float), one});
+  Value* stacked = build::unsqueeze(c, x, {0});
+  return build::gather(c, resize(stacked, build::concat(c, {extra, scales}, 0)), Tensor::scalar(DataType::Int64, 0));
+}
+
 /// Version 10 rounds down along an axis that grows, and up along one that shrinks. Now a node does one or the other.
 void chooseRounding(Conversion& c) {
   const auto scales = c.constantInput(kScales);
   const auto mayHold = [&](auto test) { return !scales || std::ranges::any_of(scales->numbers(), test); };
   const bool shrinks = c.original().type != "Upsample" && mayHold([](double scale) { return scale < 1; });
   if (shrinks && mayHold([](double scale) { return scale > 1; })) {
-    // ONNX Runtime would skip the second node, as it does any Resize that keeps the shape.
-    if (scales && mayGrowByNothing(c, scales->numbers())) {
-      throw Unconvertible("it shrinks one axis and may stretch another by less than an element");
-    }
-    const Attributes attributes{{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}};
-    Value* roi = c.opset() < 13 ? c.node().input(kRoi) : nullptr;
-    c.append([&](Value* shrunk) { return c.add(Op::Resize, {shrunk, roi, boundedScales(c, Op::Max)}, attributes); });
+    const bool mayKeepShape = !scales || mayGrowByNothing(c, scales->numbers());
+    c.append([&](Value* shrunk) { return enlarge(c, shrunk, mayKeepShape); });
     c.setInput(kScales, boundedScales(c, Op::Min));
   }
   c.set("nearest_mode", shrinks ? "ceil" : "floor");
