@@ -2,8 +2,8 @@
 #include <unordered_map>
 
 #include "shape/regions/layout_change.hpp"
-#include "shape/regions/min_cut.hpp"
 #include "shape/shape.hpp"
+#include "support/min_cut.hpp"
 
 namespace onnxslim {
 namespace {
@@ -25,8 +25,9 @@ class Region {
   /// The nodes that should change, in the order in which they were found.
   std::vector<const Node*> choose() {
     if (nodes_.empty()) return {};
-    for (size_t i = 0; i < values_.size(); ++i) tie(*values_[i], nets_[i]);
-    const std::vector<bool> isChosen = cheapestChoice(nodes_.size(), nets_);
+    MinCut cut(nodes_.size());
+    for (size_t i = 0; i < values_.size(); ++i) cut.tie(withFixedSides(*values_[i], touching_[i], cut), 1);
+    const std::vector<bool> isChosen = cut.sourceSide();
     std::vector<const Node*> chosen;
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (isChosen[i]) chosen.push_back(nodes_[i]);
@@ -35,13 +36,14 @@ class Region {
   }
 
  private:
-  Net& addValue(Value& value) {
-    const auto [entry, isNew] = netOf_.try_emplace(&value, nets_.size());
+  /// Gives the indices of the nodes that touch it.
+  std::vector<size_t>& addValue(Value& value) {
+    const auto [entry, isNew] = indexOf_.try_emplace(&value, touching_.size());
     if (isNew) {
       values_.push_back(&value);
-      nets_.emplace_back();
+      touching_.emplace_back();
     }
-    return nets_[entry->second];
+    return touching_[entry->second];
   }
 
   void addNeighbors(const Value& value) {
@@ -65,40 +67,42 @@ class Region {
       if (!constant) touched.push_back(node.input(i));
     }
     for (Value* value : touched) {
-      if (value != nullptr && !change_.spares(*value)) addValue(*value).members.push_back(nodes_.size());
+      if (value != nullptr && !change_.spares(*value)) addValue(*value).push_back(nodes_.size());
     }
     nodes_.push_back(&node);
   }
 
   bool holds(const Node& node) const { return std::ranges::count(nodes_, &node) > 0; }
 
-  /// Notes what the nodes outside the region want of a value. A layout node that does not cancel takes either layout.
-  void tie(const Value& value, Net& net) const {
+  /// Adds what the nodes outside the region want of a value: the cut's source stands for the other layout, and its sink
+  /// for the present one. A layout node that does not cancel takes either.
+  std::vector<size_t> withFixedSides(const Value& value, std::vector<size_t> ends, const MinCut& cut) const {
     if (value.uses().size() > kMostNeighbors) {
-      net.isTiedToRest = true;
-      return;
+      ends.push_back(cut.sink());
+      return ends;
     }
     const Node* producer = value.producer;
     if (producer != nullptr && producer->graph == &graph_ && change_.mergesWith(*producer)) {
-      net.isTiedToChosen = change_.isUndoneBy(*producer);
-    } else {
-      net.isTiedToRest = producer == nullptr || !holds(*producer) || change_.endsAt(*producer);
+      if (change_.isUndoneBy(*producer)) ends.push_back(cut.source());
+    } else if (producer == nullptr || !holds(*producer) || change_.endsAt(*producer)) {
+      ends.push_back(cut.sink());
     }
     for (const auto& [reader, index] : value.uses()) {
       if (index == 0 && reader->graph == &graph_ && change_.mergesWith(*reader)) {
-        net.isTiedToChosen |= change_.isMadeBy(*reader);
-      } else {
-        net.isTiedToRest |= !holds(*reader) || !isDataInput(*reader, index);
+        if (change_.isMadeBy(*reader)) ends.push_back(cut.source());
+      } else if (!holds(*reader) || !isDataInput(*reader, index)) {
+        ends.push_back(cut.sink());
       }
     }
+    return ends;
   }
 
   const LayoutChange& change_;
   const Graph& graph_;
   std::vector<const Node*> nodes_;
   Values values_;
-  std::vector<Net> nets_;
-  std::unordered_map<const Value*, size_t> netOf_;
+  std::vector<std::vector<size_t>> touching_;
+  std::unordered_map<const Value*, size_t> indexOf_;
 };
 
 /// Proposes the chosen nodes in the other layout, and the layout nodes around them.
