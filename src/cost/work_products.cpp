@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "cost/work.hpp"
+#include "infer/einsum.hpp"
 #include "ir/roles.hpp"
 
 // The operators that have MACs: convolutions, matrix products, recurrent layers and attention.
@@ -44,47 +45,25 @@ Work blockQuantizedMatMul(const Operands& x) {
   return matMul(x, x.ifGiven(5)) + Work{.alu = 3} * weights;
 }
 
-/// The sizes of an operand's labels. Those under "..." are numbered from the last, below any letter.
-std::optional<std::map<int, Dim>> labelsOf(std::string_view term, const Shape* shape) {
-  const size_t dots = term.find("...");
-  const size_t letters = term.size() - (dots != std::string_view::npos ? 3 : 0);
-  if (shape == nullptr || shape->size() < letters || (dots == std::string_view::npos && shape->size() != letters))
-    return std::nullopt;
-  const size_t hidden = shape->size() - letters;
-  std::map<int, Dim> labels;
-  for (size_t i = 0; i < shape->size(); ++i) {
-    const int label = i < dots            ? term[i]
-                      : i < dots + hidden ? -static_cast<int>(dots + hidden - i)
-                                          : term[i - hidden + 3];
-    labels[label] = (*shape)[i];
-  }
-  return labels;
-}
-
 /// Operands are contracted in pairs, from the left.
 Work einsum(const Operands& x) {
-  std::string equation = x.node.stringAttribute("equation", "");
-  std::erase(equation, ' ');
-  const size_t arrow = equation.find("->");
-  const auto isNeededAfter = [&](int label, size_t position) {
-    const auto letter = static_cast<char>(label);
-    return label < 0 || equation.find(letter, position) != std::string::npos ||
-           (arrow == std::string::npos && std::ranges::count(equation, letter) == 1);
-  };
+  const auto equation = equationOf(x.node);
+  if (!equation) return {.mac = Dim::unknown()};
   Work work;
-  std::map<int, Dim> open;
-  for (size_t input = 0, start = 0; input < x.node.inputs().size(); ++input) {
-    const size_t end = std::min({equation.find(',', start), arrow, equation.size()});
-    const auto labels = start <= end ? labelsOf(equation.substr(start, end - start), x.shape(input)) : std::nullopt;
-    if (!labels) return {.mac = Dim::unknown()};
-    for (const auto& [label, size] : *labels) {
+  std::map<char, Dim> open;
+  for (size_t input = 0; input < equation->operands.size(); ++input) {
+    int64_t axis = 0;
+    for (const char label : equation->operands[input]) {
+      const Dim size = x.dim(input, axis++);
       if (!open.contains(label) || open[label] == 1) open[label] = size;
     }
-    start = end + 1;
     if (input == 0 && x.has(1)) continue;
     Dim points = 1;
     for (const auto& [label, size] : open) points = points * size;
-    const bool sums = std::erase_if(open, [&](const auto& entry) { return !isNeededAfter(entry.first, end); }) > 0;
+    std::string needed = equation->result;
+    for (const std::string& later : std::span(equation->operands).subspan(input + 1)) needed += later;
+    const auto isSummed = [&](const auto& entry) { return needed.find(entry.first) == std::string::npos; };
+    const bool sums = std::erase_if(open, isSummed) > 0;
     work = work + Work{.mac = input > 0 && sums ? 1 : 0, .alu = (input > 0) != sums ? 1 : 0} * points;
   }
   return work;

@@ -33,6 +33,13 @@ std::string impliedResult(std::string_view operands) {
 
 }  // namespace
 
+bool Equation::repeatsLabel() const {
+  const auto repeats = [](const std::string& term) {
+    return std::ranges::any_of(term, [&](char label) { return std::ranges::count(term, label) > 1; });
+  };
+  return repeats(result) || std::ranges::any_of(operands, repeats);
+}
+
 std::optional<Equation> equationOf(const Node& einsum) {
   constexpr size_t kLongest = 1024;
   std::string text = einsum.stringAttribute("equation", "");

@@ -8,6 +8,9 @@ namespace onnxslim {
 struct Equation {
   std::vector<std::string> operands;
   std::string result;
+
+  /// Whether an operand or the result has a label twice, as for a diagonal.
+  bool repeatsLabel() const;
 };
 
 /// Nothing if the equation does not fit the operands, or needs a rank that is not known.

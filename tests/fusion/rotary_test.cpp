@@ -60,7 +60,8 @@ TEST(FuseRotary, DeclinesATurnTheOtherWay) {
 std::string partialRotation(const std::string& turn) {
   return atOpset(17, R"(g (float[B,S,12] p, float[12,2] W) => (float[B,2,S,6] y)
       <int64[4] cut = {0,0,-1,6}, int64[4] four = {0,0,0,4}, int64[1] c0 = {0}, int64[1] c1 = {1}, int64[1] c2 = {2},
-       int64[1] c3 = {3}, int64[1] c4 = {4}, int64[1] c6 = {6}>
+       int64[1] c3 = {3}, int64[1] c4 = {4}, int64[1] c6 = {6}, int64[5] twice = {1,1,1,1,2},
+       int64[5] wholeTwice = {1,1,1,2,1}>
       { r = Reshape(p, cut)  whole = Transpose<perm=[0,2,1,3]>(r)  x = Slice(whole, c0, c4, c3)
         rest = Slice(whole, c4, c6, c3)  angles = MatMul(p, W)  a4 = Unsqueeze(angles, c1)  c = Cos(a4)  s = Sin(a4) )" +
                          turn + " y = Concat<axis=3>(z, rest) }");
@@ -80,7 +81,7 @@ TEST(FuseRotary, OnAPartOfEachHeadWithHalvesOrNeighborsAsPairs) {
             sin = Concat<axis=3>(s, s)  a = Mul(x, cos)  b = Mul(turned, sin)  z = Add(a, b))",
         halves + R"(lc = Mul(low, c)  hs = Mul(high, s)  hc = Mul(high, c)  ls = Mul(low, s)  first = Sub(lc, hs)
             second = Add(hc, ls)  z = Concat<axis=3>(first, second))",
-        interleavedTurn("ss = Concat<axis=4>(s5, s5)")}) {
+        interleavedTurn("ss = Concat<axis=4>(s5, s5)"), interleavedTurn("ss = Tile(s5, twice)")}) {
     for (const Options& options : {kRuntime, kOpset23}) {
       const Slimmed slimmed = slimSoundly(partialRotation(turn), options);
       EXPECT_EQ(slimmed.count("RotaryEmbedding"), 1U) << formatNearMisses(slimmed.report) << slimmed.text;
@@ -90,8 +91,10 @@ TEST(FuseRotary, OnAPartOfEachHeadWithHalvesOrNeighborsAsPairs) {
 }
 
 TEST(FuseRotary, DeclinesNeighborsWithDifferentAngles) {
-  expectDeclined(partialRotation(interleavedTurn("ss = Concat<axis=4>(s5, c5)")), "fuse-rotary",
-                 "two neighbors in a table may differ", {.target = Target::OnnxRuntime, .skip = {"choose-layout"}});
+  for (const char* sines : {"ss = Concat<axis=4>(s5, c5)", "ss = Tile(s5, wholeTwice)"}) {
+    expectDeclined(partialRotation(interleavedTurn(sines)), "fuse-rotary", "two neighbors in a table may differ",
+                   {.target = Target::OnnxRuntime, .skip = {"choose-layout"}});
+  }
 }
 
 }  // namespace

@@ -148,6 +148,47 @@ TEST(Rebatch, RefusesAConstantThatDiffersFromSampleToSample) {
   EXPECT_TRUE(mentions(verdictOn(graph, "x:N,3"), "error: "));
 }
 
+/// Learned queries for a batch of 2 attend to each other, and then meet the input.
+std::string withQueries(const std::string& queries) {
+  return R"(g (float[2,4,3] x, float[1,2,4] Queries, float[2,1,4] Own, float[4,4] W) => (float[2,2,3] y)
+      <int64[3] samples = {2,1,1}, int64[3] rows = {1,2,1}> { )" +
+         queries + R"( q = MatMul(all, W)  k = Transpose<perm=[0,2,1]>(q)  scores = MatMul(q, k)
+        weights = Softmax(scores)  mixed = Einsum<equation="...ij,...jk">(weights, q)  y = MatMul(mixed, x) })";
+}
+
+TEST(Rebatch, RepeatsAComputedConstantThatAllSamplesShare) {
+  expectRebatched(atOpset(17, withQueries("all = Tile(Queries, samples)")), {"x:{},4,3"}, 2);
+}
+
+TEST(Rebatch, RefusesAComputedConstantThatDiffersFromSampleToSample) {
+  for (const char* queries : {"all = Tile(Own, rows)", "t = Tile(Queries, samples)  all = RandomNormalLike(t)",
+                              "t = Tile(Queries, samples)  axis = Constant<value_int=0>()  all = CumSum(t, axis)"})
+    EXPECT_TRUE(mentions(verdictOn(withQueries(queries), "x:N,4,3"), "differs from sample to sample")) << queries;
+}
+
+TEST(Rebatch, FollowsARotaryEmbeddingThatWasSlimmedAtABatchOfOne) {
+  const TempDir folder;
+  for (const std::string positions : {"given = Cast<to=1>(ids)", "given = Constant<value=float[1,3] {0,1,2}>()"}) {
+    writeText(folder / "raw.onnx",
+              atOpset(17, R"(g (float[B,3,8] p, int64[B,3] ids, float[1,2,1] Frequencies) => (float[B,2,3,4] y)
+        <int64[4] cut = {0,0,2,4}, int64[1] one = {1}> { )" +
+                              positions + R"(
+          row = Unsqueeze(given, one)  outer = MatMul(Frequencies, row)  angles = Transpose<perm=[0,2,1]>(outer)
+          both = Concat<axis=-1>(angles, angles)  c = Cos(both)  s = Sin(both)
+          cos = Unsqueeze(c, one)  sin = Unsqueeze(s, one)  r = Reshape(p, cut)  x = Transpose<perm=[0,2,1,3]>(r)
+          low, high = Split<axis=3>(x)  n = Neg(high)  turned = Concat<axis=3>(n, low)
+          a = Mul(x, cos)  b = Mul(sin, turned)  y = Add(b, a) })"));
+    for (const Target target : {Target::Onnx, Target::OnnxRuntime}) {
+      Options frozen = withShapes({"p:1,3,8", "ids:1,3"});
+      frozen.target = target;
+      const Report first = slim(folder / "raw.onnx", folder / "frozen.onnx", frozen);
+      EXPECT_EQ(first.after.ops.contains("RotaryEmbedding"), target == Target::OnnxRuntime);
+      expectEachPartAlone(slim(folder / "frozen.onnx", folder / "new.onnx", withShapes({"p:N,3,8", "ids:N,3"})),
+                          kNewBatch);
+    }
+  }
+}
+
 TEST(Rebatch, NamesTheAxesThatItFollowed) {
   const std::string graph = R"(g (float[3,1,2] x, float[1,12,2] W, float[1,12,4] R) => (float[3,1,1,4] y) {
       y = GRU<hidden_size=4>(x, W, R) })";

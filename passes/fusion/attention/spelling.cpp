@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "fusion/attention/block.hpp"
+#include "infer/einsum.hpp"
+#include "infer/lanes.hpp"
 #include "infer/operands.hpp"
 #include "ir/attention_window.hpp"
 #include "rewrite/factors.hpp"
@@ -24,25 +26,13 @@ Ints inOrder(size_t rank, bool swapsLastTwo = false) {
 
 size_t rankOf(const Value* value) { return value->shape() != nullptr ? value->shape()->size() : 0; }
 
-/// The labels of an Einsum's two operands and its result. Empty unless they are letters, and those of each are
-/// distinct.
-std::vector<std::string> labelsOf(const Node& einsum) {
-  std::string equation = einsum.stringAttribute("equation", "");
-  std::erase(equation, ' ');
-  const size_t comma = equation.find(',');
-  const size_t arrow = equation.find("->");
-  if (einsum.inputs().size() != 2 || comma > arrow || arrow == std::string::npos) return {};
-  std::vector<std::string> labels{equation.substr(0, comma), equation.substr(comma + 1, arrow - comma - 1),
-                                  equation.substr(arrow + 2)};
-  for (const std::string& term : labels) {
-    const auto isLabel = [&](char c) {
-      return std::isalpha(static_cast<unsigned char>(c)) != 0 && std::ranges::count(term, c) == 1;
-    };
-    if (term.size() < 3 || term.size() != labels[0].size() || !std::ranges::all_of(term, isLabel)) return {};
-  }
-  return rankOf(einsum.input(0)) == labels[0].size() && rankOf(einsum.input(1)) == labels[0].size()
-             ? labels
-             : std::vector<std::string>();
+/// The labels of an Einsum's two operands and its result. Empty unless it may be a product of stacked matrices.
+std::vector<std::string> labelsOf(const Node& node) {
+  const auto equation = node.op == Op::Einsum && node.inputs().size() == 2 ? equationOf(node) : std::nullopt;
+  if (!equation || equation->repeatsLabel()) return {};
+  const auto& [operands, result] = *equation;
+  if (result.size() < 3 || operands[0].size() != result.size() || operands[1].size() != result.size()) return {};
+  return {operands[0], operands[1], result};
 }
 
 std::optional<Ints> permutationBetween(const std::string& from, const std::string& to) {
@@ -64,7 +54,7 @@ bool readScoreProduct(const Node& node, Spelling& spelling) {
     spelling.key = {node.input(1), inOrder(rankOf(node.input(1)), true)};
     return true;
   }
-  const auto labels = node.op == Op::Einsum ? labelsOf(node) : std::vector<std::string>();
+  const auto labels = labelsOf(node);
   if (labels.empty()) return false;
   const std::string& scores = labels[2];
   const size_t keySide = labels[0].find(scores.back()) != std::string::npos ? 0 : 1;
@@ -101,7 +91,7 @@ bool readContextProduct(const Node& node, size_t side, Spelling& spelling) {
     spelling.contextPermutation = inOrder(rankOf(node.output()));
     return true;
   }
-  const auto labels = node.op == Op::Einsum ? labelsOf(node) : std::vector<std::string>();
+  const auto labels = labelsOf(node);
   if (labels.empty() || rankOf(node.output()) != labels[2].size()) return false;
   const std::string& weights = labels[side];
   const std::string batch = weights.substr(0, weights.size() - 2);
@@ -248,7 +238,7 @@ std::variant<Spelling, Verdict> spellingAt(Node& softmax) {
   if (!traceScores(scores, spelling, fuel) || !traceWeights(weights, spelling)) return obstacleAround(softmax);
   if (spelling.key.value->constant || spelling.value.value->constant) return obstacleAround(softmax);
   if (!capsFirst(spelling.steps)) return Verdict::decline("a Tanh caps the scores after something is added to them");
-  if (axisOf(softmax, softmax.version >= 13 ? -1 : 1) != rankOf(scores) - 1)
+  if (workedAxes(softmax) != std::vector{rankOf(scores) - 1})
     return Verdict::decline("the Softmax is not over the keys");
   if (!fillsAbsorb(spelling.steps))
     return Verdict::decline("a Where fills the scores with a number that does not absorb every score");

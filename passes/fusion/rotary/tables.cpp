@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/lanes.hpp"
 #include "infer/operands.hpp"
 #include "rewrite/builders.hpp"
 #include "rewrite/factors.hpp"
@@ -105,19 +106,12 @@ bool neighborsAgree(Value* value, size_t axis, const Prover& prover, int depth) 
   if (node == nullptr || node->inputs().empty()) return false;
   if (onlyLaysOut(node->op)) return neighborsAgreeAfterLayout(value, axis, prover, depth);
   if (node->op == Op::GatherND) return axis == 0 && neighborsAgreeAfterGatherND(*node, prover);
-  if (node->op == Op::Concat)
-    return (*value->shape())[axis] == 2 && axisOf(*node, 0) == axis && node->inputs() == Values(2, node->input(0));
-  const auto scaled = asScaled(*node);
-  if (scaled || isUnary(node->op))
-    return neighborsAgree(scaled ? scaled->value : node->input(0), axis, prover, depth + 1);
-  const auto sliced = node->op == Op::Slice ? slicedAxes(*node) : std::nullopt;
-  if (sliced && std::ranges::count(*sliced, axis, &SlicedAxis::axis) == 0)
-    return neighborsAgree(node->input(0), axis, prover, depth + 1);
-  const auto gathered = node->op == Op::Gather ? axisOf(*node, 0) : std::nullopt;
-  if (!gathered || node->input(1)->shape() == nullptr || axis < *gathered) return false;
-  const size_t indexRank = node->input(1)->shape()->size();
-  return axis < *gathered + indexRank ? neighborsAgree(node->input(1), axis - *gathered, prover, depth + 1)
-                                      : neighborsAgree(node->input(0), axis + 1 - indexRank, prover, depth + 1);
+  if (node->op == Op::Concat && axisOf(*node, 0) == axis)
+    return (*value->shape())[axis] == 2 && node->inputs() == Values(2, node->input(0));
+  const auto sources = sourcesOfAxis(*value, axis);
+  return sources && std::ranges::all_of(*sources, [&](const ValueAxis& source) {
+           return neighborsAgree(source.value, source.axis, prover, depth + 1);
+         });
 }
 
 }  // namespace
@@ -130,7 +124,7 @@ Value* everyOtherOf(Value* table, Patch& patch) {
   if (table->shape() == nullptr || table->shape()->empty() || patch.opset() < kWithSteps) return nullptr;
   const size_t last = table->shape()->size() - 1;
   if (!neighborsAgree(table, last, prover, 0)) return nullptr;
-  for (const Layout& layout : layoutsOf(table, prover)) {
+  for (const Layout& layout : layoutsOf(table, prover, Through::Tiles)) {
     const auto once = layout.map.withoutInnerRepeat(last);
     Value* half = once && once->shape().back() * 2 == table->shape()->back()
                       ? Relayout(patch, prover).arrange(layout.source, *once)

@@ -31,11 +31,6 @@ std::string labelsOf(std::string source, std::string_view second, bool inSecond,
   return source;
 }
 
-bool repeatsLabel(std::string labels) {
-  std::ranges::sort(labels);
-  return std::ranges::adjacent_find(labels) != labels.end();
-}
-
 /// Merges with a Transpose that comes before.
 Value* inOrder(const Labeled& x, std::string_view wanted, Patch& patch) {
   Ints order;
@@ -107,8 +102,7 @@ int64_t gainAfterFolding(const Node& einsum, const Patch& patch) {
 
 Verdict einsumToMatMul(Node& einsum, Patch& patch) {
   const auto equation = einsum.inputs().size() == 2 ? equationOf(einsum) : std::nullopt;
-  if (!equation || repeatsLabel(equation->result) || std::ranges::any_of(equation->operands, repeatsLabel))
-    return Verdict::noMatch();
+  if (!equation || equation->repeatsLabel()) return Verdict::noMatch();
   const auto attempt = [&](size_t first) -> std::optional<int64_t> {
     patch.clear();
     Value* result = productOfTerms({einsum.input(first), equation->operands[first]},

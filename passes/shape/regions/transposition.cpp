@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "infer/lanes.hpp"
 #include "infer/operands.hpp"
 #include "rewrite/builders.hpp"
 #include "shape/regions/layout_change.hpp"
@@ -23,11 +24,6 @@ std::vector<T> picked(const std::vector<T>& items, const Ints& places) {
 }
 
 bool findsIndex(Op op) { return op == Op::ArgMax || op == Op::ArgMin; }
-
-/// The axis of an operator that has an `axis` attribute.
-std::optional<size_t> workingAxis(const Node& node) {
-  return axisOf(node, node.op == Op::Softmax || node.op == Op::LogSoftmax || node.op == Op::LpNormalization ? -1 : 0);
-}
 
 /// The input of a Resize or a Tile that holds one number for each axis.
 size_t perAxisInput(const Node& node) {
@@ -64,7 +60,7 @@ class Transposition final : public LayoutChange {
   /// A reduction that drops its axes, if the remaining ones keep their order.
   bool endsAt(const Node& node) const override {
     if (!(isReduction(node.op) || findsIndex(node.op)) || node.intAttribute("keepdims", 1) != 0) return false;
-    const std::vector<size_t> dropped = findsIndex(node.op) ? std::vector{*workingAxis(node)} : *reducedAxes(node);
+    const std::vector<size_t> dropped = *workedAxes(node);
     Ints remaining = order_;
     std::erase_if(remaining, [&](int64_t axis) { return std::ranges::count(dropped, static_cast<size_t>(axis)) > 0; });
     return std::ranges::is_sorted(remaining);
@@ -95,7 +91,7 @@ class Transposition final : public LayoutChange {
   Node* adapt(const Node& node, Values inputs, Patch& patch) const override {
     if (worksOnEachElement(node.op) || node.op == Op::MatMul) return &patch.addLike(node, inputs);
     if (isReduction(node.op)) {
-      Ints axes = placesOf(*reducedAxes(node));
+      Ints axes = placesOf(*workedAxes(node));
       std::ranges::sort(axes);
       return &build::likeReduction(patch, node, inputs[0], axes, node.intAttribute("keepdims", 1) != 0);
     }
@@ -112,7 +108,7 @@ class Transposition final : public LayoutChange {
         return &patch.addLike(node, inputs);
       }
       default:
-        return &patch.addLike(node, inputs, {{"axis", places_[*workingAxis(node)]}});
+        return &patch.addLike(node, inputs, {{"axis", places_[workedAxes(node)->front()]}});
     }
   }
 
@@ -129,10 +125,10 @@ class Transposition final : public LayoutChange {
       case Op::MatMul:  // with a matrix, it treats each row alike
         return node.input(1)->constant && node.input(1)->fact.hasRank(2) && order_.back() + 1 == std::ssize(order_);
       case Op::Concat:
-        return workingAxis(node).has_value();
+        return workedAxes(node).has_value();
       case Op::Softmax:
       case Op::LogSoftmax:
-        return node.version >= 13 && workingAxis(node) && staysUsual({*workingAxis(node)});
+        return node.version >= 13 && workedAxes(node) && staysUsual(*workedAxes(node));
       default:
         return crossesAxes_ && hasMovableAxes(node);
     }
@@ -144,16 +140,16 @@ class Transposition final : public LayoutChange {
 
   bool hasMovableAxes(const Node& node) const {
     if (isReduction(node.op)) {
-      const auto axes = reducedAxes(node);
+      const auto axes = workedAxes(node);
       return axes && !axes->empty() && (node.op != Op::ReduceMean || staysUsual(*axes));
     }
     switch (node.op) {
       case Op::ArgMax:
       case Op::ArgMin:
       case Op::Split:
-        return workingAxis(node).has_value();
+        return workedAxes(node).has_value();
       case Op::Gather:
-        return workingAxis(node) && node.input(1)->fact.hasRank(1);
+        return workedAxes(node) && node.input(1)->fact.hasRank(1);
       case Op::Pad:
         return paddingOf(node) && constants(*paddingOf(node));
       case Op::Slice:

@@ -1,7 +1,9 @@
 #include "transforms/batch/placement.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
+#include "infer/lanes.hpp"
 #include "infer/operands.hpp"
 
 namespace onnxslim::batch {
@@ -27,33 +29,32 @@ class SamenessProof {
   explicit SamenessProof(int64_t size) : size_(size) {}
 
   bool holdsFor(const Value& value, const Placement& place) {
-    const Shape shape = shapeOf(value);
-    if (value.constant) return holdsEqualSamples(*value.constant, blocksBefore(shape, place), size_);
+    if (const auto known = visited_.find(&value); known != visited_.end() && known->second.isAt(place)) return true;
+    visited_.insert_or_assign(&value, place);  // one failure ends the whole search
+    const Dim blocks = blocksBefore(shapeOf(value), place);
+    if (value.constant) return holdsEqualSamples(*value.constant, blocks, size_);
     const Node* node = value.producer;
     if (node == nullptr || --stepsLeft_ < 0) return false;
-    if (node->op == Op::ConstantOfShape) return true;
-    const auto holdsForOperand = [&](const Value* operand) { return holdsWhenBroadcast(*operand, shape, place); };
-    if (isElementwise(node->op)) return std::ranges::all_of(node->inputs(), holdsForOperand);
-    if (node->op == Op::Expand || node->op == Op::Tile || node->op == Op::Identity || node->op == Op::CastLike)
-      return holdsForOperand(node->input(0));
     if (onlyReshapes(node->op)) {
-      const auto before = placeAfterReshape(shapeOf(*node->input(0)), blocksBefore(shape, place), size_);
+      const auto before = placeAfterReshape(shapeOf(*node->input(0)), blocks, size_);
       return before && holdsFor(*node->input(0), *before);
     }
-    const bool looksUpRows = node->op == Op::Gather && axisOf(*node, 0) == 0U;
-    return looksUpRows && place.axis < shapeOf(*node->input(1)).size() && holdsFor(*node->input(1), place);
+    if (node->op == Op::Tile && tilesWholeSamples(*node, place)) return true;
+    const auto sources = sourcesOfAxis(value, place.axis);
+    return sources && std::ranges::all_of(*sources, [&](const ValueAxis& source) {
+             return holdsFor(*source.value, {source.axis, place.outer});
+           });
   }
 
  private:
-  bool holdsWhenBroadcast(const Value& operand, const Shape& result, const Placement& place) {
-    const Shape shape = shapeOf(operand);
-    if (place.axis + shape.size() < result.size()) return true;
-    const size_t axis = place.axis + shape.size() - result.size();
-    return shape[axis] == 1 || (shape[axis] == result[place.axis] && holdsFor(operand, {axis, place.outer}));
+  bool tilesWholeSamples(const Node& tile, const Placement& place) const {
+    const Dim period = shapeOf(*tile.input(0))[place.axis] * place.outer * size_;
+    return period != 0 && divideExactly(shapeOf(*tile.output())[place.axis], period);
   }
 
   int64_t size_;
-  int stepsLeft_ = 256;
+  int stepsLeft_ = 1024;
+  std::unordered_map<const Value*, Placement> visited_;
 };
 
 }  // namespace

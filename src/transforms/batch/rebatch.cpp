@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "infer/inference.hpp"
+#include "infer/lanes.hpp"
 #include "infer/operands.hpp"
 #include "ir/roles.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/error_context.hpp"
 #include "transforms/batch/batch_placer.hpp"
-#include "transforms/batch/lanes.hpp"
 #include "transforms/batch/size_readers.hpp"
 #include "transforms/edit/inline.hpp"
 
@@ -33,18 +33,26 @@ size_t firstOutputOf(const Node& node) {
   return static_cast<size_t>(std::ranges::find_if(node.outputs, isThere) - node.outputs.begin());
 }
 
-int64_t resultAxis(const Lane& lane, size_t output) { return lane.results[std::min(output, lane.results.size() - 1)]; }
-
 Dim sizeOfLane(const Node& node, const Lane& lane) {
   const size_t output = firstOutputOf(node);
-  const auto [shape, axis] = withAxis(shapeOf(*node.output(output)), resultAxis(lane, output));
+  const auto [shape, axis] = withAxis(shapeOf(*node.output(output)), lane.resultAxis(output));
   return shape[axis];
+}
+
+bool endsWithOne(const Value& value) {
+  const Shape shape = shapeOf(value);
+  return !shape.empty() && shape.back() == 1;
 }
 
 bool addsAxis(const Node& node, const Lane& lane) {
   const size_t output = firstOutputOf(node);
-  return resultAxis(lane, output) < 0 || resultAxis(lane, output) == std::ssize(shapeOf(*node.output(output)));
+  return lane.resultAxis(output) < 0 || lane.resultAxis(output) == std::ssize(shapeOf(*node.output(output)));
 }
+
+/// Inputs of ONNX Runtime's RotaryEmbedding.
+constexpr size_t kPositions = 1;
+constexpr size_t kCosines = 2;
+constexpr size_t kSines = 3;
 
 class Follower {
  public:
@@ -127,10 +135,12 @@ class Follower {
     }
     if (onlyReshapes(node.op)) return followReshape(node);
     if (node.op == Op::Concat && joinsAlongBatch(node)) return;
-    const std::vector<Lane> lanes = lanesOf(node);
-    const auto choice = choose(node, lanes);
+    if (node.op == Op::MsRotaryEmbedding && isBatched(node.input(kCosines))) return rotateByOwnRows(node);
+    const auto lanes = lanesOf(node);
+    if (!lanes) throw CannotFollow("what it does with a batch, or a rank there, is not known");
+    const auto choice = choose(node, *lanes);
     if (choice) return enter(node, *choice);
-    if (isReduction(node.op) && lanes.empty() && shapeOf(*node.input(0)).size() > 1)
+    if (isReduction(node.op) && lanes->empty() && shapeOf(*node.input(0)).size() > 1)
       giveUp(BatchObstacle::Kind::WholeReduction, "it reduces all axes, and so would mix the samples");
     if (node.op != Op::Gather && node.op != Op::GatherND) throw CannotFollow("it works across that axis");
     gatherForEachSample(node);
@@ -233,7 +243,7 @@ class Follower {
     return true;
   }
 
-  std::optional<Choice> choose(const Node& node, const std::vector<Lane>& lanes) const {
+  std::optional<Choice> choose(const Node& node, const Lanes& lanes) const {
     std::vector<size_t> batched;
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       if (isBatched(node.input(i))) batched.push_back(i);
@@ -253,7 +263,10 @@ class Follower {
     }
     // Picking and joining elements means the same wherever the batch lies, but computing across the batch does not.
     const auto isCertain = [&](size_t i) { return arranger_.placeOf(node.input(i))->isCertain; };
-    const bool mayMove = change_.oldSize == 1 && (onlyMoves(node.op) || !std::ranges::all_of(batched, isCertain));
+    // A product that sums over the batch against a shared operand is an outer product, whose axis of 1 is no batch.
+    const bool isOuterProduct = node.op == Op::MatMul && batched.size() == 1 && endsWithOne(*node.input(0));
+    const bool mayMove =
+        change_.oldSize == 1 && (onlyMoves(node.op) || isOuterProduct || !std::ranges::all_of(batched, isCertain));
     return best || !mayMove || usable.empty() ? best : chooseAnother(node, batched.front(), usable);
   }
 
@@ -290,7 +303,7 @@ class Follower {
       const bool isRange = node.op == Op::DynamicQuantizeLinear && i > 0;  // which all samples share
       if (node.output(i) == nullptr || isRange || (i > 0 && node.output(i)->uses().empty())) continue;
       const Shape shape = shapeOf(*node.output(i));
-      const auto [padded, axis] = withAxis(shape, resultAxis(lane, i));
+      const auto [padded, axis] = withAxis(shape, lane.resultAxis(i));
       arranger_.settle(node.output(i), padded, {axis, choice.outer, choice.isCertain});
       if (padded.size() != shape.size()) dropAddedAxis(*node.output(i), shape);
     }
@@ -363,6 +376,28 @@ class Follower {
     picked->fact = node.output()->fact;
     arranger_.settle(picked, withAxis(result, -1).first, {});
     replace(node, arranger_.arrange(picked, result, {.isCertain = false}, result[0]));
+  }
+
+  /// The operator has one table for all samples. So theirs lie one after the other, and each looks up its own rows.
+  void rotateByOwnRows(Node& node) {
+    if (change_.oldSize != 1 || node.input(kPositions) == nullptr || node.input(kSines) == nullptr)
+      throw CannotFollow("its tables differ from sample to sample");
+    const Shape shape = shapeOf(*node.input(0));
+    const Shape table = shapeOf(*node.input(kCosines));
+    if (shape.size() < 3 || shape[0] != 1 || table.size() != 2) throw CannotFollow("it rotates more than one sequence");
+    const auto range = [&](const Dim& end, const Dim& step) {
+      const auto scalar = [&](const Dim& dim) { return arranger_.reshape(arranger_.list({dim}), {}); };
+      return arranger_.add(Op::Range, {scalar(0), scalar(end), scalar(step)});
+    };
+    Value* positions = node.input(kPositions);
+    const bool isStart = shapeOf(*positions).size() < 2;
+    if (isBatched(positions)) positions = arranger_.arrange(positions, {1, product(shapeOf(*positions))}, {}, 1);
+    if (isStart) positions = arranger_.add(Op::Add, {positions, range(shape[shape.size() - 2], 1)});
+    Value* firstRows = arranger_.reshape(range(newSize_ * table[0], table[0]), {newSize_, 1});
+    node.setInput(kPositions, arranger_.add(Op::Add, {firstRows, positions}));
+    node.setInput(0, arranger_.arrange(node.input(0), shape, {}, 1));
+    for (const size_t i : {kCosines, kSines}) node.setInput(i, arranger_.arrange(node.input(i), table, {}, table[0]));
+    arranger_.settle(node.output(), shape, {});
   }
 
   /// A batch of 1 that was merged into another dim gets an axis of 1 back. If there is none, the samples lie one after
