@@ -1,6 +1,7 @@
 #include "fusion/channel_affine.hpp"
 #include "fusion/fusion.hpp"
 #include "rewrite/builders.hpp"
+#include "rewrite/size_reads.hpp"
 
 namespace onnxslim {
 namespace {
@@ -25,7 +26,7 @@ Rule fuseIntoConv(std::string_view name, Pattern (*affineOf)(const Pattern&)) {
     const auto biases = channelNumbers(match[bias], affine->scale.size());
     if (!biases || !match[weight]->constant)
       return Verdict::decline("the convolution's weight or bias is not a constant");
-    if (match[conv]->onlyUser() == nullptr || dataOf(match.root())->onlyUser() == nullptr)
+    if (!onlyDataUse(*match[conv]) || !onlyDataUse(*dataOf(match.root())))
       return Verdict::decline("the convolution's result is also needed elsewhere");
     const auto factors = weightFactors(match.node(conv), *match[weight]->constant, affine->scale);
     const auto reshape = [&](Value* result) {

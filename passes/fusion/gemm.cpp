@@ -3,6 +3,7 @@
 #include "fusion/operands.hpp"
 #include "infer/operands.hpp"
 #include "infer/quantized.hpp"
+#include "rewrite/size_reads.hpp"
 
 namespace onnxslim {
 namespace {
@@ -22,7 +23,7 @@ Rule fuseMatMulAdd() {
     if (match[bias]->shape() == nullptr ||
         !patch.prover().broadcastsInto(*match[bias]->shape(), *match[product]->shape()))
       return Verdict::decline("the addend may be larger than the product");
-    if (match[product]->onlyUser() != &match.root()) return Verdict::noMatch();
+    if (!onlyDataUse(*match[product])) return Verdict::noMatch();
     return replaceWith(match, addLikeWithBias(node, {match[a], match[b], match[bias]}, patch), patch);
   }));
 }
@@ -35,8 +36,7 @@ Rule fuseGemmAffine() {
     const Node& gemm = match.node(product);
     const Tensor& matrix = *match[weight]->constant;
     const Value& data = *dataOf(match.root());
-    if (match[product]->onlyUser() == nullptr || data.onlyUser() == nullptr || matrix.count() == 0)
-      return Verdict::noMatch();
+    if (!onlyDataUse(*match[product]) || !onlyDataUse(data) || matrix.count() == 0) return Verdict::noMatch();
     const auto affine = ChannelAffine::along(match.root(), *match[product], 1, patch.prover());
     const auto bias = affine ? biasOf(gemm, affine->scale.size()) : std::nullopt;
     if (!bias || !hasGemmKernel(matrix.type()) || readsDequantized(gemm)) return Verdict::noMatch();
@@ -65,7 +65,7 @@ Rule fuseLinearAffine() {
     const auto affine = ChannelAffine::along(match.root(), *match[product], shape->size() - 1, patch.prover());
     if (!affine || (affine->isUniform() && !isNorm))
       return Verdict::noMatch();  // absorb-scale knows where a scalar must stay
-    if (match[product]->onlyUser() == nullptr || match[linear]->onlyUser() == nullptr || data.onlyUser() == nullptr)
+    if (!onlyDataUse(*match[product]) || !onlyDataUse(*match[linear]) || !onlyDataUse(data))
       return Verdict::decline("the layer's result is also needed elsewhere");
     const auto reshape = [&](Value* result) { return reshapedLike(data, *match[linear], result, patch); };
     const std::vector<double> bias = biased ? biased->bias.numbers() : std::vector<double>(affine->scale.size());

@@ -10,6 +10,7 @@
 #include "rewrite/factors.hpp"
 #include "rewrite/pattern.hpp"
 #include "rewrite/relayout.hpp"
+#include "rewrite/size_reads.hpp"
 
 namespace onnxslim {
 namespace {
@@ -46,10 +47,12 @@ bool coversAxes(const Value& parameter, const Norm& norm, const Prover& prover) 
 }
 
 /// If a Mul or Add alone reads `result`, and its other operand fits, moves `result` past it and returns that operand.
-Value* takeFollowing(Op op, Value*& result, const std::function<bool(const Value&)>& fits) {
-  if (result->uses().size() != 1) return nullptr;
-  const auto [reader, index] = result->uses().front();
+Value* takeFollowing(Op op, Value*& result, const std::function<bool(const Value&)>& fits, Patch& patch) {
+  const auto use = onlyDataUse(*result);
+  if (!use) return nullptr;
+  const auto [reader, index] = *use;
   if (reader->op != op || reader->graph != result->graph || !fits(*reader->input(1 - index))) return nullptr;
+  patch.swallow(result->producer);
   result = reader->output();
   return reader->input(1 - index);
 }
@@ -71,8 +74,8 @@ bool isPerChannel(const Value& operand, const Shape& shape) {
 std::pair<Value*, Value*> takeChannelAffine(Value*& result, int64_t channels, Patch& patch) {
   const Shape shape = *result->shape();
   const auto fits = [&](const Value& operand) { return isPerChannel(operand, shape); };
-  Value* scale = withDims(takeFollowing(Op::Mul, result, fits), {channels}, patch);
-  Value* shift = withDims(takeFollowing(Op::Add, result, fits), {channels}, patch);
+  Value* scale = withDims(takeFollowing(Op::Mul, result, fits, patch), {channels}, patch);
+  Value* shift = withDims(takeFollowing(Op::Add, result, fits, patch), {channels}, patch);
   return {scale != nullptr ? scale : patch.constant(filled(result->type(), {channels}, 1), "ones"),
           shift != nullptr ? shift : patch.constant(filled(result->type(), {channels}, 0), "zeros")};
 }
@@ -197,8 +200,8 @@ Rule fuseNorm() {
     // Subtracting the mean twice changes nothing, and leaves the kernel no digits to lose.
     if (norm.subtractsMean && mayBeRawData(*norm.x)) norm.x = match[deviation];
     takeCasts(norm, patch);
-    if (norm.shift == nullptr && norm.scale == nullptr) norm.scale = takeFollowing(Op::Mul, norm.result, fits);
-    if (norm.shift == nullptr && norm.subtractsMean) norm.shift = takeFollowing(Op::Add, norm.result, fits);
+    if (norm.shift == nullptr && norm.scale == nullptr) norm.scale = takeFollowing(Op::Mul, norm.result, fits, patch);
+    if (norm.shift == nullptr && norm.subtractsMean) norm.shift = takeFollowing(Op::Add, norm.result, fits, patch);
     return replaceWithNorm(std::move(norm), patch);
   }));
 }

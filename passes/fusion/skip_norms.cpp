@@ -6,6 +6,7 @@
 #include "fusion/raw_data.hpp"
 #include "infer/operands.hpp"
 #include "rewrite/pattern.hpp"
+#include "rewrite/size_reads.hpp"
 
 namespace onnxslim {
 namespace {
@@ -22,8 +23,9 @@ bool fitsAsSkip(const Value& skip, const Value& sum, const Prover& prover) {
 
 /// Moves the bias of an operand that nothing else reads into the returned constant.
 Value* takeBias(Value*& operand, const Node& add, Patch& patch) {
-  const auto biased = operand->uses().size() == 1 && operand->graph == add.graph ? asBiased(*operand) : std::nullopt;
+  const auto biased = onlyDataUse(*operand) && operand->graph == add.graph ? asBiased(*operand) : std::nullopt;
   if (!biased) return nullptr;
+  patch.swallow(operand->producer);
   operand = biased->value;
   return patch.constant(biased->bias, biased->name);
 }

@@ -7,6 +7,7 @@
 #include "ir/walks.hpp"
 #include "rewrite/dead_code.hpp"
 #include "rewrite/objections.hpp"
+#include "rewrite/size_reads.hpp"
 #include "rewrite/trace.hpp"
 
 namespace onnxslim {
@@ -77,6 +78,7 @@ bool Rewriter::tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklis
   if ((verdict.rewrites || verdict.lacking) && rule.changesRounding && needsExactRounding(node)) {
     verdict = Verdict::decline("a later node would magnify the change in rounding");
   } else if (verdict.rewrites) {
+    rereadSwallowedSizes(patch);
     verdict = objectionTo(patch).value_or(verdict);
   }
   if (!verdict.rewrites && !verdict.reason.empty())

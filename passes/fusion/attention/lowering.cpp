@@ -6,6 +6,7 @@
 #include "infer/operands.hpp"
 #include "ir/roles.hpp"
 #include "rewrite/builders.hpp"
+#include "rewrite/size_reads.hpp"
 
 namespace onnxslim::attention {
 namespace {
@@ -36,11 +37,6 @@ Verdict Lowering::run() {
   if (takesCache()) {
     patch_.replace(keyCache_->present, fused.output(1));
     patch_.replace(valueCache_->present, fused.output(2));
-  }
-  Values sources = sizeSourcesOf(block_.query);
-  std::ranges::copy(sizeSourcesOf(block_.key), std::back_inserter(sources));
-  for (const Node* node : block_.spelling.nodes) {
-    if (node->output() != block_.spelling.context) rereadSizes(*node->output(), sources, patch_);
   }
   patch_.swallow(block_.spelling.nodes);
   return Verdict::rewrite();
@@ -82,7 +78,7 @@ std::optional<Cache> Lowering::cacheOf(const Operand& operand) const {
       continue;
     }
     const auto outputs = std::ranges::count(present->uses(), join->graph->sink, &Use::node);
-    const auto sizes = std::ranges::count_if(present->uses(), [](const Use& use) { return use.node->op == Op::Shape; });
+    const auto sizes = std::ranges::count_if(present->uses(), readsOnlySizes);
     const bool fits = outputs > 0 && outputs + sizes + 1 == std::ssize(present->uses()) &&
                       join->input(0)->fact.hasRank(4) && join->input(1)->fact.hasRank(4) &&
                       prover_.equal((*join->input(1)->shape())[2], block_.queries) &&

@@ -1,13 +1,6 @@
 #include "fusion/attention/lowering_context.hpp"
 
-#include <algorithm>
-
 namespace onnxslim::attention {
-namespace {
-
-bool readsSize(const Use& use) { return use.node->op == Op::Shape; }
-
-}  // namespace
 
 Values sizeSourcesOf(const Operand& operand) {
   Value* value = operand.back().source;
@@ -18,20 +11,6 @@ Values sizeSourcesOf(const Operand& operand) {
   // A cache that is joined here may become an output of the fused operator.
   const Node* join = value->producedBy(Op::Concat);
   return join != nullptr && value->fact.hasRank(4) ? join->inputs() : Values{value};
-}
-
-bool rereadSizes(const Value& value, const Values& sources, Patch& patch) {
-  if (std::ranges::none_of(value.uses(), readsSize)) return true;
-  ShapeBuilder builder(patch, patch.prover());
-  for (Value* source : sources) builder.offer(source);
-  for (const Use& use : value.uses()) {
-    if (!readsSize(use)) continue;
-    const auto request = use.node->graph == value.graph ? builder.requestFor(*use.node->output()) : std::nullopt;
-    const auto plan = request ? builder.plan(*request) : std::nullopt;
-    if (!plan) return false;
-    patch.replace(use.node->output(), plan->build());
-  }
-  return true;
 }
 
 LoweringContext::LoweringContext(const Block& block, const Prover& prover, Patch& patch)

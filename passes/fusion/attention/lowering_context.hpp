@@ -23,10 +23,6 @@ struct LoweringContext {
 /// The values to read an operand's sizes off. They lie before its projection, since that may be fused next.
 Values sizeSourcesOf(const Operand& operand);
 
-/// Has the Shape nodes that read a value take their sizes from the inputs and from `sources`, which must not depend on
-/// that value. False if one cannot.
-bool rereadSizes(const Value& value, const Values& sources, Patch& patch);
-
 /// All masks and biases of a block as one addend.
 struct Bias {
   /// [batch or 1, heads or 1, queries, keys]; null if there is none.

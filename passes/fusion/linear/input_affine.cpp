@@ -5,6 +5,7 @@
 #include "fusion/fusion.hpp"
 #include "fusion/window.hpp"
 #include "infer/operands.hpp"
+#include "rewrite/size_reads.hpp"
 
 namespace onnxslim {
 namespace {
@@ -91,7 +92,7 @@ Rule fuseInputAffine() {
     if (const auto window = SlidingWindow::of(product);
         shifts && product.op == Op::Conv && (!window || window->isPadded()))
       return Verdict::decline("the padding would get the offset too");
-    if (match[mapped]->uses().size() != 1 || product.input(0)->uses().size() != 1)
+    if (!onlyDataUse(*match[mapped]) || !onlyDataUse(*product.input(0)))
       return Verdict::decline("the scaled input is also needed elsewhere");
     // A quantizer gives all the channels that one output reads a single scale, in the weight and in the data.
     // That does no harm to the colors of a picture, which share one range whatever their factors are.
