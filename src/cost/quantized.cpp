@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
+#include "infer/quantized.hpp"
+
 namespace onnxslim::cost {
 namespace {
 
 /// The range of the integers does the work of these.
 bool isClamp(const Node& node) { return node.op == Op::Relu || node.op == Op::Clip; }
-
-bool readsDequantized(const Node& node) {
-  return std::ranges::any_of(node.inputs(), [](const Value* input) {
-    return input != nullptr && input->producer != nullptr && isDequantize(input->producer->op);
-  });
-}
 
 const Node* onlyReaderOf(const Value* value) {
   const bool isReadOnce = value != nullptr && value->uses().size() == 1 && value->uses().front().index == 0;

@@ -17,27 +17,12 @@ const Shape* inputOfRank(const Node& node, size_t index, size_t rank) {
   return input != nullptr && input->fact.hasRank(rank) ? input->shape() : nullptr;
 }
 
-Dim scalarInput(const Node& node, size_t index) {
-  const Value* input = node.input(index);
-  const bool isKnown = input != nullptr && input->fact.elements && input->fact.elements->size() == 1;
-  return isKnown ? input->fact.elements->front() : Dim::unknown();
-}
-
 Shapes ofQuantizedLstm(const Node& node) {
   const Shape* x = inputOfRank(node, 0, 3);
   if (x == nullptr) return {};
   const Dim directions = node.stringAttribute("direction", "") == "bidirectional" ? 2 : 1;
   const Shape state{directions, (*x)[1], node.intAttribute("hidden_size", 0)};
   return {Shape{(*x)[0], state[0], state[1], state[2]}, state, state};
-}
-
-Shapes ofStft(const Node& node) {
-  const Shape* signal = inputOfRank(node, 0, 3) != nullptr ? inputOfRank(node, 0, 3) : inputOfRank(node, 0, 2);
-  if (signal == nullptr) return {};
-  const Shape* window = inputOfRank(node, 2, 1);
-  const Dim length = window != nullptr ? window->front() : scalarInput(node, 3);
-  const Dim bins = node.intAttribute("onesided", 1) != 0 ? floorDiv(length, 2) + 1 : length;
-  return {Shape{(*signal)[0], floorDiv((*signal)[1] - length, scalarInput(node, 1)) + 1, bins, 2}};
 }
 
 Shapes ofPackedAttention(const Node& node) {
@@ -101,7 +86,7 @@ Shapes ofCollected(const Node& node) {
   const auto axis = normalizeAxis(node.intAttribute("axis", 0), shape.size() + (stacks ? 1 : 0));
   if (!axis) return {};
   if (stacks) shape.insert(shape.begin() + static_cast<ptrdiff_t>(*axis), 1);
-  const Dim trips = scalarInput(*loop, 0);
+  const Dim trips = wholeNumberOf(loop->input(0));
   shape[*axis] = trips.offset() < kSliceEnd ? shape[*axis] * trips : Dim::unknown();
   return {shape};
 }
@@ -112,7 +97,6 @@ Shapes usualShapes(const Node& node) {
   if (node.op == Op::MsAttention || node.op == Op::MsQAttention) return ofPackedAttention(node);
   if (node.op == Op::MsMultiHeadAttention || node.op == Op::MsGroupQueryAttention) return ofCaches(node);
   if (node.domain == kMicrosoft && node.type == "DynamicQuantizeLSTM") return ofQuantizedLstm(node);
-  if (node.op == Op::STFT) return ofStft(node);
   return {};
 }
 

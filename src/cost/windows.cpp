@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/lanes.hpp"
 #include "infer/operands.hpp"
 #include "ir/roles.hpp"
 
@@ -94,16 +95,12 @@ Need needOf(const Operands& x, size_t input, Order order) {
     return {Need::Kind::Lines, mode == "nearest" ? 1 : mode == "cubic" ? 4 : 2};
   }
   if (node.op == Op::Transpose) return needOfTranspose(node);
-  if (isReduction(node.op)) {
-    const auto axes = reducedAxes(node);
-    return axes && !axes->empty() ? Need{Need::Kind::FromAxis, static_cast<int64_t>(axes->front())} : Need();
-  }
-  if (isAmong(node, {"Softmax", "LogSoftmax"}))
-    return {Need::Kind::FromAxis, node.intAttribute("axis", node.version < 13 ? 1 : -1)};
-  if (isAmong(node, {"LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization", "RotaryEmbedding"})) {
-    return {Need::Kind::FromAxis, node.intAttribute("axis", -1)};
-  }
-  return {};
+  if (node.type == "RotaryEmbedding") return {Need::Kind::FromAxis, -1};
+  const bool worksOnBlocks =
+      isReduction(node.op) || isAmong(node, {"Softmax", "LogSoftmax", "LayerNormalization", "RMSNormalization",
+                                             "SimplifiedLayerNormalization"});
+  const auto axes = worksOnBlocks ? workedAxes(node) : std::nullopt;
+  return axes && !axes->empty() ? Need{Need::Kind::FromAxis, static_cast<int64_t>(axes->front())} : Need();
 }
 
 /// As shares of the whole operand.
