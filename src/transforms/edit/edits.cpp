@@ -94,12 +94,12 @@ class Resizer {
   /// Also makes sure that the graph takes its new shapes.
   void applyToFixedDims(TransformResult& result) {
     const std::vector<DimChange> changes = postponedChanges();
-    if (changes.empty()) return requireNoMisfit(model_);
+    if (changes.empty()) return requireShapesFit(model_);
     const ModelClone original = model_.clone();
     const bool isProven = changeFixedDims(model_, changes, result);
     widens_ = true;
     dropStaleDims();
-    requireNoMisfit(model_);
+    requireShapesFit(model_);
     requireFreeDims(model_, changes);
     sharpenOutputs(*model_.graph);
     if (!isProven) requireRunning(model_, *original.model, changes, result);

@@ -93,7 +93,8 @@ class OldSizeSearch {
       if (input == nullptr || input->fact.elements || input->constant) return probes_.isFixed(input);
       return input->shape() != nullptr && !probes_.follows(input) && !probes_.isUntraced(input);
     };
-    return std::ranges::any_of(node.inputs(), staysAsItWas) && !misfits(node) && misfits(probes_.doubled(node));
+    return std::ranges::any_of(node.inputs(), staysAsItWas) && !rejectsShapes(node) &&
+           rejectsShapes(probes_.doubled(node));
   }
 
   /// With a length of 1, a row of a table of positions or a mask has been folded into a constant that broadcasts.

@@ -95,21 +95,21 @@ bool ranWithAnotherSize(const Trial& trial, const Graph& main, const DimChange& 
 
 }  // namespace
 
-bool misfits(const Node& node) {
+bool rejectsShapes(const Node& node) {
   return node.op != Op::Foreign && node.op != Op::Call && (hasWrongCount(node) || isRejectedByLibrary(node));
 }
 
-const Node* findMisfit(Model& model) {
+const Node* findRejectingNode(Model& model) {
   completeFacts(model);
   const auto needed = withAncestors({model.graph->sink});
   const std::vector<Node*>& nodes = model.graph->sort();
   const auto found =
-      std::ranges::find_if(nodes, [&](const Node* node) { return needed.contains(node) && misfits(*node); });
+      std::ranges::find_if(nodes, [&](const Node* node) { return needed.contains(node) && rejectsShapes(*node); });
   return found != nodes.end() ? *found : nullptr;
 }
 
-void requireNoMisfit(Model& model) {
-  if (const Node* node = findMisfit(model))
+void requireShapesFit(Model& model) {
+  if (const Node* node = findRejectingNode(model))
     throw Error("the new shapes do not fit " + node->label() + ", which would get " + describeOperands(*node));
 }
 
@@ -119,7 +119,7 @@ void requireFreeDims(Model& model, const DimChanges& changes) {
     if (change.wanted.size >= 0 || !dim.isConstant()) continue;
     const ModelClone trial = model.clone();
     declareDims(*trial.model, {{change.input, change.axis, change.oldSize, {dim.offset() * 2 + 1}}});
-    requireNoMisfit(*trial.model);
+    requireShapesFit(*trial.model);
   }
 }
 

@@ -6,11 +6,11 @@
 namespace onnxslim {
 
 /// Whether the facts of its inputs prove that the node fails on every run.
-bool misfits(const Node& node);
+bool rejectsShapes(const Node& node);
 
 /// The first such node that the outputs need, or null. Leaves the model with fresh facts.
-const Node* findMisfit(Model& model);
-void requireNoMisfit(Model& model);
+const Node* findRejectingNode(Model& model);
+void requireShapesFit(Model& model);
 
 /// Looks for a dim that was to become dynamic, and that the graph provably allows only one size for.
 void requireFreeDims(Model& model, const DimChanges& changes);
