@@ -2,7 +2,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "cleanup/workarounds.hpp"
+#include "cleanup/repairs.hpp"
 #include "infer/quantized.hpp"
 #include "ir/walks.hpp"
 
@@ -60,29 +60,20 @@ Value* copyOf(Value* value, Patch& patch) {
   return hasIntegerMax(type, patch) ? patch.add(Op::Max, {value}) : nullptr;
 }
 
-/// In training mode, ONNX Runtime writes the new mean and variance over the old ones. So nothing else may read those.
-Verdict separateStatistics(Node& norm, Patch& patch) {
-  Verdict verdict;
-  for (size_t i = 3; i < norm.inputs().size(); ++i) {
-    Value* old = norm.input(i);
-    if (old == nullptr || old->uses().size() == 1) continue;
-    Value* own = old->constant ? &patch.model().newConstant(*old->constant) : copyOf(old, patch);
-    if (own == nullptr) continue;
-    patch.rewire(norm, i, own);
-    verdict = Verdict::rewrite();
-  }
-  return verdict;
-}
-
 Verdict separateOperands(Node& node, Patch& patch) {
-  if (node.op == Op::BatchNormalization && !isDeterministic(node)) return separateStatistics(node, patch);
-  const auto misreads = patch.target().misreadsOperand;
-  if (misreads == nullptr) return Verdict::noMatch();
   for (size_t i = 0; i < node.inputs().size(); ++i) {
-    if (node.input(i) == nullptr || !misreads({&node, i}, patch.opset())) continue;
-    if (Value* copy = copyOf(node.input(i), patch)) patch.rewire(node, i, copy);
+    Value* operand = node.input(i);
+    const auto strikes = [&](const Fault& fault) {
+      return (fault.remedy == Remedy::Copy || fault.remedy == Remedy::OwnStatistics) && operand != nullptr &&
+             patch.opset() >= fault.fromOpset && fault.strikes({node, i, *operand});
+    };
+    const auto fault = std::ranges::find_if(patch.target().faults, strikes);
+    if (fault == patch.target().faults.end()) continue;
+    const bool copiesConstant = fault->remedy == Remedy::OwnStatistics && operand->constant;
+    if (Value* copy = copiesConstant ? &patch.model().newConstant(*operand->constant) : copyOf(operand, patch))
+      patch.rewire(node, i, copy);
   }
-  return patch.nodes().empty() ? Verdict::noMatch() : Verdict::rewrite();
+  return patch.rewirings().empty() ? Verdict::noMatch() : Verdict::rewrite();
 }
 
 }  // namespace

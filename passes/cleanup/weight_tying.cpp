@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "cleanup/cleanup.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "tensor/view.hpp"
 
 namespace onnxslim {

@@ -7,9 +7,9 @@
 #include "fold/evaluate.hpp"
 #include "fold/fold.hpp"
 #include "infer/foldable.hpp"
+#include "ir/build.hpp"
 #include "ir/walks.hpp"
 #include "proto/schema.hpp"
-#include "rewrite/builders.hpp"
 #include "runtime/runtime.hpp"
 
 namespace onnxslim {

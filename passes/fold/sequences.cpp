@@ -2,7 +2,7 @@
 #include <unordered_map>
 
 #include "fold/fold.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 
 namespace onnxslim {
 namespace {

@@ -5,7 +5,7 @@
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/factors.hpp"
 #include "rewrite/pattern.hpp"
 

@@ -1,6 +1,6 @@
 #include "fusion/channel_affine.hpp"
 #include "fusion/fusion.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/size_reads.hpp"
 
 namespace onnxslim {

@@ -2,7 +2,7 @@
 
 #include "fusion/fusion.hpp"
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 
 namespace onnxslim {
 namespace {

@@ -6,7 +6,7 @@
 #include "fusion/operands.hpp"
 #include "fusion/raw_data.hpp"
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/factors.hpp"
 #include "rewrite/pattern.hpp"
 #include "rewrite/relayout.hpp"

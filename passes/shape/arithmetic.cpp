@@ -113,8 +113,7 @@ class Collapse {
       if (!holdsDims(node.input(i))) continue;
       for (const ShapeBuilder::Plan& plan : plansFor(node, i)) {
         Value* rebuilt = plan.build();
-        const auto misreads = patch_.target().misreadsReshapeTarget;
-        if (i == 1 && misreads != nullptr && misreads(node, *rebuilt)) continue;
+        if (patch_.target().misreads({node, i, *rebuilt})) continue;
         patch_.rewire(node, i, rebuilt);
         break;
       }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/relayout.hpp"
 #include "shape/shape.hpp"
 

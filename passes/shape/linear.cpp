@@ -1,4 +1,4 @@
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/pattern.hpp"
 #include "rewrite/relayout.hpp"
 #include "shape/shape.hpp"

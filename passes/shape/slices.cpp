@@ -3,7 +3,7 @@
 
 #include "infer/operands.hpp"
 #include "infer/parts.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/pattern.hpp"
 #include "rewrite/relayout.hpp"
 #include "rewrite/shape_builder.hpp"

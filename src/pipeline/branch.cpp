@@ -83,7 +83,8 @@ Skeleton LossyBranches::preview(const Transform& transform, Model& clone, const 
 /// The trunk has passed the stricter check against the original, so it can serve as the reference.
 void LossyBranches::convert(Model& model, NamedNodes kept, const Options& options, const CheckPlan& plan,
                             Report& report) {
-  PrecisionSettings settings{options.precision.type, precision::exemptPorts(options.precision, options.edits),
+  const Profile target = profileFor(options);
+  PrecisionSettings settings{options.precision.type, target, precision::exemptPorts(options.precision, options.edits),
                              std::move(kept), plan};
   std::optional<Reference> reference;
   if (options.check) {

@@ -16,6 +16,7 @@
 #include "support/failure.hpp"
 #include "support/nearest_names.hpp"
 #include "support/text.hpp"
+#include "target/oldest_runtime.hpp"
 
 namespace onnxslim {
 namespace {
@@ -66,6 +67,7 @@ void requireNamesUsed(Outcome& outcome) {
 ModelSummary describeModel(const Skeleton& skeleton, const fs::path& path, const std::optional<CostOptions>& cost) {
   constexpr size_t kTensorsListed = 10;
   ModelSummary summary = summarize(skeleton);
+  summary.oldestOnnxRuntime = oldestOnnxRuntime(skeleton, summary);
   summary.path = path;
   summary.name = path.filename().string();
   summary.opsWithDomains = countByFullName(skeleton);

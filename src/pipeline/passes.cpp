@@ -1,7 +1,7 @@
 #include "pipeline/passes.hpp"
 
 #include "cleanup/cleanup.hpp"
-#include "cleanup/workarounds.hpp"
+#include "cleanup/repairs.hpp"
 #include "fold/fold.hpp"
 #include "fusion/fusion.hpp"
 #include "shape/shape.hpp"
@@ -28,19 +28,20 @@ Phases makePhases() {
   const Pass pack{"pack", {fuseAttentionCache(), fuseAttentionRotary(), fuseAttentionWeights(), fuseAttentionBias()}};
   const Pass tie{"tie", {tieWeights(), tieTransposedWeights()}};
   // These hide patterns, or rewrite weights that a fusion would leave alone.
-  const Pass compact{
-      "compact",
-      {absorbScales(), fuseInputAffine(), fuseLinearAffine(), fuseResidualGate(), mergeParallelConvs(), fusePadPool(),
-       fusePRelu(), fuseHardSigmoid(), mergeClamps(), fuseLogSoftmax(), fuseLpNormalization(), fusePartialRotary(),
-       chooseLayouts(), fusePixelLayouts(), unflattenBatches(), mergeGathers(), mergeIntoSplit()}};
+  const Pass compact{"compact",
+                     {absorbScales(), fuseInputAffine(), fuseLinearAffine(), fuseResidualGate(), mergeParallelConvs(),
+                      fusePadPool(), fusePRelu(), fuseHardSigmoid(), mergeClamps(), fuseLogSoftmax(),
+                      fuseLpNormalization(), fusePartialRotary(), chooseLayouts(), fusePixelLayouts(),
+                      unflattenBatches(), mergeGathers(), mergeIntoSplit(), expandAttentionBiases()}};
   const Pass tidy{"tidy", {shareSmallConstants(), mergeCommonSubexpressions(), mergeCasts()}};
   return {{simplify}, {fuse, simplify, tie}, {pack, compact, fuse, simplify, tie}, {tidy}};
 }
 
-Pass finalPass(Model& original) {
-  return {"safeguard",
-          {concealMisfits(), endBackwardSlices(), avoidRuntimeFaults(original), separateMisreadNodes(original),
-           concealNegativeDims(original)}};
+Pass finalPass(Model& original, bool wasEdited) {
+  Rules rules = repairFaults(original, wasEdited);
+  rules.insert(rules.begin(), concealMisfits());
+  rules.push_back(concealNegativeDims(original));
+  return {"safeguard", std::move(rules)};
 }
 
 }  // namespace onnxslim

@@ -15,13 +15,6 @@ constexpr bool kDebugBuild = false;
 constexpr bool kDebugBuild = true;
 #endif
 
-Profile withoutDemands(Profile target) {
-  target.takenOps.clear();
-  target.forbiddenOps.clear();
-  target.limits.clear();
-  return target;
-}
-
 Settings withTarget(Settings settings, const Profile& target) {
   settings.target = &target;
   return settings;
@@ -46,7 +39,7 @@ StepRunner::StepRunner(Model& model, const Settings& settings, Report& report, S
     : verifies(kDebugBuild),
       model_(model),
       target_(*settings.target),
-      targetOfRepairs_(withoutDemands(target_)),
+      targetOfRepairs_(target_.withoutDemands()),
       report_(report),
       stopwatch_(stopwatch),
       inference_(model),

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cleanup/workarounds.hpp"
+#include "cleanup/repairs.hpp"
 #include "fold/fold.hpp"
 #include "ir/print.hpp"
 #include "ir/walks.hpp"
@@ -15,7 +15,6 @@
 #include "transforms/decompose/spell_out.hpp"
 #include "transforms/edit/edits.hpp"
 #include "transforms/namesakes/namesakes.hpp"
-#include "transforms/opset/int8_pairs.hpp"
 #include "transforms/opset/lowering.hpp"
 #include "transforms/opset/opset.hpp"
 #include "transforms/precision/bfloat16.hpp"
@@ -140,16 +139,9 @@ Steps slimSteps(const Options& options, const std::filesystem::path& input, int 
 
 Steps finishSteps(const Options& options, Model& before, bool wasEdited) {
   const Phase tidy = selectPhases(options).tidy;
-  // A model that came without these pairs does not load anyway.
-  const auto addingInt8Pairs = [cameWithout = !wasEdited && lacksInt8Pairs(before)](const StepContext& context) {
-    return !cameWithout && lacksInt8Pairs(context.model) ? Choice(addInt8Pairs()) : std::nullopt;
-  };
-  Steps steps{{.phases = {tidy}},
-              {legalizing, {tidy}},
-              {checkingSizes},
-              {.phases = {{finalPass(before)}}, .repairs = true},
-              {addingInt8Pairs}};
+  Steps steps{{.phases = {tidy}}, {legalizing, {tidy}}, {checkingSizes}};
   if (options.opset) steps.push_back(Step::of(lowerIrVersion()));
+  steps.push_back({.phases = {{finalPass(before, wasEdited)}}, .repairs = true});
   return steps;
 }
 

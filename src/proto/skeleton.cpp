@@ -7,7 +7,6 @@
 #include <set>
 
 #include "proto/each_node.hpp"
-#include "proto/oldest_runtime.hpp"
 #include "proto/stamps.hpp"
 #include "proto/types.hpp"
 #include "support/text.hpp"
@@ -88,7 +87,6 @@ ModelSummary summarize(const Skeleton& skeleton) {
     if (!weights.contains(input.name())) summary.inputs.push_back(summarize(input));
   }
   for (const onnx::ValueInfoProto& output : model.graph().output()) summary.outputs.push_back(summarize(output));
-  summary.oldestOnnxRuntime = oldestOnnxRuntime(model);
   return summary;
 }
 

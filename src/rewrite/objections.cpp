@@ -34,9 +34,12 @@ std::optional<Verdict> objectionToReplacing(const Value& from, const Value& to, 
     return Verdict::decline(std::string(kContradiction) + ": " + printFact(to.fact) + " in place of " +
                             printFact(from.fact));
   }
-  for (const Veto& veto : target.vetoes) {
-    if (veto.forbidsReplacing != nullptr && veto.forbidsReplacing(from, to))
-      return Verdict::decline(std::string(veto.reason));
+  for (const Fault& fault : target.faults) {
+    const auto comesToStrike = [&](const Use& use) {
+      return fault.strikes({*use.node, use.index, to}) && !fault.strikes({*use.node, use.index, from});
+    };
+    if (fault.remedy == Remedy::Veto && std::ranges::any_of(from.uses(), comesToStrike))
+      return Verdict::decline(std::string(fault.reason));
   }
   return std::nullopt;
 }
@@ -51,23 +54,19 @@ std::optional<Verdict> objectionToSwallowing(const Patch& patch) {
   return std::nullopt;
 }
 
-/// A patch that removes a node which breaks the limit leaves the model no worse off.
-bool removesBreach(const Patch& patch, const Limit& limit) {
+/// A patch that removes a node of a form that the target lacks may add one: the model is no worse off.
+bool removesForm(const Patch& patch, const Fault& fault) {
   return std::ranges::any_of(patch.unreadNodes(),
-                             [&](const Node* node) { return node->isAttached() && limit.isBrokenBy(*node); });
+                             [&](const Node* node) { return node->isAttached() && fault.strikesAt(*node); });
 }
 
 std::optional<Verdict> objectionToAdding(const Node& node, const Patch& patch) {
-  const Profile& target = patch.target();
   if (node.version == 0) return Verdict::lacks(node.op);
-  for (const Limit& limit : target.limits) {
-    if (limit.isBrokenBy(node) && !removesBreach(patch, limit))
-      return Verdict::decline("the target has no " + node.type + " " + std::string(limit.form));
-  }
-  for (const Veto& veto : target.vetoes) {
-    if (veto.forbidsAdding != nullptr && veto.forbidsAdding(node)) return Verdict::decline(std::string(veto.reason));
-  }
-  return std::nullopt;
+  const auto objection = patch.target().objectionTo(node);
+  if (!objection || objection->fault == nullptr) return std::nullopt;  // a copy of a node keeps its operator
+  if (!objection->isLack()) return Verdict::decline(objection->text);
+  if (removesForm(patch, *objection->fault)) return std::nullopt;
+  return Verdict::decline("the target has no " + objection->text);
 }
 
 }  // namespace
@@ -81,6 +80,21 @@ std::optional<Verdict> objectionTo(const Patch& patch) {
     if (auto objection = objectionToAdding(*node, patch)) return objection;
   }
   return std::nullopt;
+}
+
+/// A quantized value can move by a whole step. The phase of a faint bin of a spectrum can jump by a whole turn, and
+/// vocoders go on computing with it.
+bool magnifiesRounding(const Node& node) {
+  constexpr size_t kMostNodes = 24;
+  if (node.op != Op::Atan) return node.op == Op::DynamicQuantizeLinear || node.op == Op::MsDynamicQuantizeMatMul;
+  std::vector<const Node*> above{&node};
+  for (size_t i = 0; i < above.size() && i < kMostNodes; ++i) {
+    if (above[i]->op == Op::STFT || above[i]->op == Op::DFT) return true;
+    for (const Value* input : above[i]->inputs()) {
+      if (input != nullptr && input->producer != nullptr) above.push_back(input->producer);
+    }
+  }
+  return false;
 }
 
 }  // namespace onnxslim

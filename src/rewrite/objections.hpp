@@ -10,4 +10,7 @@ constexpr std::string_view kContradiction = "the replacement contradicts what is
 /// Why a patch must not be applied, whatever rule made it. Nothing if it may be.
 std::optional<Verdict> objectionTo(const Patch& patch);
 
+/// Whether the node turns a change in the last bit of its input into a large change in its result.
+bool magnifiesRounding(const Node& node);
+
 }  // namespace onnxslim

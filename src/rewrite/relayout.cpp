@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 
 namespace onnxslim {
 namespace {

@@ -94,12 +94,11 @@ bool Rewriter::tryRule(const Rule& rule, Node& node, std::vector<Node*>& worklis
 }
 
 bool Rewriter::needsExactRounding(const Node& node) {
+  if (!settings_.target->guardsRounding) return false;
   if (!exactNodes_) {
     std::vector<const Node*> magnifiers;
-    for (const NodeTest magnifies : settings_.target->roundingMagnifiers) {
-      for (const Node* candidate : model_.graph->nodes()) {
-        if (candidate->isAttached() && magnifies(*candidate)) magnifiers.push_back(candidate);
-      }
+    for (const Node* candidate : model_.graph->nodes()) {
+      if (candidate->isAttached() && magnifiesRounding(*candidate)) magnifiers.push_back(candidate);
     }
     exactNodes_ = withAncestors(std::move(magnifiers));
   }

@@ -4,7 +4,7 @@
 
 #include "infer/operands.hpp"
 #include "infer/quantized.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 
 namespace onnxslim {
 namespace {
@@ -77,7 +77,9 @@ void ShapeBuilder::offer(Value* value, Penalty penalty) {
       (isFloat(type) && type != DataType::Bfloat16) || isInteger(type) || type == DataType::Bool;
   if (!hasShapeKernel || std::ranges::all_of(*value->shape(), &Dim::isConstant)) return;
   if (isInsideQuantizedGroup(*value)) return;
-  if (const auto misreads = patch_.target().misreadsShape; misreads != nullptr && misreads(*value)) return;
+  Node reader;
+  reader.op = Op::Shape;
+  if (patch_.target().misreads({reader, 0, *value})) return;
   const Source source{value, prover_.resolve(*value->shape()), penalty};
   const auto enter = [&](auto& sources, const auto& key) {
     Source& known = sources.try_emplace(key, source).first->second;

@@ -23,7 +23,7 @@ auto parseFile(const std::string& path, Parse parse) {
 }
 
 /// Says what is wrong with a spec, but not which spec.
-class Misfit : public Error {
+class BadSpec : public Error {
  public:
   using Error::Error;
 };
@@ -34,11 +34,11 @@ Ints parseDims(std::string_view text) {
   while (!text.empty()) {
     const auto [end, error] = std::from_chars(text.begin(), text.end(), dims.emplace_back());
     if (error != std::errc() || dims.back() < 0 || (end != text.end() && *end != ',')) {
-      throw Misfit("expected sizes such as 1,3,224,224, or an .npy file");
+      throw BadSpec("expected sizes such as 1,3,224,224, or an .npy file");
     }
     text = {end == text.end() ? end : end + 1, text.end()};
   }
-  if (elementCount(dims).value_or(INT64_MAX) > kMostElements) throw Misfit("that shape is too large");
+  if (elementCount(dims).value_or(INT64_MAX) > kMostElements) throw BadSpec("that shape is too large");
   return dims;
 }
 
@@ -49,20 +49,20 @@ const Port& portNamed(const std::string& name, const std::vector<Port>& ports) {
   for (const Port& port : ports) {
     if (!port.fallback) names.push_back(port.name);  // old models list every weight
   }
-  throw Misfit(fmt::format("the model has no input {}; it has {}", quote(name),
-                           names.empty() ? "none" : quotedListOf(names, kMostNamed)));
+  throw BadSpec(fmt::format("the model has no input {}; it has {}", quote(name),
+                            names.empty() ? "none" : quotedListOf(names, kMostNamed)));
 }
 
 void requireShape(const Port& port, const Ints& dims) {
   const auto& axes = port.declared.axes;
   if (!axes) return;
   if (axes->size() != dims.size()) {
-    throw Misfit(fmt::format("{} has {} axes, not {}", quote(port.name), axes->size(), dims.size()));
+    throw BadSpec(fmt::format("{} has {} axes, not {}", quote(port.name), axes->size(), dims.size()));
   }
   for (size_t i = 0; i < dims.size(); ++i) {
     const int64_t size = (*axes)[i].size;
     if (size >= 0 && size != dims[i]) {
-      throw Misfit(fmt::format("axis {} of {} has size {}, not {}", i, quote(port.name), size, dims[i]));
+      throw BadSpec(fmt::format("axis {} of {} has size {}, not {}", i, quote(port.name), size, dims[i]));
     }
   }
 }
@@ -76,8 +76,8 @@ Tensor converted(const Tensor& array, const Port& port) {
     Tensor narrowed = Tensor::ofIntegers(type, array.dims(), array.integers());
     if (narrowed.numbers() == array.numbers()) return narrowed;
   }
-  throw Misfit(fmt::format("{} takes {}, which cannot hold this {} array", quote(port.name), nameOf(type),
-                           nameOf(array.type())));
+  throw BadSpec(fmt::format("{} takes {}, which cannot hold this {} array", quote(port.name), nameOf(type),
+                            nameOf(array.type())));
 }
 
 /// Names and paths may both hold colons.
@@ -85,17 +85,17 @@ size_t endOfName(const std::string& spec, const std::vector<Port>& ports) {
   for (size_t colon = spec.rfind(':'); colon != std::string::npos && colon > 0; colon = spec.rfind(':', colon - 1)) {
     if (std::ranges::count(ports, spec.substr(0, colon), &Port::name) > 0) return colon;
   }
-  if (spec.find(':') == std::string::npos) throw Misfit("expected name:1,3,224,224, name:file.npy or file.npz");
+  if (spec.find(':') == std::string::npos) throw BadSpec("expected name:1,3,224,224, name:file.npy or file.npz");
   return spec.rfind(':');
 }
 
 void read(const std::string& spec, const std::vector<Port>& ports, GivenInputs& given) {
   const auto add = [&](const std::string& name, const Ints& dims, const Tensor* array) {
     const Port& port = portNamed(name, ports);
-    if (port.declared.kind != Fact::Kind::Tensor) throw Misfit(quote(name) + " is not declared as a tensor");
+    if (port.declared.kind != Fact::Kind::Tensor) throw BadSpec(quote(name) + " is not declared as a tensor");
     requireShape(port, dims);
     GivenInput input{dims, array != nullptr ? std::optional(converted(*array, port)) : std::nullopt};
-    if (!given.emplace(name, std::move(input)).second) throw Misfit(quote(name) + " is given twice");
+    if (!given.emplace(name, std::move(input)).second) throw BadSpec(quote(name) + " is given twice");
   };
   if (spec.ends_with(".npz")) {
     for (const auto& [name, array] : parseFile(spec, parseNpz)) add(name, array.dims(), &array);
@@ -113,7 +113,7 @@ void read(const std::string& spec, const std::vector<Port>& ports, GivenInputs& 
 GivenInputs readGivenInputs(const std::vector<std::string>& specs, const std::vector<Port>& ports) {
   GivenInputs given;
   for (const std::string& spec : specs) {
-    withContext<Misfit>("cannot use " + quote(spec) + " as an input", [&] { read(spec, ports, given); });
+    withContext<BadSpec>("cannot use " + quote(spec) + " as an input", [&] { read(spec, ports, given); });
   }
   return given;
 }

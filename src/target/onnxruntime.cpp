@@ -22,7 +22,7 @@ Profile onnxRuntimeProfile() {
   profile.mayDemandEqualSizes = true;
   profile.foldsCastWeights = true;
   profile.richerTarget.reset();
-  profile.roundingMagnifiers.clear();  // the runtime's own optimizer changes the rounding before them anyway
+  profile.guardsRounding = false;  // the runtime's own optimizer changes the rounding before them anyway
   return profile;
 }
 

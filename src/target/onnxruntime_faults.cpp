@@ -1,9 +1,10 @@
-#include "target/onnxruntime_faults.hpp"
-
+// Where ONNX Runtime changes a graph wrongly as it loads it.
 #include <algorithm>
 
 #include "infer/foldable.hpp"
 #include "infer/operands.hpp"
+#include "infer/prover.hpp"
+#include "target/detectors.hpp"
 
 namespace onnxslim {
 namespace {
@@ -24,32 +25,18 @@ bool endsLossyCasts(const Value& value, int depth = 0) {
   return !holdsAllValues(value.type(), cast->input(0)->type()) || endsLossyCasts(*cast->input(0), depth + 1);
 }
 
-bool startsCastsToLowerKind(const Value& value, int depth = 0) {
-  return depth <= kFarthest && std::ranges::any_of(value.uses(), [&](const Use& use) {
-           if (use.node->op != Op::Cast) return false;
-           const int step = stepInKind(*use.node);
-           return step < 0 || (step == 0 && startsCastsToLowerKind(*use.node->output(), depth + 1));
-         });
-}
-
-bool followsReductionFromEnd(const Value& value, int& fuel) {
-  const Node* node = value.producer;
-  if (node == nullptr || value.shape() == nullptr || --fuel < 0) return false;
-  if (isReduction(node->op)) {
-    const auto axes = constantListOperand(*node, "axes", 1);
-    return !axes || std::ranges::any_of(*axes, [](int64_t axis) { return axis < 0; });
-  }
-  if (std::ranges::count(*value.shape(), Dim(1)) == 0 || !(isElementwise(node->op) || node->op == Op::Transpose))
-    return false;
-  return std::ranges::any_of(
-      node->inputs(), [&](const Value* input) { return input != nullptr && followsReductionFromEnd(*input, fuel); });
+bool castsToLowerKind(const Node& cast, int depth = 0) {
+  if (const int step = stepInKind(cast); step != 0 || depth >= kFarthest) return step < 0;
+  return std::ranges::any_of(cast.output()->uses(), [&](const Use& use) {
+    return use.node->op == Op::Cast && castsToLowerKind(*use.node, depth + 1);
+  });
 }
 
 /// What the optimizer sees in the place of the value once it has removed the no-ops.
 const Value& sourceOf(const Value& value, int depth = 0) {
   Node* node = value.producer;
   for (size_t i = 0; node != nullptr && depth < kFarthest && i < std::min<size_t>(node->inputs().size(), 2); ++i) {
-    if (passesUnchanged({node, i})) return sourceOf(*node->input(i), depth + 1);
+    if (passesUnchanged(*node, i)) return sourceOf(*node->input(i), depth + 1);
   }
   return value;  // NOLINT(bugprone-return-const-ref-from-parameter): values live in their graph
 }
@@ -62,35 +49,15 @@ const Value* sourceOfSize(const Value& part, size_t place) {
   return shape != nullptr && scalarOf(gather->input(1)) == static_cast<double>(place) ? shape->input(0) : nullptr;
 }
 
-/// The optimizer fuses reshaping nodes in a row once it knows the shape of their result. It then fails to load the
-/// model if the first one has a computed target.
-bool isMisfusedReshape(const Use& use) {
-  const Node& node = *use.node;
-  if (use.index != 0 || !onlyReshapes(node.op) || node.op == Op::Flatten || !node.output()->fact.staticDims())
-    return false;
-  const Node* first = sourceOf(*node.input(0)).producedBy(Op::Reshape);
-  return first != nullptr && !isFoldable(*first->input(1));
-}
-
 /// Whether Casts, in a called function too, give a value of this type that a subgraph reads.
-bool isCapturedAfterCasts(const Use& use, DataType type, int depth = 0) {
-  const Node& node = *use.node;
-  const bool isCall = node.expansion != nullptr && use.index < node.expansion->inputs.size();
+bool isCapturedAfterCasts(const Node& node, size_t index, DataType type, int depth = 0) {
+  const bool isCall = node.expansion != nullptr && index < node.expansion->inputs.size();
   if (depth > kFarthest || (!isCall && node.op != Op::Cast)) return false;
-  const Value& next = isCall ? *node.expansion->inputs[use.index] : *node.output();
+  const Value& next = isCall ? *node.expansion->inputs[index] : *node.output();
   return std::ranges::any_of(next.uses(), [&](const Use& further) {
     if (further.node->graph != next.graph) return !isCall && next.type() == type;
-    return isCapturedAfterCasts(further, type, depth + 1);
+    return isCapturedAfterCasts(*further.node, further.index, type, depth + 1);
   });
-}
-
-/// Even with its optimizations off, the runtime removes Casts that end in the type that they began with. If no node of
-/// their graph computes what they read, it forgets the subgraphs that read their result.
-bool isMisreadRoundTrip(const Use& use) {
-  const Value& operand = *use.node->input(use.index);
-  if (!isCapturedAfterCasts(use, operand.type())) return false;
-  const Value& source = sourceOf(operand);
-  return source.producer == nullptr || source.graph != use.node->graph;
 }
 
 const Value* beforeCast(const Value* value) {
@@ -98,65 +65,84 @@ const Value* beforeCast(const Value* value) {
   return cast != nullptr ? cast->input(0) : value;
 }
 
-/// The optimizer fuses a spelled-out LayerNormalization across casts, and takes in one that only the norm reads. The
-/// standard operator of opset 17 then rejects a scale of another type than its input.
-bool isMisfusedNorm(const Use& use, int opset) {
-  if (opset < 17 || use.node->op != Op::Mul) return false;
-  const Value* scaled = use.node->input(use.index);
-  const Node* divide = beforeCast(scaled)->producedBy(Op::Div);
-  const Node* center = divide != nullptr ? beforeCast(divide->input(0))->producedBy(Op::Sub) : nullptr;
-  if (center == nullptr || center->input(1)->producedBy(Op::ReduceMean) == nullptr) return false;
-  const Value* input = center->input(0);
-  return (input->uses().size() == 2 ? beforeCast(input) : input)->type() != scaled->type();
-}
+bool isArithmetic(Op op) { return op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div; }
 
-/// The optimizer fuses the sum of two Convs into one that has a bias, and loses that one's result if it is an output.
-bool isMisfusedOutput(const Use& use) {
-  if (use.node->op != Op::Add) return false;
-  const Value& operand = sourceOf(*use.node->input(use.index));
-  const Node* conv = operand.producedBy(Op::Conv);
-  return conv != nullptr && conv->input(2) != nullptr &&
-         sourceOf(*use.node->input(1 - use.index)).producedBy(Op::Conv) != nullptr &&
-         std::ranges::any_of(operand.uses(), [](const Use& other) { return other.node->op == Op::Return; });
-}
-
-/// The optimizer makes a Gemm of a MatMul and an Add, behind a Reshape if the rank is not 2 and the shape is fixed.
-bool reshapesInt8ForGemm(const Use& use, int opset) {
-  const Node* product =
-      use.node->op == Op::Add ? sourceOf(*use.node->input(use.index)).producedBy(Op::MatMul) : nullptr;
-  if (product == nullptr || !product->input(1)->fact.hasRank(2)) return false;
-  const Value& rows = sourceOf(*product->input(0));
-  return rows.fact.staticDims() && !rows.fact.hasRank(2) && failsIfCarried(rows, opset);
+/// Whether a Gelu, or the curve of a spelled-out one, follows within a few elementwise nodes.
+bool leadsToGelu(const Value& value, int& fuel) {
+  return std::ranges::any_of(value.uses(), [&](const Use& use) {
+    const Op op = use.node->op;
+    if (op == Op::Gelu || op == Op::MsGelu || op == Op::MsFastGelu || op == Op::Erf || op == Op::Tanh) return true;
+    const bool isPartOfOne = isArithmetic(op) || op == Op::Pow || op == Op::Cast || op == Op::Identity;
+    if (!isPartOfOne || fuel == 0) return false;
+    --fuel;
+    return leadsToGelu(*use.node->output(), fuel);
+  });
 }
 
 }  // namespace
 
-bool isMisreadCast(const Node& node) {
-  return node.op == Op::Cast && stepInKind(node) < 0 && endsLossyCasts(*node.input(0));
+/// A Cast that loses values goes if a Cast to an integer or to bool follows it: 0.5 to int32 to bool gives true.
+bool endsDroppedCast(const Reading& read) {
+  return read.node.op == Op::Cast && castsToLowerKind(read.node) && endsLossyCasts(read.operand);
 }
 
-bool joinsMisreadCasts(const Value& from, const Value& to) {
-  if (!endsLossyCasts(to)) return false;
-  const bool isSameCast = from.producedBy(Op::Cast) != nullptr && from.producer->input(0) == to.producer->input(0);
-  return !isSameCast && startsCastsToLowerKind(from);
+/// It is safe if a node of the same graph computes what the casts read.
+bool startsCapturedRoundTrip(const Reading& read) {
+  if (!isCapturedAfterCasts(read.node, read.index, read.operand.type())) return false;
+  const Value& source = sourceOf(read.operand);
+  return source.producer == nullptr || source.graph != read.node.graph;
 }
 
-bool passesUnchanged(const Use& use) {
-  const Node& node = *use.node;
-  const Value* input = node.input(use.index);
+/// The optimizer fuses reshaping nodes in a row once it knows the shape of their result.
+bool followsComputedReshape(const Reading& read) {
+  const Node& node = read.node;
+  if (read.index != 0 || !onlyReshapes(node.op) || node.op == Op::Flatten || !node.output()->fact.staticDims())
+    return false;
+  const Node* first = sourceOf(read.operand).producedBy(Op::Reshape);
+  return first != nullptr && !isFoldable(*first->input(1));
+}
+
+/// The optimizer fuses a spelled-out LayerNormalization across casts, and takes in one that only the norm reads.
+bool scalesNormOfOtherType(const Reading& read) {
+  const Node* divide = read.node.op == Op::Mul ? beforeCast(&read.operand)->producedBy(Op::Div) : nullptr;
+  const Node* center = divide != nullptr ? beforeCast(divide->input(0))->producedBy(Op::Sub) : nullptr;
+  if (center == nullptr || center->input(1)->producedBy(Op::ReduceMean) == nullptr) return false;
+  const Value* input = center->input(0);
+  return (input->uses().size() == 2 ? beforeCast(input) : input)->type() != read.operand.type();
+}
+
+bool addsConvThatIsOutput(const Reading& read) {
+  if (read.node.op != Op::Add) return false;
+  const Value& operand = sourceOf(read.operand);
+  const Node* conv = operand.producedBy(Op::Conv);
+  return conv != nullptr && conv->input(2) != nullptr &&
+         sourceOf(*read.node.input(1 - read.index)).producedBy(Op::Conv) != nullptr &&
+         std::ranges::any_of(operand.uses(), [](const Use& other) { return other.node->op == Op::Return; });
+}
+
+/// The Reshape comes if the rank is not 2 and the shape is fixed.
+bool reshapesInt8ForGemm(const Reading& read) {
+  const Node* product = read.node.op == Op::Add ? sourceOf(read.operand).producedBy(Op::MatMul) : nullptr;
+  if (product == nullptr || !product->input(1)->fact.hasRank(2)) return false;
+  const Value& rows = sourceOf(*product->input(0));
+  return rows.fact.staticDims() && !rows.fact.hasRank(2) && failsIfCarried(rows);
+}
+
+bool passesUnchanged(const Node& node, size_t index) {
+  const Value* input = node.input(index);
   if (input == nullptr || node.output() == nullptr) return false;
   const auto hasOther = [&](double number) {
-    return (use.index == 0 || commutes(node.op)) && scalarOf(node.input(1 - use.index)) == number;
+    return (index == 0 || commutes(node.op)) && scalarOf(node.input(1 - index)) == number;
   };
   switch (node.op) {
     case Op::Identity:
     case Op::Dropout:
-      return use.index == 0;
+      return index == 0;
     case Op::Cast:
       return input->type() == node.output()->type();
     case Op::Expand:
     case Op::Slice:
-      return use.index == 0 && input->fact.shape == node.output()->fact.shape;
+      return index == 0 && input->fact.shape == node.output()->fact.shape;
     case Op::Add:
     case Op::Sub:
       return hasOther(0);
@@ -168,55 +154,57 @@ bool passesUnchanged(const Use& use) {
   }
 }
 
-bool isMisfusedTranspose(const Use& use) {
-  const Node& product = *use.node;
+/// The Transpose moves the first axis behind the batch axes. In fp16 the runtime adds the Cast itself.
+bool multipliesMovedBatch(const Reading& read) {
+  const Node& product = read.node;
   if (product.op != Op::MatMul) return false;
-  const Value& operand = sourceOf(*product.input(use.index));
+  const Value& operand = sourceOf(read.operand);
   const Node* cast = operand.producedBy(Op::Cast);
   if (!isFloat(operand.type()) || (cast == nullptr && operand.type() != DataType::Float16)) return false;
   const Node* transpose = (cast != nullptr ? sourceOf(*cast->input(0)) : operand).producedBy(Op::Transpose);
   const Ints order = transpose != nullptr ? permutationOf(*transpose).value_or(Ints()) : Ints();
-  if (order.size() < 3 || product.input(1 - use.index)->fact.hasRank(order.size())) return false;
+  if (order.size() < 3 || product.input(1 - read.index)->fact.hasRank(order.size())) return false;
   for (size_t i = 0; i + 2 < order.size(); ++i) {
     if (order[i] != static_cast<int64_t>(i) + 1) return false;
   }
   return true;
 }
 
-bool isMisreadOperand(const Use& use, int opset) {
-  return misreadsDequantized(use, opset) || isMisfusedReshape(use) || isMisfusedTranspose(use) ||
-         isMisreadRoundTrip(use) || isMisfusedNorm(use, opset) || isMisfusedOutput(use) ||
-         reshapesInt8ForGemm(use, opset);
+bool computesWithNothing(const Reading& read) {
+  const auto dims = isArithmetic(read.node.op) ? read.operand.fact.staticDims() : std::nullopt;
+  return dims && std::ranges::count(*dims, 0) > 0;
 }
 
-bool isWrongInHalf(const Node& node) {
-  if (node.op != Op::Attention) return false;
-  const bool isSplit = node.input(0)->fact.hasRank(4);
-  const int64_t valueHeads = node.intAttribute("kv_num_heads", 1);
-  if (!isSplit && node.intAttribute("q_num_heads", 1) != valueHeads) return true;
-  const Shape* values = node.input(2)->shape();
-  const auto width = values != nullptr && !values->empty() ? values->back().constant() : std::nullopt;
-  return !width || *width / (isSplit ? 1 : std::max<int64_t>(valueHeads, 1)) % 8 == 4;
+bool mayBeEmptyGeluBias(const Reading& read) {
+  int fuel = 32;
+  return read.node.op == Op::Add && isFloat(read.operand.type()) && read.operand.fact.hasRank(1) &&
+         !Prover(*read.node.graph).atLeast(read.operand.shape()->front(), 1) && leadsToGelu(*read.node.output(), fuel);
 }
 
-bool isMiscountedAverage(const Node& node) {
-  if (node.op != Op::AveragePool || node.version < 19 || node.intAttribute("count_include_pad", 0) == 0) return false;
-  const Ints pads = node.intsAttribute("pads", {});
-  const size_t axes = pads.size() / 2;
-  for (size_t axis = 0; axis < axes; ++axis) {
-    if (pads[2 * axis + 1] < pads[axes + axis]) return true;
+Ints emptiedAxes(const Node& expand) {
+  const Shape* shape = expand.input(0)->shape();
+  const auto target = elementsOf(expand.input(1));
+  Ints axes;
+  if (shape == nullptr || !target || target->size() > shape->size()) return axes;
+  for (size_t i = 0; i < target->size(); ++i) {
+    const size_t axis = shape->size() - target->size() + i;
+    if ((*target)[i] == 0 && (*shape)[axis] != 0) axes.push_back(static_cast<int64_t>(axis));
   }
-  return false;
+  return axes;
 }
 
-bool mayHaveWrongShape(const Value& value) {
-  int fuel = 24;
-  return followsReductionFromEnd(value, fuel);
+bool expandsToNothing(const Node& node) { return node.op == Op::Expand && !emptiedAxes(node).empty(); }
+
+bool slicesBackToLargest(const Node& node) {
+  const auto ends =
+      node.op == Op::Slice && node.input(4) != nullptr ? constantListOperand(node, "ends", 2) : std::nullopt;
+  return ends && std::ranges::any_of(*ends, [](int64_t end) { return end == INT64_MAX || end == INT32_MAX; });
 }
 
-bool isMisreadTarget(const Node& reshape, const Value& target) {
-  const Node* concat = target.producedBy(Op::Concat);
-  if (reshape.op != Op::Reshape || concat == nullptr || reshape.intAttribute("allowzero", 0) != 0) return false;
+bool takesSolvedTarget(const Reading& read) {
+  const Node& reshape = read.node;
+  const Node* concat = reshape.op == Op::Reshape && read.index == 1 ? read.operand.producedBy(Op::Concat) : nullptr;
+  if (concat == nullptr || reshape.intAttribute("allowzero", 0) != 0) return false;
   size_t place = 0;
   int64_t copied = 0;
   int64_t computed = 0;

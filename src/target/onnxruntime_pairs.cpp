@@ -8,7 +8,7 @@
 #include "infer/foldable.hpp"
 #include "infer/operands.hpp"
 #include "infer/quantized.hpp"
-#include "target/onnxruntime_faults.hpp"
+#include "target/detectors.hpp"
 
 namespace onnxslim {
 namespace {
@@ -23,10 +23,9 @@ bool hasOneScale(const Node& node) { return scalarOf(node.input(1)).has_value();
 bool quantizes(const Use& use) { return isQuantize(use.node->op) && use.index == 0; }
 
 /// The optimizer replaces an If whose condition it can fold with the branch.
-bool leavesInlinedBranch(const Use& use) {
-  const Node* owner = use.node->op == Op::Return ? use.node->graph->owner : nullptr;
-  return owner != nullptr && owner->op == Op::If && isFoldable(*owner->input(0)) && use.index < owner->outputs.size() &&
-         owner->outputs[use.index] != nullptr;
+bool leavesInlinedBranch(const Node& node, size_t index) {
+  const Node* owner = node.op == Op::Return ? node.graph->owner : nullptr;
+  return owner != nullptr && owner->op == Op::If && isFoldable(*owner->input(0)) && owner->output(index) != nullptr;
 }
 
 /// A Reshape that keeps the rank may turn into a Transpose, and reshaping nodes in a row into such a Reshape.
@@ -61,52 +60,63 @@ bool mayMergeAtOnce(const Node& dequantize, const Node& quantize) {
          std::ranges::all_of(dequantize.output()->uses(), mayGo) && mayMergeInexactly(dequantize, quantize);
 }
 
-}  // namespace
-
-bool carriesPair(const Use& use) {
+/// Whether the reader only moves this operand, so that the optimizer would repeat the operand's pair after it.
+bool carriesPair(const Node& node, size_t index) {
   constexpr std::array kCarriers{Op::MaxPool, Op::Reshape, Op::Slice, Op::Squeeze, Op::Transpose, Op::Unsqueeze};
-  return use.index == 0 && use.node->output() != nullptr && std::ranges::count(kCarriers, use.node->op) > 0;
+  return index == 0 && node.output() != nullptr && std::ranges::count(kCarriers, node.op) > 0;
 }
 
-bool failsIfCarried(const Value& value, int opset) {
+}  // namespace
+
+/// From opset 21 it gives its new QuantizeLinear an `output_dtype`, and forgets that as it turns int8 into uint8.
+bool failsIfCarried(const Value& value) {
   const Node* dequantize = value.producedBy(Op::DequantizeLinear);
-  return opset >= kFirstOpsetWithInt8Fault && dequantize != nullptr && hasOneScale(*dequantize) &&
+  return dequantize != nullptr && dequantize->version >= 21 && hasOneScale(*dequantize) &&
          dequantize->input(2) != nullptr && dequantize->input(2)->type() == DataType::Int8 &&
          !dequantize->input(0)->constant;
 }
 
-bool misreadsDequantized(const Use& first, int opset) {
-  const Node* dequantize = first.node->input(first.index)->producer;
+/// It adds no pair where the model already has one.
+bool carriesInt8Pair(const Reading& read) {
+  return carriesPair(read.node, read.index) && failsIfCarried(read.operand) && read.operand.graph == read.node.graph &&
+         std::ranges::none_of(read.node.output()->uses(), quantizes);
+}
+
+/// Whether the read leads, through nodes that only move it, to a subgraph or to a pair with another scale. The
+/// optimizer damages its own memory on the first. Also whether it leads to a carrier of an int8 pair that
+/// `carriesInt8Pair` cannot see, since it lies behind a call, a branch or a no-op.
+bool misreadsDequantized(const Reading& read) {
+  const Node* dequantize = read.operand.producer;
   if (dequantize == nullptr || !isDequantize(dequantize->op) || !hasOneScale(*dequantize)) return false;
-  if (quantizes(first)) return mayMergeAtOnce(*dequantize, *first.node);
+  if (isQuantize(read.node.op) && read.index == 0) return mayMergeAtOnce(*dequantize, read.node);
   struct Step {
-    Use use;
+    const Node* node;
+    size_t index;
     bool isCarried = false;
     bool mayMeet = false;
-    /// Whether it lies behind a call, a branch or a no-op. Other carriers get their pairs from `addInt8Pairs`.
     bool isHidden = false;
   };
-  for (std::vector<Step> pending{{first}}; !pending.empty();) {
-    auto [use, isCarried, mayMeet, isHidden] = pending.back();
+  for (std::vector<Step> pending{{&read.node, read.index}}; !pending.empty();) {
+    auto [reader, index, isCarried, mayMeet, isHidden] = pending.back();
     pending.pop_back();
-    const Node& node = *use.node;
-    if (isCarried && node.graph != node.input(use.index)->graph) return true;
-    if (mayMeet && quantizes(use) && mayMergeInexactly(*dequantize, node)) return true;
-    if (isHidden && carriesPair(use) && failsIfCarried(*dequantize->output(), opset)) return true;
-    isHidden |= !carriesPair(use);
+    const Node& node = *reader;
+    const bool carries = carriesPair(node, index);
+    if (isCarried && node.graph != node.input(index)->graph) return true;
+    if (mayMeet && isQuantize(node.op) && index == 0 && mayMergeInexactly(*dequantize, node)) return true;
+    if (isHidden && carries && failsIfCarried(read.operand)) return true;
     const Value* next = node.output();
-    if (node.expansion != nullptr && use.index < node.expansion->inputs.size()) {
-      next = node.expansion->inputs[use.index];
-    } else if (leavesInlinedBranch(use)) {
-      next = node.graph->owner->outputs[use.index];
+    if (node.expansion != nullptr && index < node.expansion->inputs.size()) {
+      next = node.expansion->inputs[index];
+    } else if (leavesInlinedBranch(node, index)) {
+      next = node.graph->owner->outputs[index];
       mayMeet = true;
-    } else if (carriesPair(use) || passesUnchanged(use)) {
-      isCarried |= carriesPair(use);
-      mayMeet |= passesUnchanged(use) || mayCancel(node);
+    } else if (carries || passesUnchanged(node, index)) {
+      mayMeet |= passesUnchanged(node, index) || mayCancel(node);
     } else {
       continue;
     }
-    for (const Use& further : next->uses()) pending.push_back({further, isCarried, mayMeet, isHidden});
+    for (const Use& use : next->uses())
+      pending.push_back({use.node, use.index, isCarried || carries, mayMeet, isHidden || !carries});
   }
   return false;
 }

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "target/converters.hpp"
 
 namespace onnxslim {
@@ -16,21 +14,8 @@ constexpr std::string_view kOpenCvOperators =
     "Shape Shrink Sigmoid Sign Sin Sinh Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish"
     " Tan Tanh ThresholdedRelu Tile Transpose Unsqueeze Upsample Where";
 
-bool readsConstantBooleans(const Node& node) {
-  return std::ranges::any_of(node.inputs(), [](const Value* input) {
-    return input != nullptr && input->constant && input->type() == DataType::Bool;
-  });
-}
-
-bool isGruWithoutState(const Node& node) { return node.op == Op::GRU && node.input(5) == nullptr; }
-
 }  // namespace
 
-Profile openCvProfile() {
-  Profile profile = converterProfile(Target::OpenCv, "opencv", "OpenCV 4.10", kOpenCvOperators);
-  profile.limits = {{"with a constant of booleans", readsConstantBooleans},
-                    {"without a first state", isGruWithoutState}};
-  return profile;
-}
+Profile openCvProfile() { return converterProfile(Target::OpenCv, "opencv", "OpenCV 4.10", kOpenCvOperators); }
 
 }  // namespace onnxslim

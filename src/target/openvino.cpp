@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "target/converters.hpp"
 
 namespace onnxslim {
@@ -26,17 +24,11 @@ constexpr std::string_view kOpenVinoOperators =
     "com.microsoft.FusedMatMul com.microsoft.Gelu com.microsoft.MatMulNBits com.microsoft.MultiHeadAttention "
     "com.microsoft.QuickGelu com.microsoft.SkipLayerNormalization com.microsoft.SkipSimplifiedLayerNormalization";
 
-bool foldsEmptyLoopState(const Value& from, const Value& to) {
-  const auto isState = [](const Use& use) { return use.node->op == Op::Loop && use.index >= 2; };
-  return !from.constant && to.constant && to.constant->count() == 0 && std::ranges::any_of(from.uses(), isState);
-}
-
 }  // namespace
 
 Profile openVinoProfile() {
   Profile profile = converterProfile(Target::OpenVino, "openvino", "OpenVINO 2026.5", kOpenVinoOperators);
   profile.wantsClipInHardSwish = true;
-  profile.vetoes.push_back({"OpenVINO takes no empty constant as the state of a Loop", nullptr, foldsEmptyLoopState});
   return profile;
 }
 

@@ -44,14 +44,39 @@ bool Profile::rejects(std::string_view domain, std::string_view type) const {
   return domain == kOnnx ? !takenOps.contains(type) : !takenOps.contains(std::string(domain) + "." + std::string(type));
 }
 
-const Limit* Profile::limitBrokenBy(const Node& node) const {
-  const auto broken = std::ranges::find_if(limits, [&](const Limit& limit) { return limit.isBrokenBy(node); });
-  return broken != limits.end() ? &*broken : nullptr;
+std::optional<Objection> Profile::objectionTo(const Node& node) const {
+  const auto name = [&] { return printable(node.domain.empty() ? node.type : node.domain + "." + node.type); };
+  if (rejects(node.domain, node.type)) return Objection{name()};
+  std::optional<Objection> objection;
+  for (const Fault& fault : faults) {
+    if (!fault.isVeto() || !fault.strikesAt(node)) continue;
+    if (fault.remedy == Remedy::Lower) return Objection{name() + " " + std::string(fault.reason), &fault};
+    objection = Objection{std::string(fault.reason), &fault};
+  }
+  return objection;
+}
+
+bool Profile::rejects(const Node& node) const {
+  const auto objection = objectionTo(node);
+  return objection && objection->isLack();
 }
 
 bool Profile::takes(Op op) const {
-  if (rejects(domainOf(op), typeOf(op))) return false;
-  return domainOf(op) == kOnnx ? std::ranges::count(lackedOps, op) == 0 : std::ranges::count(extraOps, op) > 0;
+  return !rejects(domainOf(op), typeOf(op)) && (domainOf(op) == kOnnx || std::ranges::count(extraOps, op) > 0);
+}
+
+bool Profile::misreads(const Reading& read) const {
+  return std::ranges::any_of(faults, [&](const Fault& fault) {
+    return (fault.remedy == Remedy::Ask || fault.remedy == Remedy::HideTarget) && fault.strikes(read);
+  });
+}
+
+Profile Profile::withoutDemands() const {
+  Profile lenient = *this;
+  lenient.takenOps.clear();
+  lenient.forbiddenOps.clear();
+  std::erase_if(lenient.faults, [](const Fault& fault) { return fault.isVeto() && fault.remedy != Remedy::PadFirst; });
+  return lenient;
 }
 
 bool Profile::fuses(DataType type) const { return std::ranges::count(fusedTypes, type) > 0; }

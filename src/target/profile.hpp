@@ -5,28 +5,19 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/graph.hpp"
-#include "onnxslim/onnxslim.hpp"
+#include "target/faults.hpp"
 
 namespace onnxslim {
 
-/// A valid form that the consumer gets wrong. The driver drops any rewrite that would make it.
-struct Veto {
-  /// For --explain.
-  std::string_view reason;
-  /// Either may be null.
-  bool (*forbidsAdding)(const Node& node) = nullptr;
-  bool (*forbidsReplacing)(const Value& from, const Value& to) = nullptr;
-};
+/// Why a node does not suit a target.
+struct Objection {
+  /// The form that the target lacks, as in "Slice with a step above 1", or else the reason of its fault.
+  std::string text;
+  /// Null if the operator itself is lacked or forbidden.
+  const Fault* fault = nullptr;
 
-using NodeTest = bool (*)(const Node& node);
-
-/// A form that the consumer cannot run, though it has the operator. The driver drops a rewrite that would bring it in.
-/// Such a node that is already there is spelled out or reported.
-struct Limit {
-  /// Follows the operator's name, as in "with more than 5 axes".
-  std::string_view form;
-  NodeTest isBrokenBy = nullptr;
+  /// Whether such a node must go. Otherwise it only must not be added.
+  bool isLack() const { return fault == nullptr || fault->remedy == Remedy::Lower; }
 };
 
 using OpNames = std::set<std::string, std::less<>>;
@@ -39,17 +30,15 @@ struct Profile {
 
   /// Operators outside the standard that rules may add.
   std::vector<Op> extraOps;
-  /// Standard operators that rules must not add. Those that a model has may stay.
-  std::vector<Op> lackedOps;
   /// For a converter: the release that was measured, and every operator that it takes. Both are empty for a consumer
   /// that takes whatever the model came with.
   std::string_view consumer;
   OpNames takenOps;
   /// The types that the user forbids, in lower case, perhaps behind their domain.
   OpNames forbiddenOps;
-  std::vector<Limit> limits;
+  std::vector<Fault> faults;
   /// The element types for which fused operators have kernels.
-  std::vector<DataType> fusedTypes;
+  std::vector<DataType> fusedTypes{DataType::Float, DataType::Float16};
   /// By the names that --skip-optimizations takes.
   std::vector<std::string> skippedRules;
   /// If not empty, no other rule of the group graph_fusion runs. That suits a consumer with matchers of its own.
@@ -71,28 +60,22 @@ struct Profile {
   bool readsDynamicValueInfo = true;
   /// The target that the report suggests for the fusions that this one lacks.
   std::optional<Target> richerTarget;
+  /// Whether no rule may change the rounding of what a node reads that magnifies such a change.
+  bool guardsRounding = true;
 
-  std::vector<Veto> vetoes;
-  /// Nodes that turn a change in the last bit into a large one. No rule changes the rounding of what they read.
-  std::vector<NodeTest> roundingMagnifiers;
-  /// Whether the consumer may give the value a wrong shape, so that no size may be read off it. May be null.
-  bool (*misreadsShape)(const Value& value) = nullptr;
-  /// Whether the consumer would misread this as the target of a Reshape. May be null.
-  bool (*misreadsReshapeTarget)(const Node& reshape, const Value& target) = nullptr;
-  /// Whether the consumer goes wrong unless a copy stands between this reader and its operand. May be null.
-  bool (*misreadsOperand)(const Use& use, int opset) = nullptr;
-  /// Whether the consumer gets this pool's own padding wrong. May be null.
-  NodeTest miscountsPadding = nullptr;
-
-  /// Whether a rule may add the operator, given an opset that has it.
+  /// Whether the node, with its types, shapes and attributes, is legal here. It need not be part of a graph.
+  std::optional<Objection> objectionTo(const Node& node) const;
+  bool rejects(const Node& node) const;
+  /// Whether the user forbids the operator, or the converter lacks it, in any form.
+  bool rejects(std::string_view domain, std::string_view type) const;
+  bool forbids(std::string_view domain, std::string_view type) const;
+  /// Whether a rule may add the operator in some form, given an opset that has it.
   bool takes(Op op) const;
   bool fuses(DataType type) const;
-  bool forbids(std::string_view domain, std::string_view type) const;
-  /// Whether the user forbids the operator, or the converter lacks it.
-  bool rejects(std::string_view domain, std::string_view type) const;
-  /// The first limit that the node breaks, or null.
-  const Limit* limitBrokenBy(const Node& node) const;
-  bool rejects(const Node& node) const { return rejects(node.domain, node.type) || limitBrokenBy(node) != nullptr; }
+  /// For a rule that has a choice of operands: whether it should look for another than this one.
+  bool misreads(const Reading& read) const;
+  /// For repairs, which may add any operator: a file that does not load suits nobody.
+  Profile withoutDemands() const;
 };
 
 /// Every profile, the default one first.

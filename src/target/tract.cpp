@@ -21,16 +21,10 @@ constexpr std::string_view kTractOperators =
     "com.microsoft.FastGelu com.microsoft.Gelu com.microsoft.MatMulNBits com.microsoft.MultiHeadAttention "
     "com.microsoft.QuickGelu com.microsoft.SkipLayerNormalization com.microsoft.SkipSimplifiedLayerNormalization";
 
-bool recursOverComputedLengths(const Node& node) {
-  const Value* lengths = hasAnyTrait(node.op, kRecurs) ? node.input(4) : nullptr;
-  return lengths != nullptr && !lengths->constant;
-}
-
 }  // namespace
 
 Profile tractProfile() {
   Profile profile = converterProfile(Target::Tract, "tract", "tract 0.23", kTractOperators);
-  profile.limits = {{"with sequence lengths that are not constant", recursOverComputedLengths}};
   profile.skippedRules = {"remove-zero-state"};  // it then aborts on an LSTM with a dynamic batch
   profile.readsDynamicValueInfo = false;
   return profile;

@@ -89,10 +89,19 @@ TEST(RuntimeFaults, BranchesOfAnOldIfNeverShowDifferentShapes) {
 
 TEST(RuntimeFaults, AttentionWithGroupedHeadsInThreeAxesStaysInFp32) {
   const TempDir folder;
-  writeText(folder / "raw.onnx", atOpset(23, R"(g (float[2,3,8] q, float[2,3,4] k, float[2,3,4] v) => (float[2,3,8] y) {
-    y = Attention<q_num_heads = 4, kv_num_heads = 2>(q, k, v) })"));
-  expectSameResults(slim(folder / "raw.onnx", folder / "slim.onnx", {.precision = {Precision::Fp16, true}}),
-                    {.tolerance = 1e-2});
+  const auto keptOf = [&](const std::string& graph) {
+    writeText(folder / "raw.onnx", atOpset(23, graph));
+    const Report report = slim(folder / "raw.onnx", folder / "slim.onnx", {.precision = {Precision::Fp16, true}});
+    expectSameResults(report, {.tolerance = 1e-2});
+    return report.keptFp32;
+  };
+  const auto kept = keptOf(R"(g (float[2,3,32] q, float[2,3,16] k, float[2,3,16] v) => (float[2,3,32] y) {
+    y = Attention<q_num_heads = 4, kv_num_heads = 2>(q, k, v) })");
+  ASSERT_EQ(kept.size(), 1U);
+  EXPECT_NE(kept[0].reason.find("grouped heads"), std::string::npos) << kept[0].reason;
+  EXPECT_TRUE(keptOf(R"(g (float[2,3,16] q, float[2,3,16] k, float[2,3,16] v) => (float[2,3,16] y) {
+    y = Attention<q_num_heads = 2, kv_num_heads = 2>(q, k, v) })")
+                  .empty());
 }
 
 TEST(RuntimeFaults, GroupedHeadsInFp16AreFusedInFourAxes) {

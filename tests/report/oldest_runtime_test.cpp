@@ -29,7 +29,7 @@ TEST(OldestRuntime, FollowsTheNewestStamp) {
 TEST(OldestRuntime, FollowsTheFormOfAFusedOperator) {
   const std::string opsets = R"("" : 17, "com.microsoft" : 1, "other" : 1)";
   const std::string biased = "MultiHeadAttention<num_heads=2>(x, x, x, , , x)";
-  const std::string need = "1.21.1: MultiHeadAttention with a mask or an attention bias";
+  const std::string need = "1.21.1: an attention with a mask or a bias that its heads or its batch may share";
   EXPECT_EQ(oldestRuntimeFor(8, opsets, "y = com.microsoft." + biased), need);
   EXPECT_EQ(oldestRuntimeFor(11, R"("" : 23)", "y = Attention(x, x, x)"), "1.24: the standard Attention");
   EXPECT_EQ(oldestRuntimeFor(8, opsets, "y = other." + biased), "1.16.3: ");

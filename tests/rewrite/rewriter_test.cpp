@@ -114,7 +114,7 @@ TEST_F(Driver, DropsAPatchThatChangesAShape) {
 TEST_F(Driver, AddsOnlyOperatorsThatTheTargetTakes) {
   expectDropped(replacingBy(Op::Mish), "the target has no Mish");  // not in this opset
   expectDropped(replacingBy(Op::MsGelu), "the target has no Gelu");
-  target_.lackedOps = {Op::Relu};
+  target_.forbiddenOps = {"relu"};
   expectDropped(replacingBy(Op::Relu), "the target has no Relu");
   target_.extraOps = {Op::MsGelu};
   EXPECT_EQ(sweepAtAbs(replacingBy(Op::MsGelu)), 1U);
@@ -122,20 +122,21 @@ TEST_F(Driver, AddsOnlyOperatorsThatTheTargetTakes) {
 }
 
 TEST_F(Driver, FollowsTheVetoesOfTheTarget) {
-  target_.vetoes = {{"no sines", [](const Node& node) { return node.op == Op::Sin; }},
-                    {"no cosine as an output", nullptr, [](const Value& from, const Value& to) {
-                       return from.isGraphOutput() && to.producedBy(Op::Cos) != nullptr;
-                     }}};
+  const auto isSine = [](const Reading& read) { return read.node.op == Op::Sin; };
+  const auto returnsCosine = [](const Reading& read) {
+    return read.node.op == Op::Return && read.operand.producedBy(Op::Cos) != nullptr;
+  };
+  target_.faults = {{"sine", Target::Onnx, {}, isSine, Remedy::Veto, "no sines"},
+                    {"cosine", Target::Onnx, {}, returnsCosine, Remedy::Veto, "no cosine as an output"}};
   expectDropped(replacingBy(Op::Sin), "no sines");
   expectDropped(replacingBy(Op::Cos), "no cosine as an output");
   EXPECT_EQ(sweepAtAbs(replacingBy(Op::Tan)), 1U);
 }
 
 TEST_F(Driver, KeepsTheRoundingOfWhatAMagnifierReads) {
-  load("a = Abs(x)  f = Floor(a)  y = Abs(f)");
-  target_.roundingMagnifiers = {[](const Node& node) { return node.op == Op::Floor; }};
+  load("a = Abs(x)  q, scale, zero = DynamicQuantizeLinear(a)  y = Abs(scale)", "float[] y");
   EXPECT_EQ(sweep(inexact({"test", {Op::Abs}, replacingBy(Op::Relu)})), 1U);
-  EXPECT_EQ(types(), (Ops{"Abs", "Floor", "Relu"}));
+  EXPECT_EQ(types(), (Ops{"Abs", "DynamicQuantizeLinear", "Relu"}));
 }
 
 TEST_F(Driver, LeavesOutWhatTheFilterRefuses) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "fold/fold.hpp"
+#include "ir/build.hpp"
 #include "ir/walks.hpp"
 #include "rewrite/body_copier.hpp"
-#include "rewrite/builders.hpp"
 
 namespace onnxslim {
 namespace {

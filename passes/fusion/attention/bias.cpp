@@ -3,7 +3,7 @@
 
 #include "fusion/attention/lowering_context.hpp"
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 
 namespace onnxslim::attention {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "infer/operands.hpp"
+#include "ir/build.hpp"
 #include "ir/roles.hpp"
-#include "rewrite/builders.hpp"
 #include "rewrite/size_reads.hpp"
 
 namespace onnxslim::attention {
@@ -22,7 +22,8 @@ Verdict Lowering::run() {
   if (inputs_.query.value == nullptr || inputs_.key.value == nullptr || inputs_.value.value == nullptr) return noDims();
   std::optional<Attributes> attributes = scaleAttributes();
   if (!attributes) return Verdict::decline("its scale is not a positive float");
-  std::ranges::move(headAttributes(givesMerged() ? Form::Merged : Form::Split), std::back_inserter(*attributes));
+  std::ranges::move(headAttributes(givesMerged() ? HeadLayout::Merged : HeadLayout::Split),
+                    std::back_inserter(*attributes));
   Values inputs = operands(bias->addend);
   if (const auto objection = complete(inputs, *attributes)) return *objection;
 
@@ -42,11 +43,11 @@ Verdict Lowering::run() {
   return Verdict::rewrite();
 }
 
-Input Lowering::make(const Operand& operand, Form form) {
+Input Lowering::make(const Operand& operand, HeadLayout form) {
   Input best;
   for (const Layout& layout : operand) {
     const Shape shape = layout.map.shape();
-    const auto map = form == Form::Split
+    const auto map = form == HeadLayout::Split
                          ? layout.map
                          : layout.map.transposed({0, 2, 1, 3}).reshaped({shape[0], shape[2], shape[1] * shape[3]});
     const size_t before = patch_.nodes().size();
@@ -98,7 +99,7 @@ Operand Lowering::plainOperand(Value* split, double factor) const {
 }
 
 Operand Lowering::withAllHeads(const Operand& operand) {
-  const Input split = make(operand, Form::Split);
+  const Input split = make(operand, HeadLayout::Split);
   Ints heads;
   for (int64_t head = 0; head < block_.heads; ++head) heads.push_back(head / (block_.heads / block_.keyHeads));
   return plainOperand(split.value != nullptr ? build::gather(patch_, split.value, Tensor::list(heads), 1) : nullptr,

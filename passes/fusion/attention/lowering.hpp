@@ -5,7 +5,7 @@
 namespace onnxslim::attention {
 
 /// [batch, length, heads * size], or [batch, heads, length, size].
-enum class Form : uint8_t { Merged, Split };
+enum class HeadLayout : uint8_t { Merged, Split };
 
 /// An operand as the fused operator takes it.
 struct Input {
@@ -48,12 +48,12 @@ class Lowering {
   virtual bool takesGroupedHeads(const Value* addend) const = 0;
   /// Brings Q, K and V into the cheapest forms that the operator takes. Its result has the form of Q.
   virtual Inputs chooseForms(const Operand& key, const Operand& value) = 0;
-  virtual Attributes headAttributes(Form result) const = 0;
+  virtual Attributes headAttributes(HeadLayout result) const = 0;
   /// Adds what only this operator takes. Gives the reason if it cannot stand for the block after all.
   virtual std::optional<Verdict> complete(Values& /*inputs*/, Attributes& /*attributes*/) { return std::nullopt; }
 
   /// Its value is null if the operand cannot be brought into the form.
-  Input make(const Operand& operand, Form form);
+  Input make(const Operand& operand, HeadLayout form);
   bool takesCache() const { return keyCache_ && valueCache_; }
   Dim valueSize() const { return block_.value[0].map.shape()[3]; }
   bool hasOneHeadSize() const { return block_.key[0].map.shape()[3] == valueSize(); }

@@ -3,7 +3,7 @@
 
 #include "fusion/attention/block.hpp"
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "tensor/recipes.hpp"
 
 namespace onnxslim::attention {

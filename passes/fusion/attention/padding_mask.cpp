@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/relayout.hpp"
 #include "rewrite/shape_builder.hpp"
 

@@ -8,8 +8,8 @@
 #include "fusion/attention/mask_levels.hpp"
 #include "fusion/attention/rotary_tables.hpp"
 #include "fusion/fusion.hpp"
+#include "ir/build.hpp"
 #include "ir/roles.hpp"
-#include "rewrite/builders.hpp"
 #include "rewrite/relayout.hpp"
 #include "rewrite/shape_builder.hpp"
 

@@ -16,10 +16,10 @@ class GroupQueryLowering final : public Lowering {
   bool takesGroupedHeads(const Value* /*addend*/) const override { return true; }
 
   Inputs chooseForms(const Operand& key, const Operand& value) override {
-    return {make(block_.query, Form::Merged), make(key, Form::Merged), make(value, Form::Merged)};
+    return {make(block_.query, HeadLayout::Merged), make(key, HeadLayout::Merged), make(value, HeadLayout::Merged)};
   }
 
-  Attributes headAttributes(Form /*result*/) const override {
+  Attributes headAttributes(HeadLayout /*result*/) const override {
     return {{"num_heads", block_.heads}, {"kv_num_heads", keyHeads_}};
   }
 

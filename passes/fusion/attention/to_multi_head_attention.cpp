@@ -13,12 +13,13 @@ class MultiHeadLowering final : public Lowering {
 
   /// Q is always merged. K and V may be split if they have one head size and no cache.
   Inputs chooseForms(const Operand& key, const Operand& value) override {
-    const Inputs merged{make(block_.query, Form::Merged), make(key, Form::Merged), make(value, Form::Merged)};
-    const Inputs split{merged.query, make(key, Form::Split), make(value, Form::Split)};
+    const Inputs merged{make(block_.query, HeadLayout::Merged), make(key, HeadLayout::Merged),
+                        make(value, HeadLayout::Merged)};
+    const Inputs split{merged.query, make(key, HeadLayout::Split), make(value, HeadLayout::Split)};
     return hasOneHeadSize() && !takesCache() && split.cost() <= merged.cost() ? split : merged;
   }
 
-  Attributes headAttributes(Form /*result*/) const override { return {{"num_heads", block_.heads}}; }
+  Attributes headAttributes(HeadLayout /*result*/) const override { return {{"num_heads", block_.heads}}; }
 };
 
 }  // namespace

@@ -5,8 +5,8 @@
 #include "fusion/fusion.hpp"
 #include "fusion/operands.hpp"
 #include "infer/parts.hpp"
+#include "ir/build.hpp"
 #include "ir/roles.hpp"
-#include "rewrite/builders.hpp"
 #include "tensor/recipes.hpp"
 
 // Rules that take the nodes around one of com.microsoft's attention operators into it.

@@ -28,22 +28,27 @@ class StandardLowering final : public Lowering {
   /// All three must have one form.
   Inputs chooseForms(const Operand& key, const Operand& value) override {
     constexpr size_t kCostOfMergingResult = 2;
-    Inputs merged{make(block_.query, Form::Merged), make(key, Form::Merged), make(value, Form::Merged)};
-    // ONNX Runtime 1.24 gets grouped heads in the merged form wrong in fp16.
-    const bool isMisread = context_.type == DataType::Float16 && keyHeads_ != block_.heads;
-    if (isMisread || (merged.value.value != nullptr && !canStateWidth(*merged.value.value))) merged.value = {};
-    const Inputs split{make(block_.query, Form::Split), make(key, Form::Split), make(value, Form::Split)};
+    Inputs merged{make(block_.query, HeadLayout::Merged), make(key, HeadLayout::Merged),
+                  make(value, HeadLayout::Merged)};
+    if (merged.value.value != nullptr && (!canStateWidth(*merged.value.value) || !isLegal(merged))) merged.value = {};
+    const Inputs split{make(block_.query, HeadLayout::Split), make(key, HeadLayout::Split),
+                       make(value, HeadLayout::Split)};
     return split.cost() + kCostOfMergingResult <= merged.cost() ? split : merged;
   }
 
-  Attributes headAttributes(Form result) const override {
-    if (result == Form::Split) return {};
+  Attributes headAttributes(HeadLayout result) const override {
+    if (result == HeadLayout::Split) return {};
     return {{"q_num_heads", block_.heads}, {"kv_num_heads", keyHeads_}};
   }
 
-  std::optional<Verdict> complete(Values& /*inputs*/, Attributes& /*attributes*/) override {
-    if (context_.type != DataType::Float16 || valueSize().constant().value_or(4) % 8 != 4) return std::nullopt;
-    return Verdict::decline("on Arm, ONNX Runtime gets fp16 wrong if the head size of V is an odd multiple of 4");
+ private:
+  bool isLegal(const Inputs& merged) const {
+    Node draft;
+    draft.op = Op::Attention;
+    draft.type = typeOf(draft.op);
+    draft.attributes = headAttributes(HeadLayout::Merged);
+    draft.setInputs({merged.query.value, merged.key.value, merged.value.value});
+    return !context_.patch.target().objectionTo(draft);
   }
 };
 

@@ -5,7 +5,7 @@
 #include "fusion/rotary/tables.hpp"
 #include "infer/operands.hpp"
 #include "infer/parts.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/pattern.hpp"
 
 namespace onnxslim::rotary {

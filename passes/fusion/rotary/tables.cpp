@@ -4,7 +4,7 @@
 
 #include "infer/lanes.hpp"
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/factors.hpp"
 #include "rewrite/layouts.hpp"
 #include "rewrite/relayout.hpp"

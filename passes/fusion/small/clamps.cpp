@@ -5,7 +5,7 @@
 #include "fusion/cubic.hpp"
 #include "fusion/fusion.hpp"
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "rewrite/factors.hpp"
 #include "rewrite/pattern.hpp"
 

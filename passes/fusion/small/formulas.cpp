@@ -19,7 +19,6 @@ Rule fuseLpNormalization() {
   return inexact(rule("fuse-lp-normalization", formula, [=](const Match& match, Patch& patch) {
     const auto axes = reducedAxes(match.node(norm));
     if (!axes || axes->size() != 1 || !patch.target().fuses(match[x]->type())) return Verdict::noMatch();
-    if (patch.opset() >= 22) return Verdict::decline("ONNX Runtime 1.24 has no LpNormalization at this opset");
     // ONNX Runtime's kernel divides by the axis's size.
     if (!patch.prover().atLeast((*match[x]->shape())[axes->front()], 1))
       return Verdict::decline("the axis may be empty");

@@ -73,12 +73,7 @@ Verdict absorbPad(Node& reader, const Node& pad, Patch& patch) {
   if (reader.op == Op::AveragePool) changes.push_back({"count_include_pad", int64_t{1}});
   Values inputs = reader.inputs();
   inputs[0] = pad.input(0);
-  const Node& fused = patch.addLike(reader, inputs, changes);
-  if (const NodeTest miscounts = patch.target().miscountsPadding;
-      miscounts != nullptr && (miscounts(reader) || miscounts(fused))) {
-    return Verdict::decline("ONNX Runtime would miscount the padding");
-  }
-  return replaceWith(reader, fused.output(), patch);
+  return replaceWith(reader, patch.addLike(reader, inputs, changes).output(), patch);
 }
 
 Rule fusePadInto(std::string_view name, const Operator& readers) {

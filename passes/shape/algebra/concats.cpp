@@ -2,7 +2,7 @@
 
 #include "infer/operands.hpp"
 #include "infer/parts.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "shape/shape.hpp"
 
 namespace onnxslim {

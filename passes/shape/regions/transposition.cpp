@@ -2,7 +2,7 @@
 
 #include "infer/lanes.hpp"
 #include "infer/operands.hpp"
-#include "rewrite/builders.hpp"
+#include "ir/build.hpp"
 #include "shape/regions/layout_change.hpp"
 #include "tensor/view.hpp"
 

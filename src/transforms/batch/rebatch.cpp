@@ -60,16 +60,16 @@ class Follower {
       : model_(model),
         change_(change),
         newSize_(change.newSize ? Dim(*change.newSize) : model.newSymbol()),
-        arranger_(model, change.oldSize, newSize_),
+        placer_(model, change.oldSize, newSize_),
         sizeReaders_(change.oldSize) {}
 
   void run() {
     Graph& main = *model_.graph;
     for (const auto& [input, axis] : change_.axes) {
-      arranger_.settle(main.inputs[input], shapeOf(*main.inputs[input]), {axis});
-      arranger_.noteSize(newSize_, *main.inputs[input], axis);
+      placer_.settle(main.inputs[input], shapeOf(*main.inputs[input]), {axis});
+      placer_.noteSize(newSize_, *main.inputs[input], axis);
     }
-    for (Value* input : main.inputs) arranger_.noteSizesOf(*input);
+    for (Value* input : main.inputs) placer_.noteSizesOf(*input);
     followGraph(main);
     for (size_t i = 0; i < main.outputs().size(); ++i)
       withContext<CannotFollow, CannotFollow>("the output " + quote(main.outputPorts[i].name),
@@ -85,7 +85,7 @@ class Follower {
     bool isCertain;
   };
 
-  bool isBatched(const Value* value) const { return arranger_.placeOf(value) != nullptr; }
+  bool isBatched(const Value* value) const { return placer_.placeOf(value) != nullptr; }
 
   [[noreturn]] void giveUp(BatchObstacle::Kind kind, const std::string& cause) {
     kindOfObstacle_ = kind;
@@ -98,20 +98,20 @@ class Follower {
       const auto isBatchedValue = [&](const Value* value) { return isBatched(value); };
       if (std::ranges::any_of(node->inputs(), isBatchedValue) ||
           std::ranges::any_of(node->captures(), isBatchedValue)) {
-        arranger_.workAt(*node);
+        placer_.workAt(*node);
         withContext<CannotFollow, CannotFollow>(node->label(), [&] { follow(*node); });
       } else {
         sizeReaders_.passThroughShared(*node);
       }
       for (Value* output : node->outputs) {
-        if (output != nullptr && node->isAttached()) arranger_.noteSizesOf(*output);
+        if (output != nullptr && node->isAttached()) placer_.noteSizesOf(*output);
       }
     }
   }
 
   /// Whether the batch arrives on the time axis of a recurrent layer, or on an axis that a window slides along.
   bool stepsAlongBatch(const Node& node) const {
-    const Placement* place = arranger_.placeOf(node.input(0));
+    const Placement* place = placer_.placeOf(node.input(0));
     if (place == nullptr) return false;
     if (hasAnyTrait(node.op, kConvolves | kPools)) return place->isCertain && place->axis >= 2;
     if (!hasAnyTrait(node.op, kRecurs) || std::cmp_not_equal(place->axis, node.intAttribute("layout", 0))) return false;
@@ -119,7 +119,7 @@ class Follower {
     const Value* source = node.input(0);
     while (source->producedBy(Op::Unsqueeze) != nullptr || source->producedBy(Op::Transpose) != nullptr)
       source = source->producer->input(0);
-    return isBatched(source) && arranger_.placeOf(source)->isCertain;
+    return isBatched(source) && placer_.placeOf(source)->isCertain;
   }
 
   void follow(Node& node) {
@@ -131,7 +131,7 @@ class Follower {
       giveUp(BatchObstacle::Kind::Length, "it computes with positions along that axis, or with its size");
     if (node.op == Op::CastLike) {
       if (!isBatched(node.input(0))) return;
-      return void(arranger_.settle(node.output(), shapeOf(*node.output()), *arranger_.placeOf(node.input(0))));
+      return void(placer_.settle(node.output(), shapeOf(*node.output()), *placer_.placeOf(node.input(0))));
     }
     if (onlyReshapes(node.op)) return followReshape(node);
     if (node.op == Op::Concat && joinsAlongBatch(node)) return;
@@ -150,10 +150,10 @@ class Follower {
   void keepOldSizes(Node& node) {
     const auto dims = elementsOf(node.output());
     if (!dims) throw CannotFollow("a rank there is unknown");
-    Value* sizes = arranger_.list(Prover(*node.graph).resolve(*dims));
-    sizes = node.op == Op::Size ? arranger_.reshape(sizes, {}) : arranger_.add(Op::Identity, {sizes});
+    Value* sizes = placer_.list(Prover(*node.graph).resolve(*dims));
+    sizes = node.op == Op::Size ? placer_.reshape(sizes, {}) : placer_.add(Op::Identity, {sizes});
     sizes->fact = node.output()->fact;
-    sizeReaders_.noteRead(node, arranger_.placeOf(node.input(0))->axis, *sizes);
+    sizeReaders_.noteRead(node, placer_.placeOf(node.input(0))->axis, *sizes);
     replace(node, sizes);
   }
 
@@ -175,17 +175,17 @@ class Follower {
       const auto batched =
           std::ranges::find_if(branches, [&](Graph* branch) { return isBatched(branch->outputs()[i]); });
       if (batched == branches.end() || node.output(i) == nullptr) continue;
-      const Placement place = *arranger_.placeOf((*batched)->outputs()[i]);
+      const Placement place = *placer_.placeOf((*batched)->outputs()[i]);
       const Shape shape = shapeOf(*node.output(i));
       for (Graph* branch : branches) placeOutput(*branch, i, place);
-      arranger_.settle(node.output(i), shape, place);
+      placer_.settle(node.output(i), shape, place);
     }
   }
 
   void placeOutput(Graph& graph, size_t index, const Placement& place) {
     const Shape shape = shapeOf(*graph.outputs()[index]);
-    arranger_.workAt(*graph.sink);
-    graph.sink->setInput(index, arranger_.arrange(graph.outputs()[index], shape, place, shape.at(place.axis)));
+    placer_.workAt(*graph.sink);
+    graph.sink->setInput(index, placer_.arrange(graph.outputs()[index], shape, place, shape.at(place.axis)));
   }
 
   /// The axis of a Squeeze's or an Unsqueeze's result that this axis of its input becomes.
@@ -206,10 +206,10 @@ class Follower {
     if (!isBatched(input) || isBatched(node.input(1))) throw CannotFollow("its shape differs from sample to sample");
     const Shape from = shapeOf(*input);
     const Shape to = shapeOf(*node.output());
-    const Placement before = *arranger_.placeOf(input);
+    const Placement before = *placer_.placeOf(input);
     auto place = placeAfterReshape(to, blocksBefore(from, before), change_.oldSize);
     if (!place && change_.oldSize == 1 && !to.empty()) {
-      input = arranger_.arrange(input, from, {}, from[0]);
+      input = placer_.arrange(input, from, {}, from[0]);
       place = Placement{.isCertain = false};
     }
     if (!place) throw CannotFollow("its result has no place for the batch");
@@ -218,13 +218,13 @@ class Follower {
                              place->axis + 1 == to.size() && before.axis + 1 < from.size();
     place->isCertain &= before.isCertain && !becomesLast;
     const auto kept = input == node.input(0) ? survivingAxis(node, before.axis) : std::nullopt;
-    if (kept) return void(arranger_.settle(node.output(), to, {*kept, before.outer, place->isCertain}));
+    if (kept) return void(placer_.settle(node.output(), to, {*kept, before.outer, place->isCertain}));
     if (node.op == Op::Flatten && input == node.input(0) && before.isAt({}) && place->isAt({}) && axisOf(node, 1) > 0U)
-      return void(arranger_.settle(node.output(), to, *place));
-    Value* result = arranger_.reshape(input, arranger_.grown(to, *place));
+      return void(placer_.settle(node.output(), to, *place));
+    Value* result = placer_.reshape(input, placer_.grown(to, *place));
     result->fact = node.output()->fact;
-    replace(node, arranger_.settle(result, to, *place));
-    arranger_.noteSizesOf(*result);
+    replace(node, placer_.settle(result, to, *place));
+    placer_.noteSizesOf(*result);
   }
 
   /// Parts that lie behind each other on the batch's own axis become further blocks before the batch.
@@ -232,14 +232,14 @@ class Follower {
     Placement joined{axisOf(concat, 0).value_or(0), 0};
     std::optional<Dim> rest;
     for (const Value* part : concat.inputs()) {
-      const Placement* place = arranger_.placeOf(part);
+      const Placement* place = placer_.placeOf(part);
       if (place == nullptr || place->axis != joined.axis || !place->isCertain) return false;
       const auto own = divideExactly(shapeOf(*part)[place->axis], place->outer);
       if (!own || *own != rest.value_or(*own)) return false;
       rest = own;
       joined.outer = joined.outer + place->outer;
     }
-    arranger_.settle(concat.output(), shapeOf(*concat.output()), joined);
+    placer_.settle(concat.output(), shapeOf(*concat.output()), joined);
     return true;
   }
 
@@ -254,7 +254,7 @@ class Follower {
     }
     std::optional<Choice> best;
     for (const size_t i : batched) {
-      const Placement& place = *arranger_.placeOf(node.input(i));
+      const Placement& place = *placer_.placeOf(node.input(i));
       for (const Lane* lane : usable) {
         if (lane->operands.at(i).axis != static_cast<int64_t>(place.axis)) continue;
         const bool isNarrower = best && sizeOfLane(node, *lane) == 1 && sizeOfLane(node, *best->lane) != 1;
@@ -262,7 +262,7 @@ class Follower {
       }
     }
     // Picking and joining elements means the same wherever the batch lies, but computing across the batch does not.
-    const auto isCertain = [&](size_t i) { return arranger_.placeOf(node.input(i))->isCertain; };
+    const auto isCertain = [&](size_t i) { return placer_.placeOf(node.input(i))->isCertain; };
     // A product that sums over the batch against a shared operand is an outer product, whose axis of 1 is no batch.
     const bool isOuterProduct = node.op == Op::MatMul && batched.size() == 1 && endsWithOne(*node.input(0));
     const bool mayMove =
@@ -276,7 +276,7 @@ class Follower {
       if (!addsAxis(node, *lane) && sizeOfLane(node, *lane) == 1) return {lane, 1, false};
     }
     const Shape shape = shapeOf(*node.input(input));
-    const Dim blocks = blocksBefore(shape, *arranger_.placeOf(node.input(input)));
+    const Dim blocks = blocksBefore(shape, *placer_.placeOf(node.input(input)));
     for (const Lane* lane : usable) {
       const auto [padded, axis] = withAxis(shape, lane->operands.at(input).axis);
       if (const auto place = placeOnAxis(padded, axis, blocks, 1)) return {lane, place->outer, false};
@@ -296,15 +296,15 @@ class Follower {
       const auto [shape, axis] = withAxis(shapeOf(*input), operand.axis);
       if (!isBatched(input) && operand.broadcasts && shape[axis] == 1) continue;
       const bool mayBroadcast = operand.broadcasts && size != change_.oldSize;
-      if (mayBroadcast && shape[axis] == 1 && arranger_.placeOf(input)->isCertain) requireNoOtherBatch(size);
-      node.setInput(index, arranger_.arrange(input, shape, {axis, choice.outer}, mayBroadcast ? size : shape[axis]));
+      if (mayBroadcast && shape[axis] == 1 && placer_.placeOf(input)->isCertain) requireNoOtherBatch(size);
+      node.setInput(index, placer_.arrange(input, shape, {axis, choice.outer}, mayBroadcast ? size : shape[axis]));
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const bool isRange = node.op == Op::DynamicQuantizeLinear && i > 0;  // which all samples share
       if (node.output(i) == nullptr || isRange || (i > 0 && node.output(i)->uses().empty())) continue;
       const Shape shape = shapeOf(*node.output(i));
       const auto [padded, axis] = withAxis(shape, lane.resultAxis(i));
-      arranger_.settle(node.output(i), padded, {axis, choice.outer, choice.isCertain});
+      placer_.settle(node.output(i), padded, {axis, choice.outer, choice.isCertain});
       if (padded.size() != shape.size()) dropAddedAxis(*node.output(i), shape);
     }
     rewriteSizes(node);
@@ -325,23 +325,23 @@ class Follower {
   void dropAddedAxis(Value& result, const Shape& shape) {
     if (shape.empty() || result.pinned) throw CannotFollow("its result has no place for the batch");
     const std::vector<Use> readers = result.uses();
-    Value* merged = arranger_.arrange(&result, shape, {.isCertain = false}, shape[0]);
+    Value* merged = placer_.arrange(&result, shape, {.isCertain = false}, shape[0]);
     for (const Use& use : readers) use.node->setInput(use.index, merged);
   }
 
   /// The operands that say how large the result is.
   void rewriteSizes(Node& node) {
     if (node.op != Op::Expand && node.op != Op::Resize && node.op != Op::Slice) return;
-    const Placement& place = *arranger_.placeOf(node.output());
+    const Placement& place = *placer_.placeOf(node.output());
     if (node.op == Op::Slice) return sliceWhole(node, place.axis);
     const Value* sizes = inputOf(node, Role::Sizes);
     if (sizes == nullptr || sizes->fact.staticDims() == Ints{0}) return;
-    const Shape shape = arranger_.grown(shapeOf(*node.output()), place);
+    const Shape shape = placer_.grown(shapeOf(*node.output()), place);
     Shape listed;
     for (const size_t axis :
          normalizeAxes(node.intsAttribute("axes", {}), shape.size()).value_or(std::vector<size_t>()))
       listed.push_back(shape[axis]);
-    node.setInput(inputWith(node.op, Role::Sizes).value(), arranger_.list(listed.empty() ? shape : listed));
+    node.setInput(inputWith(node.op, Role::Sizes).value(), placer_.list(listed.empty() ? shape : listed));
   }
 
   void sliceWhole(Node& slice, size_t axis) {
@@ -369,13 +369,13 @@ class Follower {
     for (Value* input : node.inputs()) {
       Shape shape = withAxis(shapeOf(*input), -1).first;
       if (node.op == Op::Gather && !operands.empty()) shape.emplace_back(1);
-      operands.push_back(arranger_.arrange(input, shape, {}, 1));
+      operands.push_back(placer_.arrange(input, shape, {}, 1));
     }
-    operands[1] = arranger_.add(Op::Cast, {operands[1]}, {{"to", static_cast<int64_t>(DataType::Int64)}});
-    Value* picked = arranger_.add(Op::GatherND, operands, {{"batch_dims", node.intAttribute("batch_dims", 0) + 1}});
+    operands[1] = placer_.add(Op::Cast, {operands[1]}, {{"to", static_cast<int64_t>(DataType::Int64)}});
+    Value* picked = placer_.add(Op::GatherND, operands, {{"batch_dims", node.intAttribute("batch_dims", 0) + 1}});
     picked->fact = node.output()->fact;
-    arranger_.settle(picked, withAxis(result, -1).first, {});
-    replace(node, arranger_.arrange(picked, result, {.isCertain = false}, result[0]));
+    placer_.settle(picked, withAxis(result, -1).first, {});
+    replace(node, placer_.arrange(picked, result, {.isCertain = false}, result[0]));
   }
 
   /// The operator has one table for all samples. So theirs lie one after the other, and each looks up its own rows.
@@ -386,18 +386,18 @@ class Follower {
     const Shape table = shapeOf(*node.input(kCosines));
     if (shape.size() < 3 || shape[0] != 1 || table.size() != 2) throw CannotFollow("it rotates more than one sequence");
     const auto range = [&](const Dim& end, const Dim& step) {
-      const auto scalar = [&](const Dim& dim) { return arranger_.reshape(arranger_.list({dim}), {}); };
-      return arranger_.add(Op::Range, {scalar(0), scalar(end), scalar(step)});
+      const auto scalar = [&](const Dim& dim) { return placer_.reshape(placer_.list({dim}), {}); };
+      return placer_.add(Op::Range, {scalar(0), scalar(end), scalar(step)});
     };
     Value* positions = node.input(kPositions);
     const bool isStart = shapeOf(*positions).size() < 2;
-    if (isBatched(positions)) positions = arranger_.arrange(positions, {1, product(shapeOf(*positions))}, {}, 1);
-    if (isStart) positions = arranger_.add(Op::Add, {positions, range(shape[shape.size() - 2], 1)});
-    Value* firstRows = arranger_.reshape(range(newSize_ * table[0], table[0]), {newSize_, 1});
-    node.setInput(kPositions, arranger_.add(Op::Add, {firstRows, positions}));
-    node.setInput(0, arranger_.arrange(node.input(0), shape, {}, 1));
-    for (const size_t i : {kCosines, kSines}) node.setInput(i, arranger_.arrange(node.input(i), table, {}, table[0]));
-    arranger_.settle(node.output(), shape, {});
+    if (isBatched(positions)) positions = placer_.arrange(positions, {1, product(shapeOf(*positions))}, {}, 1);
+    if (isStart) positions = placer_.add(Op::Add, {positions, range(shape[shape.size() - 2], 1)});
+    Value* firstRows = placer_.reshape(range(newSize_ * table[0], table[0]), {newSize_, 1});
+    node.setInput(kPositions, placer_.add(Op::Add, {firstRows, positions}));
+    node.setInput(0, placer_.arrange(node.input(0), shape, {}, 1));
+    for (const size_t i : {kCosines, kSines}) node.setInput(i, placer_.arrange(node.input(i), table, {}, table[0]));
+    placer_.settle(node.output(), shape, {});
   }
 
   /// A batch of 1 that was merged into another dim gets an axis of 1 back. If there is none, the samples lie one after
@@ -407,7 +407,7 @@ class Follower {
     if (sizeReaders_.dependsOnSize(output) || sizeReaders_.counts(output))
       giveUp(BatchObstacle::Kind::Length, "it is computed from the size of that axis");
     if (!isBatched(output) || change_.oldSize > 1) return;
-    const Placement place = *arranger_.placeOf(output);
+    const Placement place = *placer_.placeOf(output);
     const Shape shape = shapeOf(*output);
     const auto isForBatch = [&](size_t axis) { return axis + 1 < shape.size() && shape[axis] == 1; };
     const auto one = static_cast<size_t>(std::ranges::find(shape, Dim(1)) - shape.begin());
@@ -420,7 +420,7 @@ class Follower {
   Model& model_;
   const BatchChange& change_;
   Dim newSize_;
-  BatchPlacer arranger_;
+  BatchPlacer placer_;
   SizeReaders sizeReaders_;
   BatchObstacle::Kind kindOfObstacle_ = BatchObstacle::Kind::Other;
 };

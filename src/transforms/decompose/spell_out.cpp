@@ -53,7 +53,7 @@ TransformResult spellOutAll(Model& model, const Profile& target) {
 }  // namespace
 
 bool holdsRejectedNode(Model& model, const Profile& target) {
-  if (target.takenOps.empty() && target.forbiddenOps.empty() && target.limits.empty()) return false;
+  if (target.takenOps.empty() && target.forbiddenOps.empty()) return false;
   return rejectsAnyBelow(*model.graph, target) || needsInlining(model, target);
 }
 
@@ -66,12 +66,8 @@ Transform spellOutRejected(const Profile& target) {
 Obstacles findObstacles(Model& model, const Profile& target) {
   Obstacles obstacles{std::string(target.consumer)};
   for (const Node* node : nodesBelow(*model.graph)) {
-    const std::string name = printable(node->domain.empty() ? node->type : node->domain + "." + node->type);
-    if (target.rejects(node->domain, node->type)) {
-      ++obstacles.nodes[name];
-    } else if (const Limit* limit = target.limitBrokenBy(*node)) {
-      ++obstacles.nodes[name + " " + std::string(limit->form)];
-    }
+    if (const auto objection = target.objectionTo(*node); objection && objection->isLack())
+      ++obstacles.nodes[objection->text];
   }
   return obstacles;
 }

@@ -48,9 +48,10 @@ class PrecisionChange {
     uncalibrated_ = precision::calibrate(model_, settings_.plan, ranges_.emplace(model_));
   }
 
-  static Transform conversion(const std::optional<precision::Ranges>& ranges, const Exemptions& exemptions,
-                              Outcome& outcome) {
-    return ranges ? convertToHalf(*ranges, exemptions, outcome) : convertToSingle(exemptions, outcome);
+  Transform conversion(const std::optional<precision::Ranges>& ranges, const Exemptions& exemptions,
+                       Outcome& outcome) const {
+    return ranges ? convertToHalf(*ranges, exemptions, settings_.target, outcome)
+                  : convertToSingle(exemptions, outcome);
   }
 
   Exemptions exempting(const Nodes& more) const {

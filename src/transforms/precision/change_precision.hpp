@@ -8,6 +8,7 @@ namespace onnxslim {
 
 struct PrecisionSettings {
   Precision type = Precision::Fp16;
+  const Profile& target;
   precision::Exemptions exemptions;
   NamedNodes kept;
   /// Gives the inputs for the calibration.

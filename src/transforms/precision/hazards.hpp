@@ -1,12 +1,13 @@
 #pragma once
 
+#include "target/profile.hpp"
 #include "transforms/precision/masks.hpp"
 
 // Each of these gives an obstacle to the sites that must stay fp32.
 namespace onnxslim::precision {
 
 /// By what the operators are and how they are wired, whatever numbers a run shows.
-void keepByRule(Model& model, Sites& sites, const Ranges& ranges);
+void keepByRule(Model& model, Sites& sites, const Ranges& ranges, const Profile& target);
 
 /// Operands that say where or how large, such as a sampling grid, and what computes them from the last learned layer
 /// on.

@@ -6,10 +6,8 @@
 
 #include "infer/operands.hpp"
 #include "ir/node_builder.hpp"
-#include "ir/roles.hpp"
 #include "onnxslim/error.hpp"
 #include "proto/stamps.hpp"
-#include "target/onnxruntime_faults.hpp"
 #include "transforms/opset/kernels.hpp"
 #include "transforms/precision/hazards.hpp"
 
@@ -189,32 +187,35 @@ bool hasHugeAttribute(const Node& node) {
   });
 }
 
-/// ONNX Runtime loads this in fp16, and then fails to run it.
-bool scattersWithReduction(const Node& node) {
-  return hasAnyTrait(namesakeOf(node), kScatters) && node.stringAttribute("reduction", "none") != "none";
-}
-
-/// Whether ONNX Runtime loads the node as it is, but not in fp16.
-bool losesKernel(const Site& site, Model& model, Kernels& kernels) {
-  const Node& node = *site.node;
-  if (!node.domain.empty() || node.op == Op::Foreign || site.reads.empty()) return false;
-  Model scratch;
-  Values inputs = node.inputs();
-  for (const Use& read : site.reads) {
-    inputs[read.index] = &scratch.newValue();
-    inputs[read.index]->fact = {node.input(read.index)->fact.kind, DataType::Float16};
-  }
-  Node& half = NodeBuilder(scratch).draftLike(node, std::move(inputs), node.attributes);
-  half.outputs = node.outputs;
+/// Whether ONNX Runtime, in which the check runs, loads the node as it is, but not as `half`.
+bool losesKernel(const Node& node, const Node& half, int opset, Kernels& kernels) {
   try {
-    const int opset = std::min(model.opset(), kNewestRuntimeOpset);
-    return !kernels.has(half, opset) && kernels.has(node, opset);
+    return node.domain.empty() && node.op != Op::Foreign && !kernels.has(half, opset) && kernels.has(node, opset);
   } catch (const Error&) {
     return false;  // there is no runtime to ask
   }
 }
 
-void keepOperator(Site& site, Model& model, Kernels& kernels) {
+void keepIfIllegalInHalf(Site& site, Model& model, Kernels& kernels, const Profile& target) {
+  const Node& node = *site.node;
+  Model scratch;
+  Values inputs = node.inputs();
+  for (const Use& read : site.reads) {
+    const Fact& single = node.input(read.index)->fact;
+    inputs[read.index] = &scratch.newValue();
+    inputs[read.index]->fact = {single.kind, DataType::Float16, single.shape};
+  }
+  Node& half = NodeBuilder(scratch).draftLike(node, std::move(inputs), node.attributes);
+  half.outputs = node.outputs;
+  if (const auto objection = target.objectionTo(half); objection && !target.objectionTo(node)) {
+    site.keep("the target cannot run it in fp16: " + (objection->isLack() ? "it has no " : std::string()) +
+              objection->text);
+  } else if (losesKernel(node, half, std::min(model.opset(), kNewestRuntimeOpset), kernels)) {
+    site.keep("ONNX Runtime cannot run it in fp16");
+  }
+}
+
+void keepOperator(Site& site, Model& model, Kernels& kernels, const Profile& target) {
   const Node& node = *site.node;
   // ONNX Runtime loads these with an fp16 result, and then fails to run them.
   constexpr std::array kGenerators{"EyeLike", "MelWeightMatrix"};
@@ -223,17 +224,15 @@ void keepOperator(Site& site, Model& model, Kernels& kernels) {
   }
   if (isQuantized(site)) site.keep("it is part of a quantized operator");
   if (hasHugeAttribute(node)) site.keep("one of its attributes is too large for fp16");
-  if (site.obstacle.empty() &&
-      (scattersWithReduction(node) || isWrongInHalf(node) || losesKernel(site, model, kernels)))
-    site.keep("ONNX Runtime cannot run it in fp16");
+  if (site.obstacle.empty() && !site.reads.empty()) keepIfIllegalInHalf(site, model, kernels, target);
 }
 
 }  // namespace
 
-void keepByRule(Model& model, Sites& sites, const Ranges& ranges) {
+void keepByRule(Model& model, Sites& sites, const Ranges& ranges, const Profile& target) {
   Kernels kernels;
   for (Site& site : sites.all()) {
-    if (site.kind == Site::Kind::Operator) keepOperator(site, model, kernels);
+    if (site.kind == Site::Kind::Operator) keepOperator(site, model, kernels, target);
   }
   keepCounts(sites, ranges);
   keepIndices(sites);

@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/node_builder.hpp"
-#include "ir/walks.hpp"
 #include "support/text.hpp"
-#include "target/onnxruntime_faults.hpp"
 #include "transforms/precision/hazards.hpp"
 #include "transforms/precision/regions.hpp"
 #include "transforms/precision/retype.hpp"
@@ -91,22 +88,9 @@ void keepPurposefulCast(Site& site, Sites& sites, const Exemptions& exemptions) 
   if (std::ranges::all_of(result.uses(), isKeptOutput)) site.keep("it gives an output its type");
 }
 
-/// The new types can make operands that ONNX Runtime crashes on. A Sum of one input keeps the nodes apart.
-void separateTransposes(Model& model) {
-  for (Node* node : nodesBelow(*model.graph)) {
-    for (size_t i = 0; i < node->inputs().size(); ++i) {
-      if (!isMisfusedTranspose({node, i})) continue;
-      Value& operand = *node->input(i);
-      Value& copy = *NodeBuilder::beside(model, *node).add(Op::Sum, {&operand}, {}, operand.name + "_Sum");
-      copy.fact = operand.fact;
-      node->setInput(i, &copy);
-    }
-  }
-}
-
-Outcome toHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions) {
+Outcome toHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions, const Profile& target) {
   Sites sites = findSites(model, DataType::Float, DataType::Float16, exemptions);
-  keepByRule(model, sites, ranges);
+  keepByRule(model, sites, ranges, target);
   const std::vector<HugeFlow> masks = keepByRange(sites, ranges);
   keepFeedForwardOutliers(sites, ranges);
   const std::vector<bool> changes = chooseRegions(sites, gainsFromHalf);
@@ -124,7 +108,6 @@ Outcome toHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions)
     }
   }
   outcome.casts = retype(model, sites, changes);
-  separateTransposes(model);
   return outcome;
 }
 
@@ -134,7 +117,6 @@ Outcome toSingle(Model& model, const Exemptions& exemptions, DataType from) {
   const std::vector<bool> changes = chooseRegions(sites, everySite);
   Outcome outcome = describe(sites, changes, exemptions);
   outcome.casts = retype(model, sites, changes);
-  separateTransposes(model);
   return outcome;
 }
 
@@ -153,10 +135,10 @@ Exemptions exemptPorts(const PrecisionOptions& options, const Edits& edits) {
   return exemptions;
 }
 
-Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, Outcome& outcome) {
+Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, const Profile& target, Outcome& outcome) {
   return {"convert-to-fp16",
           [&](Model& model) {
-            outcome = toHalf(model, ranges, exemptions);
+            outcome = toHalf(model, ranges, exemptions, target);
             return TransformResult{};
           },
           kTypesOfEachCall, true};

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "onnxslim/onnxslim.hpp"
+#include "target/profile.hpp"
 #include "transforms/precision/ranges.hpp"
 
 // Conversions between float types. Each takes an inferred model, and converts no weight before it is written.
@@ -34,7 +34,7 @@ struct Outcome {
   bool changedAnything = false;
 };
 
-Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, Outcome& outcome);
+Transform convertToHalf(const Ranges& ranges, const Exemptions& exemptions, const Profile& target, Outcome& outcome);
 
 /// A Cast to `from` that only Casts to other types read is there for its rounding, and stays.
 Transform convertToSingle(const Exemptions& exemptions, Outcome& outcome, DataType from = DataType::Float16);

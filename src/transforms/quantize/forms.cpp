@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/node_builder.hpp"
+#include "proto/schema.hpp"
 #include "transforms/quantize/carriers.hpp"
 
 namespace onnxslim::quantize {
@@ -16,18 +18,69 @@ Form smallestInBlocks(const Weight& weight) {
                                    [&](int blockSize) { return storedBytes(weight, formWith(blockSize)); }));
 }
 
-Form bestForm(const Weight& weight, int bits, std::optional<int> blockSize, const Profile& target) {
+/// From the best to the last resort.
+std::vector<Form> candidatesFor(const Weight& weight, int bits, std::optional<int> blockSize, const Profile& target) {
+  const Form cast{8, std::nullopt, Carrier::Cast};
+  const Form dequantized{8, std::nullopt, Carrier::Dequantize};
   if (weight.hasReader(Reader::Kind::Convolution))
-    return {bits, std::nullopt, target.foldsCastWeights ? Carrier::Cast : Carrier::Dequantize};
+    return target.foldsCastWeights ? std::vector{cast, dequantized} : std::vector{dequantized, cast};
+  std::vector<Form> forms;
   if (bits == 4) blockSize = blockSize.value_or(kUsualBlock);
-  const auto takesBlocks = [&](const Reader& reader) { return hasBlockOperator(reader, target); };
-  if (!std::ranges::all_of(weight.readers, takesBlocks)) {
-    // An output head decides each token, and runtimes fuse no DequantizeLinear with one that is also a table.
-    const bool isTied = weight.hasReader(Reader::Kind::Lookup) && weight.hasReader(Reader::Kind::Product);
-    if (isTied && !blockSize && weight.depth() % kUsualBlock == 0) return {bits, kUsualBlock, Carrier::Cast};
-    return {bits, blockSize, Carrier::Dequantize};
+  if (std::ranges::all_of(weight.readers, [&](const Reader& reader) { return hasBlockOperator(reader, target); }))
+    forms.push_back(blockSize ? Form{bits, blockSize, Carrier::Blocks} : smallestInBlocks(weight));
+  if (blockSize) forms.push_back({bits, blockSize, Carrier::Dequantize});
+  if (!weight.hasReader(Reader::Kind::Lookup)) {
+    forms.insert(forms.end(), {dequantized, cast});
+    return forms;
   }
-  return blockSize ? Form{bits, blockSize, Carrier::Blocks} : smallestInBlocks(weight);
+  // An output head decides each token, and runtimes fuse no DequantizeLinear with one that is also a table.
+  if (weight.hasReader(Reader::Kind::Product) && weight.depth() % kUsualBlock == 0)
+    forms.push_back({8, kUsualBlock, Carrier::Cast});
+  forms.insert(forms.end(), {cast, {8, kUsualBlock, Carrier::Dequantize}});
+  return forms;
+}
+
+/// The operators whose types do not matter, among those that the carrier adds.
+std::vector<Op> helpersOf(const Weight& weight, const Form& form) {
+  std::vector<Op> ops;
+  const auto need = [&](bool isNeeded, std::initializer_list<Op> more) {
+    if (isNeeded) ops.insert(ops.end(), more);
+  };
+  const bool isTable = weight.hasReader(Reader::Kind::Lookup);
+  const bool isInBlockOperators = form.carrier == Carrier::Blocks;
+  need(form.carrier == Carrier::Cast, {Op::Cast, Op::Mul});
+  need(isTable && form.carrier == Carrier::Cast && form.blockSize, {Op::Reshape});
+  need(isTable && form.carrier == Carrier::Dequantize && form.bits == 4, {Op::Cast, Op::Reshape});
+  need(isTable && !isInBlockOperators && weight.hasReader(Reader::Kind::Product), {Op::Transpose});
+  need(isTable && isInBlockOperators && form.bits == 8, {Op::Cast, Op::Sub, Op::Unsqueeze, Op::Mul, Op::Reshape});
+  need(isTable && isInBlockOperators && weight.depth() % *form.blockSize != 0, {Op::Slice});
+  for (const Reader& reader : weight.readers) {
+    need(isInBlockOperators && reader.node->op == Op::MsAttention, {Op::Split});
+    need(isInBlockOperators && reader.node->op == Op::Gemm && reader.node->input(2) != nullptr, {Op::Add});
+  }
+  return ops;
+}
+
+/// Asks the target about drafts of the nodes that read the codes of one channel.
+bool isLegal(const Weight& weight, const Form& form, const Profile& target, int opset) {
+  Model scratch;
+  const auto takes = [&](Op op, DataType codeType, DataType otherType, Attributes attributes) {
+    const Values inputs{&scratch.newValue(), &scratch.newValue()};
+    inputs[0]->fact = Fact::tensor(codeType, Shape{weight.depth()});
+    inputs[1]->fact = Fact::tensor(otherType, std::nullopt);
+    const int version = schemaVersion({}, std::string(typeOf(op)), std::max(opset, opsetFor(weight, form)));
+    return !target.objectionTo(NodeBuilder(scratch).draft(op, version, inputs, std::move(attributes)));
+  };
+  if (weight.hasReader(Reader::Kind::Lookup) && !(form.carrier == Carrier::Blocks && form.bits == 4) &&
+      !takes(Op::Gather, DataType::Int8, DataType::Int64, {})) {
+    return false;
+  }
+  if (form.carrier == Carrier::Dequantize &&
+      !takes(Op::DequantizeLinear, form.bits == 4 ? DataType::Int4 : DataType::Int8, form.scaleType(weight),
+             {{"axis", int64_t{0}}, {"block_size", int64_t{form.blockSize.value_or(0)}}})) {
+    return false;
+  }
+  return std::ranges::all_of(helpersOf(weight, form), [&](Op op) { return target.takes(op); });
 }
 
 }  // namespace
@@ -39,11 +92,16 @@ DataType Form::scaleType(const Weight& weight) const {
 }
 
 std::variant<Form, std::string> formOf(const Weight& weight, int bits, std::optional<int> blockSize,
-                                       const Profile& target) {
-  const Form form = bestForm(weight, bits, blockSize, target);
-  const Ints& dims = weight.constant->constant->dims();
+                                       const Profile& target, int opset) {
   if (bits == 4 && weight.hasReader(Reader::Kind::Convolution)) return "a convolution is quantized only to 8 bits";
-  if (bits == 4 && form.carrier != Carrier::Blocks && weight.hasReader(Reader::Kind::Lookup) && weight.depth() % 2 != 0)
+  const std::vector<Form> candidates = candidatesFor(weight, bits, blockSize, target);
+  const auto legal =
+      std::ranges::find_if(candidates, [&](const Form& form) { return isLegal(weight, form, target, opset); });
+  if (legal == candidates.end()) return "each of its quantized forms needs an operator that is lacked or forbidden";
+  const Form form = *legal;
+  const Ints& dims = weight.constant->constant->dims();
+  if (form.bits == 4 && form.carrier != Carrier::Blocks && weight.hasReader(Reader::Kind::Lookup) &&
+      weight.depth() % 2 != 0)
     return "at 4 bits, its rows do not fill whole bytes";
   if (dims.size() > 2 && form.blockSize && dims[dims.size() - 2] % *form.blockSize != 0)
     return "it is a stack of matrices whose height the block size does not divide";

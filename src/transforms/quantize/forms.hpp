@@ -31,9 +31,10 @@ struct Form {
   DataType scaleType(const Weight& weight) const;
 };
 
-/// The form that the weight gets at this width or, if it has none that is smaller than its floats, the reason.
+/// The best form that the target runs, in a model of this opset or a raised one. It has 8 bits if none has 4. If there
+/// is none that is smaller than the floats, this gives the reason.
 std::variant<Form, std::string> formOf(const Weight& weight, int bits, std::optional<int> blockSize,
-                                       const Profile& target);
+                                       const Profile& target, int opset);
 
 /// The exact size of its codes and its scales in a file. As floats, it has `weight.matrix.byteSize()`.
 uint64_t storedBytes(const Weight& weight, const Form& form);

@@ -12,7 +12,7 @@ namespace onnxslim::quantize {
 Plan Planner::nearestAt(int bits) {
   Plan plan(weights_.size());
   for (size_t i = 0; i < weights_.size(); ++i) {
-    const auto verdict = formOf(weights_[i], bits, options_.blockSize, target_);
+    const auto verdict = formOf(weights_[i], bits, options_.blockSize, target_, model_.opset());
     const Form* form = std::get_if<Form>(&verdict);
     if (form == nullptr) {
       reasons_[i] = std::get<std::string>(verdict);
@@ -70,6 +70,9 @@ void Planner::compensate(Plan& plan, const std::vector<size_t>& weights) {
 
 Plan Planner::uniform(int bits) {
   Plan plan = nearestAt(bits);
+  if (const auto wider =
+          std::ranges::count_if(plan, [&](const auto& choice) { return choice && choice->form.bits > bits; }))
+    remarks_.notes.push_back(countOf(wider, "weight") + " got 8 bits, since the target runs no 4-bit form for that.");
   if (!options_.calibrate || chosenIn(plan).empty()) return plan;
   calibrate();
   compensate(plan, chosenIn(plan));

@@ -114,7 +114,7 @@ int opsetToQuantize(Model& model, const QuantizeOptions& options, const Profile&
   int opset = 0;
   for (quantize::Weight& weight : listing.weights) {
     for (quantize::Reader& reader : weight.readers) reader.type = willBeHalf ? DataType::Float16 : reader.type;
-    const auto form = formOf(weight, bits, options.blockSize, target);
+    const auto form = formOf(weight, bits, options.blockSize, target, model.opset());
     if (const auto* found = std::get_if<quantize::Form>(&form)) opset = std::max(opset, opsetFor(weight, *found));
   }
   return opset;

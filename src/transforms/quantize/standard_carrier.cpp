@@ -44,7 +44,7 @@ class StandardCarrier {
   const Ints& dims() const { return weight_.constant->constant->dims(); }
 
   /// Such a table has an axis for its blocks, over which the scales broadcast.
-  bool isCastTable() const { return isTable_ && form_.carrier == Carrier::Cast; }
+  bool isCastTable() const { return isTable_ && form_.carrier == Carrier::Cast && form_.blockSize; }
 
   /// Takes the codes or the scales.
   Tensor inStoredOrder(const Tensor& matrix) const {
@@ -63,7 +63,8 @@ class StandardCarrier {
 
   Tensor storedScales(const Tensor& matrix) const {
     if (!form_.blockSize) {
-      Ints shape(form_.carrier == Carrier::Cast ? dims().size() : 1, 1);
+      const bool isChannelFirst = isTable_ || weight_.hasReader(Reader::Kind::Convolution);
+      Ints shape(form_.carrier == Carrier::Cast && isChannelFirst ? dims().size() : 1, 1);
       shape[0] = weight_.channels();
       return matrix.reshaped(shape);
     }
@@ -106,8 +107,8 @@ class StandardCarrier {
   Value* depthFirstWeight(ReaderBuilder& builder) const {
     const auto turn = [&](Value* matrix) { return build::transpose(builder, matrix, {1, 0}); };
     if (isCastTable()) return turn(builder.joinRows(castAndScale(builder, codes_, scales_), 1, weight_.depth()));
-    return dequantize(builder, isTable_ ? turn(unpack(builder, codes_, 1)) : codes_,
-                      isTable_ && form_.blockSize ? turn(scales_) : scales_,
+    if (form_.carrier == Carrier::Cast) return isTable_ ? turn(kernel(builder)) : kernel(builder);
+    return dequantize(builder, isTable_ ? turn(unpack(builder, codes_, 1)) : codes_, isTable_ ? turn(scales_) : scales_,
                       (mayBeFused(builder) ? std::ssize(dims()) : 0) - (form_.blockSize ? 2 : 1));
   }
 
@@ -122,7 +123,7 @@ class StandardCarrier {
     if (isCastTable()) return builder.joinRows(castAndScale(builder, codes, scales), rank, weight_.depth());
     if (form_.blockSize) return dequantize(builder, codes, scales, static_cast<int64_t>(rank));
     // Without blocks, the scales of a DequantizeLinear vary along one axis only.
-    return castAndScale(builder, codes, build::unsqueeze(builder, scales, {-1}));
+    return castAndScale(builder, codes, scales);
   }
 
   const Weight& weight_;
