@@ -35,9 +35,7 @@ std::optional<Verdict> objectionToReplacing(const Value& from, const Value& to, 
                             printFact(from.fact));
   }
   for (const Fault& fault : target.faults) {
-    const auto comesToStrike = [&](const Use& use) {
-      return fault.strikes({*use.node, use.index, to}) && !fault.strikes({*use.node, use.index, from});
-    };
+    const auto comesToStrike = [&](const Use& use) { return fault.strikes({*use.node, use.index, to}); };
     if (fault.remedy == Remedy::Veto && std::ranges::any_of(from.uses(), comesToStrike))
       return Verdict::decline(std::string(fault.reason));
   }

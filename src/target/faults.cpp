@@ -8,10 +8,10 @@
 namespace onnxslim {
 namespace {
 
-/// For a fault of a whole node.
+/// For a fault of a whole node, which an equal operand neither brings nor cures.
 template <bool (*Test)(const Node&)>
 bool at(const Reading& read) {
-  return read.index == 0 && Test(read.node);
+  return read.index == 0 && &read.operand == read.node.input(0) && Test(read.node);
 }
 
 using enum Remedy;

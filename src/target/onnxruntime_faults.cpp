@@ -83,7 +83,10 @@ bool leadsToGelu(const Value& value, int& fuel) {
 
 /// A Cast that loses values goes if a Cast to an integer or to bool follows it: 0.5 to int32 to bool gives true.
 bool endsDroppedCast(const Reading& read) {
-  return read.node.op == Op::Cast && castsToLowerKind(read.node) && endsLossyCasts(read.operand);
+  if (read.node.op != Op::Cast || !castsToLowerKind(read.node) || !endsLossyCasts(read.operand)) return false;
+  const Node* present = read.node.input(0)->producedBy(Op::Cast);
+  const Node* other = read.operand.producer;
+  return present == nullptr || present == other || present->input(0) != other->input(0);  // a twin changes nothing
 }
 
 /// It is safe if a node of the same graph computes what the casts read.
