@@ -10,6 +10,8 @@ struct CheckPlan {
   Watch& watch;
   /// How the result would be written.
   Storage storage = leanStorage;
+  /// False for a converter's file, which need not suit ONNX Runtime's optimizer.
+  bool meetsOptimizer = true;
 };
 
 }  // namespace onnxslim

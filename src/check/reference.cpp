@@ -203,7 +203,7 @@ CheckReport Reference::judge(const Candidate& candidate) {
   Findings findings(samples_.kept, criteria);
   std::vector<std::pair<RuntimeLevel, TrialRuns>> trials;
   for (const RuntimeLevel level : {RuntimeLevel::Unoptimized, RuntimeLevel::Default}) {
-    if (!findings.mismatch().empty() || (level == RuntimeLevel::Default && !candidate.isShipped)) break;
+    if (!findings.mismatch().empty() || (level == RuntimeLevel::Default && !candidate.meetsOptimizer)) break;
     trials.emplace_back(level, standIn_.runAll(runnable, level, samples_.kept, watch_, "the result"));
     findings.add(trials.back().second, level);
     if (findings.mismatch().empty() || noise_) continue;

@@ -19,8 +19,8 @@ struct Candidate {
   const Skeleton& model;
   /// The file that it was read from, or else how it would be written.
   std::variant<Storage, std::filesystem::path> form = Storage(leanStorage);
-  /// False for a model that only serves the check, and that no user loads.
-  bool isShipped = true;
+  /// False for a model that only serves the check or a converter.
+  bool meetsOptimizer = true;
 };
 
 /// A model's results on several input sets, to judge other models by. Only one model is loaded at any time.

@@ -18,11 +18,12 @@ CheckPlan planForWritten(const Options& options, Watch& watch, const ModelFiles&
                                                                          const std::string& name) {
     return layOutModel(model, name, withDataFile);
   };
-  return {options.check.value_or(CheckOptions()), watch, storage};
+  return {options.check.value_or(CheckOptions()), watch, storage, profileOf(options.target).consumer.empty()};
 }
 
 CheckPlan planForInterim(const Options& options, Watch& watch) {
-  CheckPlan plan{options.check.value_or(CheckOptions()), watch};
+  CheckPlan plan{options.check.value_or(CheckOptions()), watch, leanStorage,
+                 profileOf(options.target).consumer.empty()};
   plan.options.minCosine.reset();
   return plan;
 }
@@ -92,7 +93,7 @@ void LossyBranches::convert(Model& model, NamedNodes kept, const Options& option
       const Skeleton converted = preview(conversion, trial, options);
       if (!reference)
         reference.emplace(trunk_.exported, std::filesystem::path(), plan.options, watch_, Comparison::AcrossPrecisions);
-      CheckReport verdict = judgeInHalf(*reference, {converted, plan.storage});
+      CheckReport verdict = judgeInHalf(*reference, {converted, plan.storage, plan.meetsOptimizer});
       stopwatch_.lap("check");
       return verdict;
     };
@@ -110,7 +111,7 @@ void LossyBranches::measureLoss(const Skeleton& quantized, const CheckPlan& plan
   watch_.beginTask("measuring the loss");
   if (!reference_)
     reference_.emplace(trunk_.exported, std::filesystem::path(), plan.options, watch_, Comparison::Lossy);
-  report.loss = reference_->judge({quantized, plan.storage});
+  report.loss = reference_->judge({quantized, plan.storage, plan.meetsOptimizer});
   stopwatch_.lap("check");
   if (!report.loss->passed()) throw CheckFailure("the quantized model fails the check: " + report.loss->mismatch);
   for (const std::string& warning : blindSpotsOf(*report.loss)) {

@@ -28,7 +28,7 @@ Skeleton withHalfEmulated(const Skeleton& skeleton) {
 }  // namespace
 
 CheckReport judgeInHalf(Reference& reference, const Candidate& candidate) {
-  CheckReport emulated = reference.judge({.model = withHalfEmulated(candidate.model), .isShipped = false});
+  CheckReport emulated = reference.judge({.model = withHalfEmulated(candidate.model), .meetsOptimizer = false});
   if (!emulated.passed()) return emulated;
   CheckReport written = reference.judge(candidate);
   if (!written.passed()) return written;
@@ -52,7 +52,7 @@ Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& 
       withContext(cannot("check", start.before.path), [&] {
         reference.emplace(original, file, plan.options, plan.watch, Comparison::SamePrecision, &candidate);
       });
-    CheckReport verdict = reference->judge({candidate, plan.storage});
+    CheckReport verdict = reference->judge({candidate, plan.storage, plan.meetsOptimizer});
     stopwatch.lap("check");
     return verdict;
   };

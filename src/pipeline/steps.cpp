@@ -128,6 +128,7 @@ Steps slimSteps(const Options& options, const std::filesystem::path& input, int 
     steps.push_back(Step::of(asked < opset ? lowerOpset(asked) : raiseOpset(asked), failure));
     steps.back().phases = {simplify};
   }
+  if (options.opset) steps.push_back(Step::of(lowerIrVersion()));
   steps.push_back(opsetForWeights(options, {simplify}));
   steps.push_back({legalizing, {simplify}});
   steps.push_back({.phases = {fuse}});
@@ -139,10 +140,10 @@ Steps slimSteps(const Options& options, const std::filesystem::path& input, int 
 
 Steps finishSteps(const Options& options, Model& before, bool wasEdited) {
   const Phase tidy = selectPhases(options).tidy;
-  Steps steps{{.phases = {tidy}}, {legalizing, {tidy}}, {checkingSizes}};
-  if (options.opset) steps.push_back(Step::of(lowerIrVersion()));
-  steps.push_back({.phases = {{finalPass(before, wasEdited)}}, .repairs = true});
-  return steps;
+  return {{.phases = {tidy}},
+          {legalizing, {tidy}},
+          {checkingSizes},
+          {.phases = {{finalPass(before, wasEdited)}}, .repairs = true}};
 }
 
 bool asksForChange(const Options& options, int opset) {

@@ -12,6 +12,7 @@
 #include "report/counterparts.hpp"
 #include "report/port_rows.hpp"
 #include "support/nearest_names.hpp"
+#include "support/op_names.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
 
@@ -78,12 +79,6 @@ void comparePorts(const std::string& side, const Ports& old, const Ports& now, s
   if (changes.size() == known && old != now) changes.push_back(fmt::format("the order of the {}s changed", side));
 }
 
-/// In lower case, and with a dot after the domain, where some tools write two colons.
-std::string comparableName(std::string op) {
-  if (const size_t colons = op.rfind("::"); colons != std::string::npos) op.replace(colons, 2, ".");
-  return lowerCase(std::move(op));
-}
-
 std::string whyUncounted(const CostReport& cost) {
   std::vector<std::string> operators;
   for (const OperatorCost& each : cost.operators) {
@@ -143,7 +138,7 @@ class Judge {
 
   void forbidOps() {
     const auto isForbidden = [&](const std::string& op) {
-      return std::ranges::count(gates_.forbiddenOps, comparableName(op), comparableName) > 0;
+      return std::ranges::count(gates_.forbiddenOps, comparableOpName(op), comparableOpName) > 0;
     };
     std::vector<std::string> found;
     for (const auto* counts : {&model_.ops, &model_.opsWithDomains}) {
@@ -210,11 +205,11 @@ std::vector<std::string> complaintsAboutOps(const std::vector<std::string>& name
   std::ranges::for_each(outcome.inspected, addOpsOf);
   std::vector<std::string> complaints;
   for (const std::string& name : names) {
-    const std::string wanted = comparableName(name);
+    const std::string wanted = comparableOpName(name);
     const size_t dot = wanted.rfind('.');
     const bool hasDomain = dot != std::string::npos && dot > 0 && dot + 1 < wanted.size();
     if (hasDomain && !newestOpset(canonicalDomain(wanted.substr(0, dot)))) continue;
-    if (std::ranges::count(known, wanted, comparableName) > 0) continue;
+    if (std::ranges::count(known, wanted, comparableOpName) > 0) continue;
     complaints.push_back(quote(name) +
                          " is no known operator (give a custom one with its domain, as in com.example.Op)" +
                          didYouMean(name, std::vector(known.begin(), known.end())));

@@ -16,6 +16,7 @@ bool reshapesInt8ForGemm(const Reading& read);
 bool takesSolvedTarget(const Reading& read);
 bool computesWithNothing(const Reading& read);
 bool mayBeEmptyGeluBias(const Reading& read);
+bool addsNamesakesBeforeNorm(const Node& node);
 Ints emptiedAxes(const Node& expand);
 bool expandsToNothing(const Node& node);
 bool slicesBackToLargest(const Node& node);

@@ -45,6 +45,8 @@ constexpr auto kFaults = std::to_array<Fault>({
      "it drops arithmetic on an empty constant, and with it an output or a broadcast"},
     {"empty-gelu-bias", kOrt, {1, 26}, mayBeEmptyGeluBias, OtherArithmetic,
      "it makes a vector that is added before a Gelu its bias, and divides by that vector's length"},
+    {"namesake-skip", kOrt, {1, 32}, at<addsNamesakesBeforeNorm>, OtherArithmetic,
+     "it fuses an Add with a layer norm if the ports' names for the sizes are equal, and then cannot broadcast"},
     {"emptying-expand", kOrt, {1, 32}, at<expandsToNothing>, SliceFirst,
      "it drops an Expand that makes no axis longer, even if it takes one from 1 to 0"},
     {"backward-slice", kOrt, {1, 32}, at<slicesBackToLargest>, EndAtStart,

@@ -4,6 +4,7 @@
 #include "infer/foldable.hpp"
 #include "infer/operands.hpp"
 #include "infer/prover.hpp"
+#include "ir/symbols.hpp"
 #include "target/detectors.hpp"
 
 namespace onnxslim {
@@ -182,6 +183,20 @@ bool mayBeEmptyGeluBias(const Reading& read) {
   int fuel = 32;
   return read.node.op == Op::Add && isFloat(read.operand.type()) && read.operand.fact.hasRank(1) &&
          !Prover(*read.node.graph).atLeast(read.operand.shape()->front(), 1) && leadsToGelu(*read.node.output(), fuel);
+}
+
+bool addsNamesakesBeforeNorm(const Node& node) {
+  if (node.op != Op::Add || !isFloat(node.output()->type())) return false;
+  const auto isPort = [](const Value* value) { return value->producer == nullptr || value->isGraphOutput(); };
+  const auto isNorm = [](const Use& use) {
+    return use.node->op == Op::LayerNormalization || use.node->op == Op::ReduceMean;
+  };
+  // Inner tensors get names of their own for sizes that may differ.
+  if (std::ranges::none_of(node.inputs(), isPort) || std::ranges::none_of(node.output()->uses(), isNorm)) return false;
+  const Fact& left = node.input(0)->fact;
+  const Fact& right = node.input(1)->fact;
+  return left.hasRank(3) && right.hasRank(3) && std::ranges::equal(*left.shape, *right.shape, areNamesakes) &&
+         !Prover(*node.graph).equal(*left.shape, *right.shape);
 }
 
 Ints emptiedAxes(const Node& expand) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/op_names.hpp"
 #include "support/text.hpp"
 #include "target/converters.hpp"
 
@@ -23,11 +24,7 @@ const Profile& profileOf(Target target) {
 
 Profile profileFor(const Options& options) {
   Profile profile = profileOf(options.target);
-  for (const std::string& type : options.forbiddenOps) {
-    std::string name = lowerCase(type);
-    if (const size_t colons = name.find("::"); colons != std::string::npos) name.replace(colons, 2, ".");
-    profile.forbiddenOps.insert(std::move(name));
-  }
+  for (const std::string& type : options.forbiddenOps) profile.forbiddenOps.insert(comparableOpName(type));
   return profile;
 }
 

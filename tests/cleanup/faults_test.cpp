@@ -125,6 +125,11 @@ const std::vector<FaultCase> kFaultCases{
      {2, 0},
      R"(g (float[N,T] x) => (float[?,?] y) <int64[1] zero = {0}> {
         b = ReduceSum<keepdims = 0>(x, zero)  sum = Add(x, b)  g = Gelu<approximate = "tanh">(sum)  y = Neg(g) })"},
+    {"namesake-skip",
+     17,
+     {1, 2, 2},
+     R"(g (float[N,N,2] x) => (float[?,?,?] y) <float[2] scale = {1, 2}, float[2] bias = {0, 0.5}> {
+        t = Transpose<perm = [1, 0, 2]>(x)  sum = Add(x, t)  y = LayerNormalization(sum, scale, bias) })"},
     {"emptying-expand",
      17,
      {1, 2},

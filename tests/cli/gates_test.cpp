@@ -42,6 +42,8 @@ TEST_F(GateFlags, ForbidOpJudgesTheResult) {
   EXPECT_EQ(run("raw.onnx --forbid-op Identity Loop -q"), 0);
   EXPECT_EQ(printed, "");
   EXPECT_TRUE(fails("--forbid-op Loop,identity Relu --inspect raw.onnx", 4, "it has 1 Identity node, 1 Relu node"));
+  for (const std::string name : {"onnx::Relu", "onnx.Relu", "ai.onnx::Relu"})
+    EXPECT_TRUE(fails("--inspect raw.onnx --forbid-op " + name, 4, "it has 1 ")) << name;
 }
 
 TEST_F(GateFlags, AMisspeltForbiddenOpFails) {

@@ -186,8 +186,8 @@ bool optimizerFailsOnGivenShapes(const Original& original, const Options& option
 }
 
 std::string mismatchOnLoading(const fs::path& result, const Options& options, const Original& original) {
-  const bool isForRuntime =
-      profileOf(options.target).consumer.empty();  // a converter's file need not suit its optimizer
+  // A converter's file need not suit the runtime's optimizer.
+  const bool isForRuntime = profileOf(options.target).consumer.empty();
   for (const test::Loading& loading : test::loadingsOf(result, isForRuntime && original.survivesDefaultLevel())) {
     const std::string mismatch = original.mismatchOf([&] { return loading.open(); }, loading.level, options);
     if (mismatch.empty() || (loading.level == RuntimeLevel::Default && optimizerFailsOnGivenShapes(original, options)))
