@@ -194,6 +194,14 @@ bool inferLayout(InferContext& context) {
     case Op::Identity:
       context.results[0] = context.fact(0);
       break;
+    case Op::OptionalHasElement:
+      context.results[0] = Fact::tensor(DataType::Bool, Shape());
+      break;
+    case Op::OptionalGetElement:
+      if (const Node* wrapper = context.node.input(0)->producedBy(Op::Optional);
+          wrapper != nullptr && wrapper->input(0) != nullptr)
+        context.results[0] = wrapper->input(0)->fact;
+      break;
     case Op::Constant:
       if (const auto value = constantValue(context.node)) context.results[0] = Fact::of(*value);
       break;

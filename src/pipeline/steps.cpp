@@ -38,20 +38,24 @@ Transform note(std::string sentence) {
   return {"note", [sentence = std::move(sentence)](Model&) { return TransformResult{{sentence}}; }};
 }
 
-/// An obstacle is no error here, since the user has not asked for this opset.
-Transform tryToRaiseOpset(int opset, std::string_view purpose) {
+/// An obstacle is no error here, since the user has not asked for this opset. Some nodes can only be raised with what
+/// a later opset brings, so those up to `highest` are tried too.
+Transform tryToRaiseOpset(int opset, int highest, std::string_view purpose) {
   return {"raise-opset", [=](Model& model) {
             const int from = model.opset();
-            const std::optional<std::string> obstacle = applyTransform(raiseOpset(opset), model).obstacle;
+            std::optional<std::string> obstacle = applyTransform(raiseOpset(opset), model).obstacle;
+            for (int later = opset + 1; obstacle && later <= highest; ++later) {
+              if (!applyTransform(raiseOpset(later), model).obstacle) obstacle.reset();
+            }
             return TransformResult{
                 {obstacle ? fmt::format("The opset stays {}, though {} need {}: {}.", from, purpose, opset, *obstacle)
-                          : fmt::format("Raised the opset from {} to {} for {}.", from, opset, purpose)}};
+                          : fmt::format("Raised the opset from {} to {} for {}.", from, model.opset(), purpose)}};
           }};
 }
 
 Choice opsetForFusions(const StepContext& context) {
   const int opset = opsetWorthRaisingTo(context.missedFusions, context.target);
-  return opset > context.model.opset() ? Choice(tryToRaiseOpset(opset, "the fusions")) : std::nullopt;
+  return opset > context.model.opset() ? Choice(tryToRaiseOpset(opset, opset, "the fusions")) : std::nullopt;
 }
 
 Choice inliningForRepairs(const StepContext& context) {
@@ -108,7 +112,9 @@ Step opsetForWeights(const Options& options, std::vector<Phase> phases) {
   const auto choose = [&options](const StepContext& context) {
     const bool willBeHalf = options.precision.type == Precision::Fp16;
     const int opset = options.opset ? 0 : opsetToQuantize(context.model, options.quantize, context.target, willBeHalf);
-    return opset > context.model.opset() ? Choice(tryToRaiseOpset(opset, "the quantized weights")) : std::nullopt;
+    constexpr int kOpsetWithAllowZero = 14;
+    if (opset <= context.model.opset()) return Choice();
+    return Choice(tryToRaiseOpset(opset, kOpsetWithAllowZero, "the quantized weights"));
   };
   return {choose, std::move(phases)};
 }

@@ -43,6 +43,11 @@ bool isOldBranch(const Graph& graph) {
   return graph.owner != nullptr && graph.owner->op == Op::If && graph.owner->version < 11;
 }
 
+/// ONNX's inference for this one version gives the name of a dynamic axis to any slice of it.
+bool inheritsFalseNames(const Value& value) {
+  return value.producer != nullptr && value.producer->op == Op::Slice && value.producer->version == 10;
+}
+
 bool statesOnlyFacts(const DeclaredType& declared, const Value& value) {
   const auto isFact = [](const DeclaredType::Axis& axis, const Dim& dim) {
     const Atom* symbol = dim.asAtom();
@@ -119,6 +124,11 @@ std::optional<DeclaredType> StatedTypes::ofInnerValue(const Value& value) {
   if (!(withShapes_ || mustStateWidth(value)) || !value.fact.isTensor() || !isKnown(value.fact.type))
     return std::nullopt;
   DeclaredType stated = declaredTypeOf(value.fact, [&](const Dim& dim) { return axisFor(dim).name; });
+  if (stated.axes && inheritsFalseNames(value)) {
+    for (DeclaredType::Axis& axis : *stated.axes) {
+      if (axis.size < 0 && axis.name.empty()) axis.name = labels_.madeUp();
+    }
+  }
   if (isAddedBeforeLayerNorm(value)) {
     const auto dynamic = std::ranges::find(stated.axes.value(), -1, &DeclaredType::Axis::size);
     if (dynamic != stated.axes->end()) dynamic->name = labels_.madeUp();

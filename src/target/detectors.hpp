@@ -15,6 +15,7 @@ bool addsConvThatIsOutput(const Reading& read);
 bool reshapesInt8ForGemm(const Reading& read);
 bool takesSolvedTarget(const Reading& read);
 bool computesWithNothing(const Reading& read);
+bool multipliesByIntegerReciprocal(const Reading& read);
 bool mayBeEmptyGeluBias(const Reading& read);
 bool addsNamesakesBeforeNorm(const Node& node);
 Ints emptiedAxes(const Node& expand);

@@ -39,6 +39,8 @@ constexpr auto kFaults = std::to_array<Fault>({
      "it fails to load after fusing a layer norm whose input and scale have different types", {}, 17},
     {"fused-conv-output", kOrt, {1, 32}, addsConvThatIsOutput, Copy,
      "it loses an output that comes from a Conv with a bias and is also added to another Conv"},
+    {"integer-reciprocal", kOrt, {1, 32}, multipliesByIntegerReciprocal, Copy,
+     "it turns `(1 / x) * y` into `y / x`, though integers are truncated"},
     {"solved-target", kOrt, {1, 32}, takesSolvedTarget, HideTarget,
      "it puts -1 in the place of the only computed size of a target, which fails if a copied size is 0"},
     {"empty-arithmetic", kOrt, {1, 26}, computesWithNothing, OtherArithmetic,

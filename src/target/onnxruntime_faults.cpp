@@ -179,6 +179,11 @@ bool computesWithNothing(const Reading& read) {
   return dims && std::ranges::count(*dims, 0) > 0;
 }
 
+bool multipliesByIntegerReciprocal(const Reading& read) {
+  const Node* quotient = read.node.op == Op::Mul ? read.operand.producedBy(Op::Div) : nullptr;
+  return quotient != nullptr && !isFloat(read.operand.type()) && scalarOf(quotient->input(0)) == 1.0;
+}
+
 bool mayBeEmptyGeluBias(const Reading& read) {
   int fuel = 32;
   return read.node.op == Op::Add && isFloat(read.operand.type()) && read.operand.fact.hasRank(1) &&

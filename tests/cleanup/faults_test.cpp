@@ -110,6 +110,11 @@ const std::vector<FaultCase> kFaultCases{
      R"(g (float[1,4,1,1] x) => (float[1,4,1,1] y, float[1,4,1,1] sum)
         <float[4,2,1,1] v = {2,0,0,2,2,0,0,2}, float[4,2,1,1] w = {3,0,0,3,3,0,0,3}, float[4] b = {1,1,1,1}> {
         y = Conv<group = 2>(x, v, b)  n = Abs(x)  other = Conv<group = 2>(n, w)  sum = Add(y, other) })"},
+    {"integer-reciprocal",
+     17,
+     {2},
+     R"(g (float[2] x) => (float[2] y) <float wide = {16}, int64 one = {1}> { scaled = Mul(x, wide)  n = Cast<to = 7>(scaled)
+        part = Div(one, n)  square = Mul(n, n)  whole = Mul(part, square)  y = Cast<to = 1>(whole) })"},
     {"solved-target",
      17,
      {0, 3, 4},

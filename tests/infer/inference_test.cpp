@@ -157,6 +157,13 @@ TEST(Inference, GoesOnAfterAnUnknownOperator) {
   EXPECT_EQ(fact.shape.value()[1].constant(), 2);
 }
 
+TEST(Inference, SeesThroughAnOptional) {
+  const auto model = importText(R"(<opset_import: ["" : 18]> g (float[3,2] x) => (float[?,?] y) {
+      o = Optional(x)  has = OptionalHasElement(o)  f = Cast<to = 1>(has)  v = OptionalGetElement(o)  y = Add(v, f) })");
+  Inference(*model).run();
+  EXPECT_EQ(model->graph->outputs()[0]->fact.staticDims(), (Ints{3, 2}));
+}
+
 TEST(Inference, DoesNotCarryABroadcastIntoTheBranchThatSkipsIt) {
   // Sizes 3 and 5 cannot be broadcast, so only the second branch runs, and y is 3.
   slimSoundly(

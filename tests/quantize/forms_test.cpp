@@ -30,6 +30,14 @@ TEST_F(LegalForms, AConverterWithoutFourBitsGetsEightAndIsTold) {
   }
 }
 
+TEST_F(LegalForms, AnOldSoftmaxTakesTheOpsetOneFurther) {
+  const Report outcome = quantized(atOpset(10, R"(g (float[N,T,64] x, float[64,64] A) => (float[N,T,64] y) {
+      a = MatMul(x, A)  y = Softmax<axis = 1>(a) })"),
+                                   at(Quantization::Q8));
+  EXPECT_THAT(bitsOf(outcome), testing::ElementsAre(8));
+  EXPECT_THAT(outcome.notes, testing::Contains("Raised the opset from 10 to 14 for the quantized weights."));
+}
+
 TEST_F(LegalForms, OpenVinoGetsNoShortBlock) {
   const Report outcome = quantized(kTableAndProducts, at(Quantization::Q4, Target::OpenVino));
   EXPECT_THAT(bitsOf(outcome), testing::ElementsAre(4, 4, 8));

@@ -136,6 +136,16 @@ TEST_F(Namesakes, AMaskIsNotTakenForTheTokensOrTheCacheThatItIsNamedAfter) {
   }
 }
 
+TEST_F(Namesakes, AnOldSliceDoesNotLendItsBufferToTheWhole) {
+  writeText(folder / "raw.onnx",
+            atOpset(10, R"(g (float[S] x) => (float[S] y) <int64[1] from = {0}, int64[1] to = {2}> {
+      head = Slice(x, from, to)  total = ReduceSum(head)  sum = Add(x, total)  y = Neg(sum) })"));
+  slim(folder / "raw.onnx", folder / "slim.onnx");
+  const std::vector<NamedTensor> feeds{{"x", Tensor::ofNumbers(DataType::Float, {3}, std::vector<double>{1, 2, 4})}};
+  EXPECT_THROW(resultOf("raw.onnx", feeds, RuntimeLevel::Unoptimized), RuntimeFailure);
+  EXPECT_EQ(resultOf("slim.onnx", feeds, RuntimeLevel::Unoptimized).numbers(), (std::vector<double>{-4, -5, -7}));
+}
+
 TEST_F(Namesakes, TheCheckTriesThemApart) {
   slimText(kMeanOverDocuments);
   std::string wrong = kMeanOverDocuments;

@@ -90,7 +90,7 @@ class AxisRoles {
     }
     std::erase_if(open_, [&](const DimChange& change) { return holdsAxis(axes, change); });
     // An input that had a dynamic batch has the new one already. A number is that batch if the old one does not fit it.
-    if (!isNamed && (batch.wanted.size < 0 || !findRejectingNode(*model_.clone().model))) return axes;
+    if (!isNamed && (batch.wanted.size < 0 || findRejectingNode(*model_.clone().model) == nullptr)) return axes;
     for (size_t input = 0; input < model_.graph->inputs.size(); ++input) {
       const auto& own = inputAxes(model_, input);
       const DimChange same{input, static_cast<size_t>(std::ranges::find(own, batch.wanted) - own.begin()),

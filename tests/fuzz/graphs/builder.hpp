@@ -123,7 +123,6 @@ class Builder {
   bool usesHalf = false;
   /// Whether the graph rounds to integers, which magnifies any change in precision.
   bool rounds = false;
-  bool hasLargeWeights = false;
   /// Fused attention need not take an empty batch or sequence.
   bool attends = false;
 

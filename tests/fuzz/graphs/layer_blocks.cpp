@@ -150,7 +150,6 @@ Flow groupNorm(Builder& b, const Flow& input) {
 /// The only weights that are large enough to be quantized.
 Flow feedForward(Builder& b, const Flow& x) {
   if (x.rank() < 2 || !hasNarrowAxis(x, x.rank() - 1) || x.shape.back().number < 4) return x;
-  b.hasLargeWeights = true;
   const int64_t narrow = x.shape.back().number;
   const int64_t wide = b.oneOf({256, 272});  // the second leaves a short last block
   const std::string hidden = b.node("Tanh", {b.node("MatMul", {b.node("Tanh", {x.name}), b.weight({narrow, wide})})});

@@ -112,7 +112,7 @@ RandomGraph makeRandomGraph(uint64_t seed) {
   if (b.chance(10)) start = quantized(b, start);
   const Flow end = addBlocks(b, start, attends ? b.between(0, 2) : b.between(2, 8), outputs);
   outputs.push_back(end);
-  return {b.finish(outputs), makeInputSets(b, seed), b.usesHalf, b.rounds || b.attends, b.hasLargeWeights};
+  return {b.finish(outputs), makeInputSets(b, seed), b.usesHalf, b.rounds || b.attends};
 }
 
 }  // namespace onnxslim::fuzz

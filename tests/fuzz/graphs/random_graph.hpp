@@ -13,7 +13,6 @@ struct RandomGraph {
   bool usesHalf = false;
   /// It rounds to integers or hides keys behind a large number, so a conversion to fp16 may change its results freely.
   bool needsPrecision = false;
-  bool hasLargeWeights = false;
 };
 
 /// The same seed gives the same graph, under one compiler.

@@ -57,6 +57,13 @@ bool mayLoadAtDefaultLevel(const RandomGraph& graph, const fs::path& path) {
   return status == 0;
 }
 
+/// The inputs on which the manual lets a target's result fail.
+bool mayRefuse(const Profile& target, const Sample& sample, std::string_view message) {
+  if (target.wantsGenAiConfig && message.find("batch_size must be 1") != std::string_view::npos) return true;
+  // Without value_info, ONNX Runtime goes by the ports' names, as that converter does.
+  return sample.splitsNamesakes && (target.mayDemandEqualSizes || !target.readsDynamicValueInfo);
+}
+
 class Original {
  public:
   Original(const RandomGraph& graph, fs::path path)
@@ -82,14 +89,13 @@ class Original {
   /// For a result that was slimmed with these options, and is loaded at this level.
   std::string mismatchOf(const std::function<Session()>& load, RuntimeLevel level, const Options& options) const {
     const Tolerance tolerance = toleranceUnder(options);
-    const bool mayRefuseNamesakes = profileOf(options.target).mayDemandEqualSizes;
     std::vector<Sample> samples = level == RuntimeLevel::Default ? survivors_ : samples_;
     std::erase_if(samples, [&](const Sample& sample) { return !hasShapes(sample.inputs, options.edits.inputShapes); });
     if (samples.empty()) return {};
     try {
       const Session session = load();
       for (const Sample& sample : samples) {
-        const std::string mismatch = mismatchOn(sample, session, tolerance, mayRefuseNamesakes);
+        const std::string mismatch = mismatchOn(sample, session, tolerance, profileOf(options.target));
         if (!mismatch.empty()) return mismatch + ", on " + describe(sample.inputs);
       }
     } catch (const RuntimeFailure& failure) {
@@ -100,13 +106,13 @@ class Original {
 
  private:
   Tolerance toleranceUnder(const Options& options) const {
-    const bool quantizes = graph_.hasLargeWeights && options.quantize.isWanted();
+    const bool quantizes = options.quantize.isWanted();
     if (!quantizes && options.precision.type != Precision::Fp16) return tolerance_;
     return graph_.needsPrecision || (quantizes && options.quantize.type == Quantization::Q4) ? kAnyFiniteNumber : kHalf;
   }
 
   std::string mismatchOn(const Sample& sample, const Session& session, const Tolerance& tolerance,
-                         bool mayRefuseNamesakes = false) const {
+                         const Profile& target = profileOf(Target::Onnx)) const {
     try {
       const Outputs outputs = session.run(sample.inputs, outputs_);
       for (size_t i = 0; i < outputs.size(); ++i) {
@@ -114,7 +120,7 @@ class Original {
         if (!complaint.empty()) return outputs_[i] + " " + complaint;
       }
     } catch (const RuntimeFailure& failure) {
-      return mayRefuseNamesakes && sample.splitsNamesakes ? "" : failure.what();
+      return mayRefuse(target, sample, failure.what()) ? "" : failure.what();
     }
     return {};
   }
@@ -207,14 +213,16 @@ std::string faultUnder(const Options& options, const Original& original, bool is
     report = slim(original.path(), result, options);
   } catch (const std::exception& error) {
     const std::string_view message = error.what();
-    const bool mayRefuse =
+    const bool isOpsetRefused =
         options.opset && (message.starts_with("cannot raise") || message.starts_with("cannot lower") ||
                           message.find("and --opset asks for") != std::string_view::npos);
-    return mayRefuse ? "" : std::string("slimming fails: ") + error.what();
+    return isOpsetRefused ? "" : std::string("slimming fails: ") + error.what();
   }
   for (const auto& [rule, count] : report.rewrites) trial.rewrites[rule] += count;
   if (std::string bytes = test::readFile(result); !compared.contains(bytes)) {
-    if (std::string mismatch = mismatchOnLoading(result, options, original); !mismatch.empty()) return mismatch;
+    Options taken = options;  // a result in which every weight stayed float is held to the full precision
+    if (!report.quantization || report.quantization->quantized.empty()) taken.quantize = {};
+    if (std::string mismatch = mismatchOnLoading(result, taken, original); !mismatch.empty()) return mismatch;
     if (options.edits.inputShapes.empty() && options.precision.type != Precision::Fp16 &&
         options.target == Target::Onnx && !options.quantize.isWanted())
       compared.insert(std::move(bytes));
