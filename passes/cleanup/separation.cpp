@@ -11,21 +11,21 @@ namespace {
 
 using Readers = std::multiset<Op>;
 
-/// What reads the numbers of a QuantizeLinear, once they are floats again. Readers that compute all count as the same:
-/// only one that passes the numbers on can bring another pair next to this one.
-Readers readersBehind(const Node& quantize) {
-  Readers readers;
-  const auto add = [&](const Use& use) {
-    const bool passesOn = onlyMoves(use.node->op) || isQuantize(use.node->op);
-    readers.insert(passesOn ? use.node->op : Op::Foreign);
-  };
-  for (const Use& use : quantize.output()->uses()) {
-    if (isDequantize(use.node->op)) {
-      std::ranges::for_each(use.node->output()->uses(), add);
-    } else {
-      add(use);
-    }
+/// Readers that compute all count as the same. One that passes the numbers on can bring another pair next to this one,
+/// or one that rounds away what the runtime gets wrong, so its own readers count too.
+void addReaders(const Value& value, int depth, Readers& readers) {
+  for (const Use& use : value.uses()) {
+    const Op op = use.node->op;
+    const bool passesOn = onlyMoves(op) || isQuantize(op) || isDequantize(op);
+    readers.insert(passesOn ? op : Op::Foreign);
+    if (passesOn && depth > 0 && use.node->output() != nullptr) addReaders(*use.node->output(), depth - 1, readers);
   }
+}
+
+Readers readersBehind(const Node& quantize) {
+  constexpr int kDepth = 6;  // two more pairs, each behind a node that moves
+  Readers readers;
+  addReaders(*quantize.output(), kDepth, readers);
   return readers;
 }
 

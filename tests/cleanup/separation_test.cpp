@@ -237,5 +237,16 @@ TEST(SeparateNodes, AProductStaysApartFromACastTransposeOfItsBatch) {
   EXPECT_EQ(slimAndRunOptimized(text, Tensor::ofIntegers(DataType::Int32, {2, 1, 1}, Ints{3, 4})), std::vector{11.0});
 }
 
+TEST(SeparateNodes, KeepsTwoPairsApartOnceALaterPairIsGone) {
+  const Slimmed slimmed = slimSoundly(atOpset(18, R"(g (float[N,6] x) => (float[1,1,N,6] y)
+      <float fine = {0.0625}, float coarse = {0.25}, int8 z = {0}, int64[1] front = {0}> {
+      q1 = QuantizeLinear(x, fine, z)  d1 = DequantizeLinear(q1, fine, z)
+      q2 = QuantizeLinear(d1, coarse, z)  d2 = DequantizeLinear(q2, coarse, z)  u2 = Unsqueeze(d2, front)
+      q3 = QuantizeLinear(u2, coarse, z)  d3 = DequantizeLinear(q3, coarse, z)  u3 = Unsqueeze(d3, front)
+      q4 = QuantizeLinear(u3, fine, z)  y = DequantizeLinear(q4, fine, z) })"));
+  EXPECT_EQ(slimmed.count("QuantizeLinear"), 3U);
+  EXPECT_EQ(slimmed.count("Sum"), 1U);
+}
+
 }  // namespace
 }  // namespace onnxslim::test

@@ -35,7 +35,8 @@ TEST(NodeBuilder, CastsInTheGraphThatDefinesTheValue) {
       y = If(c) <then_branch = t () => (float[2] p) { p = Neg(x) }, else_branch = e () => (float[2] q) { q = Abs(x) }> })"));
   Value& inner = *nodeGiving(*model, "p").output();
   inner.fact = Fact::tensor(DataType::Float, Shape{2});
-  const Value& half = NodeBuilder::after(*model, inner).addCast(inner, DataType::Float16, "half");
+  NodeBuilder builder = NodeBuilder::after(*model, inner);
+  const Value& half = builder.addCast(inner, DataType::Float16, "half");
   EXPECT_EQ(half.graph, nodeGiving(*model, "y").subgraph("then_branch"));
   EXPECT_EQ(half.producer->intAttribute("to", 0), 10);
   EXPECT_EQ(half.type(), DataType::Float16);
