@@ -81,6 +81,7 @@ void Learner::ruleOutZeros(const Dim& a, const Dim& b, const std::function<bool(
 
 void Learner::assumeEqual(const Dim& a, const Dim& b) {
   if (assumptionCount_ == nullptr || a == b || (resolve(a) - resolve(b)).terms().empty()) return;
+  if (differs(resolve(a), resolve(b))) return;  // the node always fails, and anything would follow from that
   ruleOutZeros(resolve(a), resolve(b), [this](const Dim& x, const Dim& y) { return differs(x, y); });
   Dim difference = resolve(a) - resolve(b);
   if (difference.terms().empty()) return;

@@ -157,6 +157,14 @@ TEST(Inference, GoesOnAfterAnUnknownOperator) {
   EXPECT_EQ(fact.shape.value()[1].constant(), 2);
 }
 
+TEST(Inference, LearnsNothingFromSizesThatCannotBeEqual) {
+  const auto model = importText(R"(<opset_import: ["" : 17]> g (float[S] x, float[2] w) => (float[?] y)
+      <int64[1] six = {6}> { t = Tile(x, six)  y = Add(t, w) })");
+  Inference(*model).run();
+  EXPECT_FALSE(Prover(*model->graph).equal(model->graph->inputs[0]->shape()->front(), 0));
+  EXPECT_NE(model->graph->outputs()[0]->fact.staticDims(), Ints{0});
+}
+
 TEST(Inference, SeesThroughAnOptional) {
   const auto model = importText(R"(<opset_import: ["" : 18]> g (float[3,2] x) => (float[?,?] y) {
       o = Optional(x)  has = OptionalHasElement(o)  f = Cast<to = 1>(has)  v = OptionalGetElement(o)  y = Add(v, f) })");
