@@ -190,20 +190,16 @@ Rule repairing(std::string_view name, std::vector<Op> roots, std::function<bool(
 }
 
 /// Whether the repair costs so much that it is left out if the original has the fault too.
-bool isOnlyForNewFaults(Remedy remedy) {
-  return remedy == Remedy::PadFirst || remedy == Remedy::AddPair || remedy == Remedy::RaiseIrVersion;
-}
+bool isOnlyForNewFaults(Remedy remedy) { return remedy == Remedy::PadFirst || remedy == Remedy::RaiseIrVersion; }
 
 }  // namespace
 
-Rules repairFaults(Model& original, bool wasEdited) {
+Rules repairFaults(Model& original) {
   const std::vector<Node*> nodes = nodesBelow(*original.graph);
   std::set<std::string_view> inherited;
   for (const Fault& fault : allFaults()) {
     const auto isStruck = [&](const Node* node) { return fault.strikesAt(*node); };
-    const bool mayBeFromEdit = wasEdited && fault.remedy == Remedy::AddPair;
-    if (isOnlyForNewFaults(fault.remedy) && !mayBeFromEdit && std::ranges::any_of(nodes, isStruck))
-      inherited.insert(fault.name);
+    if (isOnlyForNewFaults(fault.remedy) && std::ranges::any_of(nodes, isStruck)) inherited.insert(fault.name);
   }
   const auto isDue = [inherited](const Fault& fault) {
     return fault.remedy != Remedy::ExpandBias && !inherited.contains(fault.name);

@@ -5,8 +5,8 @@
 namespace onnxslim {
 
 /// The repairs from the table of faults, for the faults of the patch's target. They come after all other rules, and
-/// cannot be skipped. `wasEdited` says that `original` is no longer what the user's file held.
-Rules repairFaults(Model& original, bool wasEdited);
+/// cannot be skipped.
+Rules repairFaults(Model& original);
 /// Whether a function holds arithmetic on an empty constant, where no repair reaches it.
 bool callsEmptyArithmetic(Model& model);
 

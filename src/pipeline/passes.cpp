@@ -37,8 +37,8 @@ Phases makePhases() {
   return {{simplify}, {fuse, simplify, tie}, {pack, compact, fuse, simplify, tie}, {tidy}};
 }
 
-Pass finalPass(Model& original, bool wasEdited) {
-  Rules rules = repairFaults(original, wasEdited);
+Pass finalPass(Model& original) {
+  Rules rules = repairFaults(original);
   rules.insert(rules.begin(), concealMisfits());
   rules.push_back(concealNegativeDims(original));
   return {"safeguard", std::move(rules)};

@@ -29,6 +29,6 @@ Phases makePhases();
 
 /// The rules that keep the result loadable. They come after all phases, and cannot be skipped.
 /// Some compare the model with what it was, so make the pass before any rule runs.
-Pass finalPass(Model& original, bool wasEdited = false);
+Pass finalPass(Model& original);
 
 }  // namespace onnxslim

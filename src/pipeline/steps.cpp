@@ -144,12 +144,10 @@ Steps slimSteps(const Options& options, const std::filesystem::path& input, int 
   return steps;
 }
 
-Steps finishSteps(const Options& options, Model& before, bool wasEdited) {
+Steps finishSteps(const Options& options, Model& before) {
   const Phase tidy = selectPhases(options).tidy;
-  return {{.phases = {tidy}},
-          {legalizing, {tidy}},
-          {checkingSizes},
-          {.phases = {{finalPass(before, wasEdited)}}, .repairs = true}};
+  return {
+      {.phases = {tidy}}, {legalizing, {tidy}}, {checkingSizes}, {.phases = {{finalPass(before)}}, .repairs = true}};
 }
 
 bool asksForChange(const Options& options, int opset) {
@@ -171,7 +169,7 @@ void slimModel(Model& model, const Options& options, Report& report, Stopwatch& 
   const std::filesystem::path input = report.before.path;
   runSteps(editSteps(options, input), model, options, report, stopwatch);
   Steps steps = slimSteps(options, input, model.opset());
-  append(steps, finishSteps(options, model, changesInterface(options.edits)));
+  append(steps, finishSteps(options, model));
   append(steps, stepsOf(editsAfterPasses(options.edits), input));
   const Profile target = profileToSlimFor(model, options);
   StepRunner runner(model, {&target, options.sizeThreshold, options.stopAfter, options.onTrace}, report, stopwatch,

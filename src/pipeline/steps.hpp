@@ -18,7 +18,7 @@ Step opsetForWeights(const Options& options, std::vector<Phase> phases);
 
 /// The end of every branch: tidies up, legalizes for the target, and repairs its known faults. Some repairs compare the
 /// model with what it was, so make these steps before the others run.
-Steps finishSteps(const Options& options, Model& before, bool wasEdited = false);
+Steps finishSteps(const Options& options, Model& before);
 
 /// Whether a copy of a model of this opset would not be what was asked for.
 bool asksForChange(const Options& options, int opset);

@@ -27,7 +27,7 @@ TEST(Int8Pairs, KeepARaisedModelLoadableAtTheDefaultLevel) {
   EXPECT_THAT(session.run({{"x", x}}, {"y"})[0][0].numbers(), testing::ElementsAre(1, -7.5));
 }
 
-TEST(Int8Pairs, AreAddedOnlyWhereWeWouldCauseTheFault) {
+TEST(Int8Pairs, AreAddedOnlyWhereTheRuntimeHasTheFault) {
   const std::string reshape = "y = Reshape(d, flat)";
   const TempDir folder;
   const auto slimmed = [&](const std::string& text, int opset) {
@@ -36,7 +36,9 @@ TEST(Int8Pairs, AreAddedOnlyWhereWeWouldCauseTheFault) {
   };
   EXPECT_EQ(slimmed(afterDequantize(13, "uint8", reshape), 21).after.nodes, 3);
   EXPECT_EQ(slimmed(afterDequantize(13, "int8", reshape), 20).after.nodes, 3);
-  EXPECT_EQ(slimmed(afterDequantize(21, "int8", reshape), 21).after.nodes, 3);
+  // An original with this form may load by luck, which any rewrite can end.
+  EXPECT_EQ(slimmed(afterDequantize(21, "int8", reshape), 21).after.nodes, 5);
+  EXPECT_NO_THROW(Session::ofFile(folder / "slim.onnx", RuntimeLevel::Default));
 }
 
 TEST(Int8Pairs, GiveWayToACopyWhereTheyWouldChangeValues) {
