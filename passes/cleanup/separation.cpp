@@ -22,23 +22,34 @@ void addReaders(const Value& value, int depth, Readers& readers) {
   }
 }
 
-Readers readersBehind(const Node& quantize) {
-  constexpr int kDepth = 6;  // two more pairs, each behind a node that moves
+/// What decides how the runtime merges a QuantizeLinear with the pair before it.
+struct Neighbors {
+  /// The node that gives that pair its integers.
+  std::optional<uint32_t> source;
   Readers readers;
-  addReaders(*quantize.output(), kDepth, readers);
-  return readers;
+
+  bool operator==(const Neighbors&) const = default;
+};
+
+Neighbors neighborsOf(const Node& quantize) {
+  constexpr int kDepth = 6;  // two more pairs, each behind a node that moves
+  Neighbors neighbors;
+  const auto pair = Dequantized::of(quantize.input(0));
+  if (pair && pair->integers()->producer != nullptr) neighbors.source = pair->integers()->producer->id;
+  addReaders(*quantize.output(), kDepth, neighbors.readers);
+  return neighbors;
 }
 
-/// The QuantizeLinear nodes that alone read another pair, with their readers. A runtime merges those
-/// pairs in the original too, and accelerators look for exactly this form. With other readers it merges them otherwise.
-std::unordered_map<uint32_t, Readers> requantizersOf(Model& model) {
-  std::unordered_map<uint32_t, Readers> readers;
+/// The QuantizeLinear nodes that alone read another pair, with their neighbors. A runtime merges those
+/// pairs in the original too, and accelerators look for exactly this form. Beside others it merges them otherwise.
+std::unordered_map<uint32_t, Neighbors> requantizersOf(Model& model) {
+  std::unordered_map<uint32_t, Neighbors> found;
   for (const Node* node : nodesBelow(*model.graph)) {
     const auto source = isQuantize(node->op) ? Dequantized::of(node->input(0)) : std::nullopt;
     if (source && node->input(0)->uses().size() == 1 && source->integers()->uses().size() == 1)
-      readers[node->id] = readersBehind(*node);
+      found[node->id] = neighborsOf(*node);
   }
-  return readers;
+  return found;
 }
 
 /// Along a chain of pairs, the runtime merges two at a time. So where the chain is cut, other pairs would meet.
@@ -81,7 +92,7 @@ Verdict separateOperands(Node& node, Patch& patch) {
 Rule separateMisreadNodes(Model& original) {
   return required({"separate-nodes", {}, [requantizers = requantizersOf(original)](Node& node, Patch& patch) {
                      const auto known = requantizers.find(node.id);
-                     const bool isAsItWas = known != requantizers.end() && known->second == readersBehind(node) &&
+                     const bool isAsItWas = known != requantizers.end() && known->second == neighborsOf(node) &&
                                             !followsSeparatedPair(node);
                      return isAsItWas ? Verdict::noMatch() : separateOperands(node, patch);
                    }});

@@ -248,5 +248,15 @@ TEST(SeparateNodes, KeepsTwoPairsApartOnceALaterPairIsGone) {
   EXPECT_EQ(slimmed.count("Sum"), 1U);
 }
 
+TEST(SeparateNodes, KeepsTwoPairsApartOnceThePairBetweenThemIsGone) {
+  const Slimmed slimmed = slimSoundly(atOpset(18, R"(g (float[N,6] x) => (float[N,6] y)
+      <float fine = {0.0625}, float coarse = {0.25}, int8 z = {0}> {
+      q1 = QuantizeLinear(x, coarse, z)  d1 = DequantizeLinear(q1, coarse, z)  same = Transpose<perm = [0, 1]>(d1)
+      q2 = QuantizeLinear(same, coarse, z)  d2 = DequantizeLinear(q2, coarse, z)
+      q3 = QuantizeLinear(d2, fine, z)  y = DequantizeLinear(q3, fine, z) })"));
+  EXPECT_EQ(slimmed.count("QuantizeLinear"), 2U);
+  EXPECT_EQ(slimmed.count("Sum"), 1U);
+}
+
 }  // namespace
 }  // namespace onnxslim::test
