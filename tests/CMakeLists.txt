@@ -11,7 +11,7 @@ target_compile_definitions(test_support PUBLIC
   ONNXSLIM_BINARY="$<TARGET_FILE:onnxslim-cpp>" ONNXSLIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # These start processes with fork or a shell. tests/platforms covers the same ground for Windows.
-set(needs_unix "/cli/|/io/replacing_test|/check/random_graphs_test")
+set(needs_unix "/cli/|/loss/|/io/replacing_test|/check/random_graphs_test")
 
 # Each folder with *_test.cpp files is one program: tests/shape gives the target shape_tests.
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)

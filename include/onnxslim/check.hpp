@@ -20,16 +20,24 @@ class CheckFailure : public Error {
 struct CheckOptions {
   /// Each is `name:1,3,224,224`, `name:file.npy` or `file.npz`. What they leave open is generated.
   std::vector<std::string> inputs;
+  /// Real samples: .npz or .npy files whose first axis counts them, and folders of such files.
+  std::vector<std::filesystem::path> data;
   /// The defaults depend on the narrowest float type that an output is computed in.
   std::optional<double> rtol;
   std::optional<double> atol;
   /// For `compare`: the second model is an fp16 form of the first, and each of its fp16 values is rounded.
   bool emulatesFp16 = false;
-  /// Each output's cosine similarity must reach this, in place of the tolerances. If the run has a lossy step, that is
-  /// the test of the last such step, and the steps before it keep their tolerances.
+  /// Limits on the loss of a lossy result, as means over the samples. `compare` applies them in place of the
+  /// tolerances. In a run without a lossy step, the cosine takes the place of the tolerances for the slimming.
   std::optional<double> minCosine;
+  std::optional<double> maxKl;
+  std::optional<double> minTop1;
+  /// These options only serve a lossy step, and the slimming before it is not checked.
+  bool onlyLoss = false;
   /// For all of the check of one model. When it has passed, CheckFailure is thrown.
   std::optional<double> timeoutSeconds;
+
+  bool limitsLoss() const { return minCosine || maxKl || minTop1; }
 };
 
 /// Called several times a second while a model is checked or calibrated. The text says what goes on, and is safe to
@@ -48,13 +56,17 @@ struct OutputCheck {
   /// Infinite for a difference in type or shape, or in where the numbers are finite.
   double absoluteError = 0;
   double relativeError = 0;
-  /// The lowest of any input set. Absent if no numbers were compared.
+  /// In a check, the lowest of any input set; in a loss, the mean. Absent if no numbers were compared.
   std::optional<double> cosine;
+  /// In the loss of a sequence that has a mask, `cosine` is that of its mean, and this is that of all its positions.
+  std::optional<double> unpooledCosine;
   /// Only for logits or probabilities: the share of rows whose largest entry is the same, and the mean KL divergence.
   std::optional<double> top1Agreement;
   std::optional<double> klDivergence;
   /// The relative error that the original shows against itself, if that is what let the output pass.
   std::optional<double> noise;
+  /// In a loss: it is a decoder's cache, which no limit applies to, since it shows in the other outputs.
+  bool isCache = false;
 };
 
 /// A rewrite that made the results differ.
@@ -64,6 +76,13 @@ struct LeftOutRewrite {
   std::string symptom;
   /// The rule was at fault so often that it was left out everywhere.
   bool wholeRule = false;
+};
+
+/// A part of a lossy result that got a safer form, since the limits needed it. Both texts are safe to print.
+struct SaferLayer {
+  std::string name;
+  /// As in "8 bits" or "float".
+  std::string form;
 };
 
 /// All text but the outputs' names is safe to print.
@@ -80,6 +99,11 @@ struct CheckReport {
   std::vector<LeftOutRewrite> leftOut;
   /// No tolerance was applied to the errors.
   bool isLossy = false;
+  /// The input sets hold the user's own arrays.
+  bool hasRealSamples = false;
+  /// Only in a loss. There was a single sample, which had to serve calibration too.
+  bool sharesCalibrationSample = false;
+  std::vector<SaferLayer> saferLayers;
   /// The dynamic dims that had only one size, as in "'batch' = 1".
   std::vector<std::string> unvariedDims;
   /// The branches and loop bodies of the original that no input set reached.

@@ -21,7 +21,7 @@ struct Gates {
   std::vector<std::filesystem::path> folders;
 };
 
-/// Enters each gate's verdict on each run's result and each inspected model.
+/// Enters each gate's verdict on each run's result, on its variants, and on each inspected model.
 void applyGates(const Gates& gates, Outcome& outcome);
 
 /// The resulting and the inspected models of a JSON report, with the figures that gates compare.

@@ -55,6 +55,9 @@ struct Options {
   QuantizeOptions quantize;
   /// Each is made from the slimmed model, and written beside it. Their inputs and outputs keep their types.
   std::vector<Variant> variants;
+  /// A lossy result is run before it is written, and its worst layers get safer forms until its loss is within the
+  /// limits. With this, nothing is run or measured, and the bytes are the same on any machine.
+  bool noRun = false;
 
   /// Compares the result with the original before it is written, and leaves out the rewrites that make them differ.
   std::optional<CheckOptions> check;
@@ -85,6 +88,12 @@ Report slim(const std::filesystem::path& input, const std::filesystem::path& out
 
 /// Reports what `slim` would make of the model, and writes nothing.
 Report dryRun(const std::filesystem::path& input, const Options& options = {});
+
+/// What `compare` finds, as the report of a run that made `other` of `original`: with the sizes, the loss and the
+/// latency. Throws as `compare` does.
+Report compareModels(const std::filesystem::path& original, const std::filesystem::path& other,
+                     const CheckOptions& options = {}, const std::optional<CostOptions>& cost = std::nullopt,
+                     const StatusHandler& onStatus = {});
 
 /// Slims every model below a folder into the same place below `output`, and copies the other files. Hidden entries
 /// are left behind. The same folder twice means in place, and no output a dry run. A dim or an input shape applies to

@@ -12,7 +12,7 @@ struct PrecisionOptions {
   Precision type = Precision::Unchanged;
   /// Leaves the types of the model's inputs and outputs as they are.
   bool keepIoTypes = false;
-  /// Operator types or node names that stay fp32.
+  /// Operator types or node names that stay fp32. `*` stands for any text, and `?` for any one byte.
   std::vector<std::string> keepFp32;
 };
 

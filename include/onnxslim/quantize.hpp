@@ -19,7 +19,7 @@ struct QuantizeOptions {
   Quantization type = Quantization::None;
   /// How many numbers share a scale: one of `kBlockSizes`. Without it, the type and the target decide.
   std::optional<int> blockSize;
-  /// Operator types or node names whose weights stay float.
+  /// Operator types or node names whose weights stay float. `*` stands for any text, and `?` for any one byte.
   std::vector<std::string> keepFloat;
   /// Rounds with error compensation, from the real inputs of the layers.
   bool calibrate = false;

@@ -58,6 +58,8 @@ struct ModelSummary {
   std::string name;
   /// On disk, data files included.
   uint64_t bytes = 0;
+  /// In a baseline: its report lists it as a variant of another model.
+  bool isVariant = false;
 
   /// Subgraphs, local functions and Constant nodes count too.
   uint64_t nodes = 0;
@@ -97,6 +99,22 @@ struct Obstacles {
   std::map<std::string, uint64_t> nodes;
 };
 
+/// How long ONNX Runtime takes for one sample, on one thread of this machine. Its text is safe to print.
+struct Latency {
+  /// Why the models were not timed. The other fields mean nothing then.
+  std::string whyUntimed;
+  /// The shapes of the sample.
+  std::string inputs;
+  double secondsBefore = 0;
+  double secondsAfter = 0;
+  /// The median over pairs of runs, after to before.
+  double ratio = 1;
+
+  /// By more than noise explains.
+  bool isSlower() const { return ratio > 1.1 && secondsAfter - secondsBefore > kLeastGap; }
+  static constexpr double kLeastGap = 1e-4;
+};
+
 /// What one run did. Names from the model stand in the summaries as they are; all other text is safe to print.
 struct Report {
   ModelSummary before;
@@ -114,8 +132,9 @@ struct Report {
   std::optional<QuantizeReport> quantization;
   /// Present if the result was checked.
   std::optional<CheckReport> check;
-  /// Present if a quantized result was checked: how it compares with the slimmed model.
+  /// Both are present if a lossy result was run. The loss is against the slimmed model.
   std::optional<CheckReport> loss;
+  std::optional<Latency> latency;
   /// What was done to the slimmed model for each variant. Their warnings are among this report's too.
   std::vector<Report> variants;
   std::vector<std::string> notes;
@@ -174,6 +193,8 @@ std::string formatInspection(const std::vector<ModelSummary>& models, bool color
 std::string formatRuns(const std::vector<Report>& runs, bool color = false);
 /// The before/after table. With `color` it holds ANSI escapes.
 std::string formatTable(const Report& report, bool color = false);
+/// The bytes, the loss and the latency of a result and its variants.
+std::string formatLoss(const Report& report, bool color = false);
 /// The rewrites of each rule and the time of each stage.
 std::string formatDetails(const Report& report);
 /// The near misses, grouped by rule and reason, with a count and an example.

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 StrPath = str | os.PathLike[str]
 Names = str | Iterable[str]
 Shape = str | Sequence[int | str | None]
 Size = int | str
+Sample = Mapping[str, Any]
 
 
 class Options(TypedDict, total=False):
@@ -49,6 +50,10 @@ class Options(TypedDict, total=False):
     calibrate: bool
     fit_size: Size | None
     variants: Names | None
+    no_run: bool
+    data: StrPath | Sample | Iterable[StrPath | Sample] | None
+    max_kl: float | None
+    min_top1: float | None
     check_rtol: float | None
     check_atol: float | None
     min_cosine: float | None

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 
 class SlimError(RuntimeError):
@@ -13,6 +14,7 @@ class SlimError(RuntimeError):
     def __init__(self, message: str, exit_code: int = 1) -> None:
         super().__init__(message)
         self.exit_code = exit_code
+        self.report: dict[str, Any] | None = None
 
 
 def binary_path() -> Path:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import os
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
+from ._data import as_paths
 from ._options import Options, StrPath, to_flags
-from ._program import run
+from ._program import SlimError, run
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -38,7 +40,6 @@ def slim(
     """
     if isinstance(model, list):
         options["inspect"] = True
-    flags = to_flags(options)
     models = model if isinstance(model, list) else [model]
     inspects = bool(options.get("inspect"))
     if inspects and output_model:
@@ -50,7 +51,10 @@ def slim(
         scratch = Path(name)
         paths = [_as_file(each, scratch / f"model{index or ''}.onnx") for index, each in enumerate(models)]
         labels = {path: "<ModelProto>" for path in paths if path.parent == scratch}
-        arguments = [*flags, "--", *map(str, paths)]
+        if (data := options.get("data")) is not None:
+            options["data"] = as_paths(data, scratch / "data")
+            labels[scratch / "data"] = "<data>"
+        arguments = [*to_flags(options), "--", *map(str, paths)]
         if inspects or output_model:
             run(arguments + ([os.fspath(output_model)] if output_model else []), show_report=True, labels=labels)
             return None
@@ -62,6 +66,24 @@ def slim(
         result = scratch / "result.onnx"
         run([*arguments, str(result)], show_report=_asks_for_report(options), labels={**labels, result: "<result>"})
         return onnx.load(str(result))
+
+
+def slim_with_report(model: StrPath | ModelProto, output_model: StrPath, **options: Unpack[Options]) -> dict[str, Any]:
+    """As `slim`, and returns the JSON report. A `SlimError` has it in `report`."""
+    with tempfile.TemporaryDirectory(prefix="onnxslim-") as scratch:
+        if options.get("json") == "-":
+            raise ValueError("the report is returned, so json must name a file or be left out")
+        path = Path(options.get("json") or Path(scratch, "report.json"))
+        options["json"] = path
+        before = path.stat().st_mtime_ns if path.exists() else None
+        try:
+            slim(model, output_model, **options)
+        except SlimError as error:
+            if path.exists() and path.stat().st_mtime_ns != before:
+                error.report = json.loads(path.read_bytes())
+            raise
+        report: dict[str, Any] = json.loads(path.read_bytes())
+        return report
 
 
 def _asks_for_report(options: Options) -> bool:

@@ -12,9 +12,6 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// Masks fill with numbers of this size or more.
-constexpr double kSmallestFill = 9e3;
-
 Difference unlike(std::string complaint) { return {kInfinity, kInfinity, 0, std::move(complaint), kInfinity, 0}; }
 
 /// Fill values of masks would hide any error in the other numbers, so the mean omits numbers far above the median.

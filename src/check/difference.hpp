@@ -19,6 +19,9 @@ Tolerance defaultTolerance(DataType narrowest);
 /// For an fp16 model against an fp32 one, where every node adds its rounding.
 constexpr Tolerance kAcrossPrecisions{5e-2, 1e-3};
 
+/// Masks fill with numbers of this size or more.
+constexpr double kSmallestFill = 9e3;
+
 struct Difference {
   /// The largest errors; the relative one is over the scale. Infinite if types, shapes or NaNs differ.
   double absolute = 0;

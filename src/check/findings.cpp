@@ -37,10 +37,6 @@ void Findings::compare(size_t sample, size_t output, const std::vector<Tensor>& 
     return;
   }
   const std::vector<Tensor>& expected = (*samples_)[sample].outputs[output];
-  if (rule.mayResize && !std::ranges::equal(expected, actual, {}, &Tensor::dims, &Tensor::dims)) {
-    found.isResized = true;
-    return;
-  }
   Difference difference = differenceOf(expected, actual, rule.tolerance);
   if (criteria_.minCosine && std::isfinite(difference.absolute)) {
     const bool isClose = difference.cosine >= *criteria_.minCosine;
@@ -69,13 +65,11 @@ std::vector<OutputCheck> Findings::outputs() const {
   using enum OutputCheck::Status;
   std::vector<OutputCheck> checks;
   for (size_t i = 0; hasRun_ && i < outputs_.size(); ++i) {
-    const auto& [difference, agreement, needsNoise, isUnsteady, isResized] = outputs_[i];
+    const auto& [difference, agreement, needsNoise, isUnsteady] = outputs_[i];
     OutputCheck& check =
         checks.emplace_back(criteria_.outputs[i].name, Matches, difference.absolute, difference.relative);
     if (!difference.complaint.empty()) {
       check.status = Differs;
-    } else if (difference.compared == 0 && isResized) {
-      check.status = Resized;
     } else if (difference.compared == 0 && !criteria_.outputs[i].isAlwaysEmpty) {
       check.status = criteria_.outputs[i].isRandom || isUnsteady ? Random : Empty;
     }

@@ -12,8 +12,6 @@ struct OutputRule {
   Scores scores = Scores::None;
   /// It depends on random numbers that the two models do not share.
   bool isRandom = false;
-  /// Its sizes may follow from numbers that a lossy result changes.
-  bool mayResize = false;
   /// It never holds a number, so its type and shape are all that there is to compare.
   bool isAlwaysEmpty = false;
 };
@@ -51,7 +49,6 @@ class Findings {
     Agreement agreement;
     bool needsNoise = false;
     bool isUnsteady = false;
-    bool isResized = false;
   };
 
   void compare(size_t sample, size_t output, const std::vector<Tensor>& actual, RuntimeLevel level);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/walks.hpp"
+
 namespace onnxslim {
 namespace {
 
@@ -20,12 +22,6 @@ bool drawsNumbers(const Node& node, int depth = 0) {
 
 void narrow(Lineage& lineage, DataType type) {
   if (isFloat(type) && epsilonOf(type) > epsilonOf(lineage.narrowest)) lineage.narrowest = type;
-}
-
-Values readsOf(const Node& node) {
-  Values reads = node.captures();
-  std::ranges::copy_if(node.inputs(), std::back_inserter(reads), [](const Value* input) { return input != nullptr; });
-  return reads;
 }
 
 }  // namespace

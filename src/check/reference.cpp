@@ -12,12 +12,12 @@
 #include "infer/size_check.hpp"
 #include "ir/walks.hpp"
 #include "proto/import.hpp"
+#include "samples/user_data.hpp"
+#include "support/error_context.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
 namespace {
-
-constexpr double kAnyCosine = -1;
 
 bool hasGroupQueryAttention(const Skeleton& model) {
   return summarize(model).ops.contains(std::string(typeOf(Op::MsGroupQueryAttention)));
@@ -29,15 +29,6 @@ bool mayNeedEqualNamesakes(const Skeleton& model) {
   if (!whyOpaque(model).empty()) return false;
   const std::unique_ptr<Model> imported = importModel(deepCopy(model), true).model;
   return std::ranges::any_of(nodesBelow(*imported->graph), [](const Node* node) { return endsSizeCheck(*node); });
-}
-
-/// Whether each dim of the value is fixed, or is a dim of an input.
-bool followsFromInputSizes(const Value& value, const Graph& graph) {
-  return value.shape() != nullptr && std::ranges::all_of(*value.shape(), [&](const Dim& dim) {
-           return dim.constant() || std::ranges::any_of(graph.inputs, [&](const Value* input) {
-                    return input->shape() != nullptr && std::ranges::count(*input->shape(), dim) > 0;
-                  });
-         });
 }
 
 /// Whether inputs have defaults and none of them is given. As constants they then tell more about the other inputs.
@@ -71,7 +62,6 @@ Reference::Reference(const Skeleton& original, const std::filesystem::path& file
       original_(seeds_.empty() ? original : seeds_.appliedTo(original).value()),
       model_(importModel(deepCopy(original_), true).model),
       standIn_(*model_->graph, comparison != Comparison::SamePrecision) {
-  if (comparison == Comparison::Lossy && !options_.minCosine) options_.minCosine = kAnyCosine;
   const GivenInputs given = readGivenInputs(options_.inputs, model_->graph->inputPorts);
   if (keepsAllDefaults(model_->graph->inputPorts, given)) freezeDefaults(*model_);
   completeFacts(*model_);
@@ -85,19 +75,15 @@ Reference::Reference(const Skeleton& original, const std::filesystem::path& file
   unreachedBranches_ = findUnreachedBranches(*model_, samples_.kept, watch_);
 }
 
-RunnableModel Reference::makeRunnable(const Skeleton& model, const decltype(Candidate::form)& form) const {
-  return std::visit([&](const auto& way) { return RunnableModel(model, watch_, memoryFor(options_), way); }, form);
-}
-
 /// From its own file if possible, so that no fault of the reader hides.
 IsolatedSession Reference::openOriginal(const std::filesystem::path& file) {
   watch_.beginStep("loading the original");
   try {
-    if (!file.empty() && seeds_.empty()) return runnable_.emplace(makeRunnable(original_, file)).open();
+    if (!file.empty() && seeds_.empty()) return runnable_.emplace(makeRunnable({original_, file})).open();
   } catch (const RuntimeFailure&) {  // NOLINT(bugprone-empty-catch): the runtime refuses some layouts of data files
   }
   try {
-    return runnable_.emplace(makeRunnable(original_, Storage(leanStorage))).open();
+    return runnable_.emplace(makeRunnable({original_})).open();
   } catch (const RuntimeFailure& failure) {
     throw CheckFailure(std::string("ONNX Runtime cannot load it: ") + failure.what());
   }
@@ -117,10 +103,11 @@ void Reference::findInputs(const std::filesystem::path& file, const GivenInputs&
   if (seeds_.empty()) {
     // An fp16 model rounds hundreds of values, so its inputs get a small share of the tolerance.
     const Tolerance forInputs{kAcrossPrecisions.relative / (isExact ? 2 : 8), kAcrossPrecisions.absolute};
-    for (Sample& sample : samples_.kept)
-      scaleDownIfSensitive(sample, given, samples_.comparedInputs, forInputs, !isExact, run);
-    return;
+    const std::set<std::string> fixed = inputsOfFixedScale(*model_->graph, given);
+    for (Sample& sample : samples_.kept) scaleDownIfSensitive(sample, fixed, forInputs, !isExact, run);
   }
+  addData(given, run);
+  if (seeds_.empty()) return;
   // Each run goes on with the draws of the last, so all models must make the same runs from the start.
   session.reset();
   for (bool isComplete = false; !isComplete && !samples_.kept.empty();) {
@@ -133,6 +120,15 @@ void Reference::findInputs(const std::filesystem::path& file, const GivenInputs&
     if (isComplete) continue;
     samples_.dropped.push_back("on " + describe(samples_.kept[done].inputs) + ": " + replay.runs[done].failure);
     samples_.kept.erase(samples_.kept.begin() + static_cast<ptrdiff_t>(done));
+  }
+}
+
+void Reference::addData(const GivenInputs& given, const Runner& run) {
+  constexpr size_t kMostSamples = 8;  // their outputs stay in memory
+  for (auto& [label, inputs] : readData(options_.data, *model_->graph, given, kMostSamples)) {
+    Outputs outputs =
+        withContext<RuntimeFailure>("it does not run on " + label, [&, &set = inputs] { return run(set); });
+    samples_.kept.push_back({std::move(inputs), std::move(outputs)});
   }
 }
 
@@ -177,12 +173,12 @@ CheckReport Reference::judge(const Candidate& candidate) {
   const std::optional<Skeleton> seeded = seeds_.empty() ? std::nullopt : seeds_.appliedTo(candidate.model);
   const bool isFile = std::holds_alternative<std::filesystem::path>(candidate.form);
   if (seeded && isFile) {  // the copy with seeds cannot show whether the file itself loads
-    const TrialRuns plain = standIn_.runAll(makeRunnable(candidate.model, candidate.form), RuntimeLevel::Unoptimized,
-                                            {}, watch_, "the result");
+    const TrialRuns plain =
+        standIn_.runAll(makeRunnable(candidate), RuntimeLevel::Unoptimized, {}, watch_, "the result");
     if (!plain.refusal.empty()) return {.mismatch = "ONNX Runtime cannot load it: " + plain.refusal};
   }
   const RunnableModel runnable =
-      makeRunnable(seeded.value_or(candidate.model), seeded && isFile ? Storage(leanStorage) : candidate.form);
+      makeRunnable({seeded.value_or(candidate.model), seeded && isFile ? Storage(leanStorage) : candidate.form});
 
   Criteria criteria{.minCosine = options_.minCosine,
                     .noise = noise_ ? &*noise_ : nullptr,
@@ -192,10 +188,9 @@ CheckReport Reference::judge(const Candidate& candidate) {
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
     const Value& output = *graph.outputs()[i];
     const bool isRandom = lineages_[output.id].isRandom && !seeded;
-    const bool mayResize = options_.minCosine == kAnyCosine && !followsFromInputSizes(output, graph);
     const bool isAlwaysEmpty = output.shape() != nullptr && product(*output.shape()) == 0;
     criteria.outputs.push_back(
-        {graph.outputPorts[i].name, toleranceFor(output), scoresIn(output), isRandom, mayResize, isAlwaysEmpty});
+        {graph.outputPorts[i].name, toleranceFor(output), scoresIn(output), isRandom, isAlwaysEmpty});
   }
   if (std::ranges::all_of(criteria.outputs, &OutputRule::isRandom))
     throw CheckFailure("every output depends on random operators that could not be paired between the two models");
@@ -218,6 +213,7 @@ CheckReport Reference::judge(const Candidate& candidate) {
                      .dropReasons = samples_.dropped,
                      .outputs = findings.outputs(),
                      .isLossy = options_.minCosine.has_value(),
+                     .hasRealSamples = !options_.data.empty(),
                      .unvariedDims = samples_.unvariedDims,
                      .unreachedBranches = unreachedBranches_};
   for (const Sample& sample : samples_.kept) report.inputSets.push_back(describe(sample.inputs));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "check/candidate.hpp"
 #include "check/lineage.hpp"
 #include "check/noise.hpp"
 #include "proto/random_seeds.hpp"
@@ -10,17 +11,6 @@ enum class Comparison : uint8_t {
   SamePrecision,
   /// Ports may be fp16 in one model and fp32 in the other, and the tolerances allow for fp16.
   AcrossPrecisions,
-  /// Ports may differ in the same way. Any finite number passes, unless the options set a least cosine.
-  Lossy,
-};
-
-/// A model to judge.
-struct Candidate {
-  const Skeleton& model;
-  /// The file that it was read from, or else how it would be written.
-  std::variant<Storage, std::filesystem::path> form = Storage(leanStorage);
-  /// False for a model that only serves the check or a converter.
-  bool meetsOptimizer = true;
 };
 
 /// A model's results on several input sets, to judge other models by. Only one model is loaded at any time.
@@ -44,10 +34,13 @@ class Reference {
 
  private:
   void findInputs(const std::filesystem::path& file, const GivenInputs& given);
+  void addData(const GivenInputs& given, const Runner& run);
   IsolatedSession openOriginal(const std::filesystem::path& file);
   void requireComparable() const;
   void measureNoise();
-  RunnableModel makeRunnable(const Skeleton& model, const decltype(Candidate::form)& form) const;
+  RunnableModel makeRunnable(const Candidate& candidate) const {
+    return candidate.runnable(watch_, memoryFor(options_));
+  }
   Tolerance toleranceFor(const Value& value) const;
 
   CheckOptions options_;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "samples/input_roles.hpp"
+#include "tensor/spill.hpp"
+
 namespace onnxslim {
 namespace {
 
@@ -12,21 +15,6 @@ Tensor rounded(const Tensor& tensor) {
   std::vector<double> numbers = Tensor::ofNumbers(DataType::Float16, tensor.dims(), exact).numbers();
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = std::isfinite(numbers[i]) ? numbers[i] : exact[i];
   return Tensor::ofNumbers(tensor.type(), tensor.dims(), numbers);
-}
-
-/// Divides the generated floats by 4. Masks, counts and scalars are kept, because their exact values matter.
-bool scaleDown(InputSet& inputs, const GivenInputs& given, const std::set<std::string>& compared) {
-  bool changed = false;
-  for (auto& [name, tensor] : inputs) {
-    const bool isGiven = given.contains(name) && given.at(name).tensor;
-    if (isGiven || compared.contains(name) || tensor.type() != DataType::Float || tensor.count() < 2) continue;
-    std::vector<double> numbers = tensor.numbers();
-    if (std::ranges::all_of(numbers, [](double number) { return number == std::round(number); })) continue;
-    for (double& number : numbers) number /= 4;
-    tensor = Tensor::ofNumbers(tensor.type(), tensor.dims(), numbers);
-    changed = true;
-  }
-  return changed;
 }
 
 /// Only floats are compared, since rounding may change integers and shapes however small the inputs are.
@@ -51,14 +39,39 @@ Sample roundedRun(InputSet inputs, const Runner& run) {
 
 }  // namespace
 
-void scaleDownIfSensitive(Sample& sample, const GivenInputs& given, const std::set<std::string>& compared,
-                          const Tolerance& stable, bool rounds, const Runner& run) {
+std::set<std::string> inputsOfFixedScale(const Graph& graph, const GivenInputs& given) {
+  std::set<std::string> names;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const std::string& name = graph.inputPorts[i].name;
+    if ((given.contains(name) && given.at(name).tensor) || !roleOf(*graph.inputs[i]).notableValues.empty())
+      names.insert(name);
+  }
+  return names;
+}
+
+bool scaleInputs(InputSet& inputs, const std::set<std::string>& fixed, double factor, double largest) {
+  bool changed = false;
+  for (auto& [name, tensor] : inputs) {
+    if (fixed.contains(name) || tensor.type() != DataType::Float || tensor.count() < 2) continue;
+    std::vector<double> numbers = tensor.numbers();
+    if (std::ranges::all_of(numbers, [](double number) { return number == std::round(number); })) continue;
+    for (double& number : numbers) number = std::clamp(number * factor, -largest, largest);
+    tensor = spilled(Tensor::ofNumbers(tensor.type(), tensor.dims(), numbers));
+    changed = true;
+  }
+  return changed;
+}
+
+double scaleDownIfSensitive(Sample& sample, const std::set<std::string>& fixed, const Tolerance& stable, bool rounds,
+                            const Runner& run) {
+  constexpr double kStep = 0.25;
   constexpr int kMostSteps = 2;
   constexpr double kClearlySteadier = 10;
   const auto isSingle = [](const NamedTensor& input) { return input.tensor.type() == DataType::Float; };
-  if (std::ranges::none_of(sample.inputs, isSingle)) return;
+  if (std::ranges::none_of(sample.inputs, isSingle)) return 1;
   Sample exact = sample;
   double keptMove = 0;
+  double factor = 1;
   try {
     for (int step = 0;; ++step) {
       const Sample coarse = roundedRun(exact.inputs, run);
@@ -67,12 +80,13 @@ void scaleDownIfSensitive(Sample& sample, const GivenInputs& given, const std::s
       if (isStable || step == 0 || move.relative < keptMove / kClearlySteadier) {
         sample = rounds ? coarse : exact;
         keptMove = move.relative;
+        factor = std::pow(kStep, step);
       }
-      if (isStable || step == kMostSteps || !scaleDown(exact.inputs, given, compared)) return;
+      if (isStable || step == kMostSteps || !scaleInputs(exact.inputs, fixed, kStep)) return factor;
       exact.outputs = run(exact.inputs);
     }
   } catch (const RuntimeFailure&) {
-    return;  // the sample stands as it is
+    return factor;  // the sample stands as it is
   }
 }
 

@@ -4,34 +4,29 @@
 
 #include <algorithm>
 
-#include "tensor/recipes.hpp"
+#include "observe/segmented_run.hpp"
 
 namespace onnxslim {
 namespace {
 
-void adapt(Tensor& tensor, DataType type) {
-  const auto isHalfOrSingle = [](DataType each) { return each == DataType::Float16 || each == DataType::Float; };
-  if (tensor.type() != type && isHalfOrSingle(tensor.type()) && isHalfOrSingle(type)) tensor = converted(tensor, type);
-}
-
 void adapt(Outputs& outputs, const Outputs& like) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (like[i].empty()) continue;
-    for (Tensor& item : outputs[i]) adapt(item, like[i].front().type());
+    for (Tensor& item : outputs[i]) item = inPrecisionOf(like[i].front().type(), item);
   }
 }
 
 }  // namespace
 
-Outputs StandIn::run(IsolatedSession& session, InputSet inputs, const std::vector<std::string>& outputs) const {
+InputSet StandIn::fitted(const IsolatedSession& session, InputSet inputs) const {
   const std::map<std::string, DataType>& taken = session.inputs();
   std::erase_if(inputs, [&](const NamedTensor& input) {
     return !taken.contains(input.name) && !std::ranges::find(original_.inputPorts, input.name, &Port::name)->fallback;
   });
   for (NamedTensor& input : inputs) {
-    if (adaptsFloats_ && taken.contains(input.name)) adapt(input.tensor, taken.at(input.name));
+    if (adaptsFloats_ && taken.contains(input.name)) input.tensor = inPrecisionOf(taken.at(input.name), input.tensor);
   }
-  return session.run(inputs, outputs);
+  return inputs;
 }
 
 TrialRuns StandIn::runAll(const RunnableModel& model, RuntimeLevel level, const std::vector<Sample>& samples,

@@ -30,7 +30,10 @@ class StandIn {
                    const std::string& task) const;
 
   /// A model that has dropped an input is not fed it.
-  Outputs run(IsolatedSession& session, InputSet inputs, const std::vector<std::string>& outputs) const;
+  InputSet fitted(const IsolatedSession& session, InputSet inputs) const;
+  Outputs run(IsolatedSession& session, InputSet inputs, const std::vector<std::string>& outputs) const {
+    return session.run(fitted(session, std::move(inputs)), outputs);
+  }
 
   /// If there are any, `runAll` applies them to each run's outputs.
   std::optional<DecoderLimits> limits;

@@ -114,6 +114,7 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   Options& options = arguments.options;
   requireConsistentPrecision(options);
   requireConsistentQuantizing(options);
+  settleChecking(arguments);
   if (options.cost) {
     options.cost->dims = options.edits.dims;
     options.cost->inputShapes = options.edits.inputShapes;

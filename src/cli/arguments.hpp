@@ -72,6 +72,8 @@ void addGateFlags(Flags& flags, Arguments& arguments);
 void requireConsistentPrecision(const Options& options);
 /// The same for `--quantize`.
 void requireConsistentQuantizing(const Options& options);
+/// The same for the flags that run the model. Without a lossy step, `--data` turns the check on.
+void settleChecking(Arguments& arguments);
 
 /// Gives nothing once it has printed the help or the version. Throws UsageError.
 std::optional<Arguments> parseArguments(const std::vector<std::string>& words);

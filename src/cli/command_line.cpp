@@ -92,7 +92,7 @@ class CommandLineParser {
       case Flag::Kind::List:
         return flag.belongs(word);
       case Flag::Kind::Names:
-        return !hasModelExtension(word) && (namesAModel_ || !mayBeInput());
+        return (flag.belongs && flag.belongs(word)) || (!hasModelExtension(word) && (namesAModel_ || !mayBeInput()));
       default:
         return false;
     }

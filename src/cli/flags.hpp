@@ -32,7 +32,7 @@ struct Flag {
   /// As in "-q". Most flags have none.
   std::string shortName;
   Handler handle;
-  /// For a List: whether a word is one more of its values.
+  /// For a List: whether a word is one more of its values. For Names, if it is set: whether it surely is.
   WordTest belongs;
   std::set<Mode> modes;
   /// These three are only printed.

@@ -33,7 +33,7 @@ uint64_t parseMacs(const std::string& text) {
 
 void addGateFlags(Flags& flags, Arguments& arguments) {
   Gates& gates = arguments.gates;
-  flags.section("GATES", {Mode::Inspect});
+  flags.section("GATES", {Mode::Inspect, Mode::Compare});
   flags.amount("--max-size", "SIZE", "Exit 4 if a model with its data is larger, as in 50MB or 1.5GiB",
                [&](const std::string& text) { gates.maxBytes = parseByteSize(text); });
   flags.amount("--max-nodes", "N", "Exit 4 if it has more nodes",

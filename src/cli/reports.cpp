@@ -134,10 +134,14 @@ std::string costReportOf(const Outcome& outcome, const std::string& path) {
 void addReportFlags(Flags& flags, Arguments& arguments) {
   ReportPaths& reports = arguments.reports;
   flags.section("REPORTS", {Mode::Inspect});
-  flags.value("--json", "FILE", "Write the report as JSON; with -, it alone goes to stdout",
-              [&](const std::string& path) { reports.json = parseDestination(path); });
-  flags.value("--markdown", "FILE", "Write the tables as Markdown, for a pull request or a job summary",
-              [&](const std::string& path) { reports.markdown = parseDestination(path); });
+  flags
+      .value("--json", "FILE", "Write the report as JSON; with -, it alone goes to stdout",
+             [&](const std::string& path) { reports.json = parseDestination(path); })
+      .alsoFor(Mode::Compare);
+  flags
+      .value("--markdown", "FILE", "Write the tables as Markdown, for a pull request or a job summary",
+             [&](const std::string& path) { reports.markdown = parseDestination(path); })
+      .alsoFor(Mode::Compare);
   flags.toggle("--analyze", "Count operations, memory and traffic", [&] {
     arguments.cost();
     arguments.showsCost = true;

@@ -51,8 +51,8 @@ std::string extrasOf(const Report& report, const Arguments& arguments) {
   }
   if (arguments.quiet) return text;
   if (report.check) text += formatCheck(*report.check, wantsColour(), arguments.verbose) + '\n';
-  if (report.loss)
-    text += "The loss from quantizing:\n\n" + formatCheck(*report.loss, wantsColour(), arguments.verbose) + '\n';
+  if (report.loss && arguments.verbose)
+    text += "The loss of each output:\n\n" + formatCheck(*report.loss, wantsColour()) + '\n';
   if (arguments.showsCost) text += formatCostTable(*report.before.cost, *report.after.cost, wantsColour()) + '\n';
   return text;
 }
@@ -117,8 +117,8 @@ void addSlimFlags(Flags& flags, Arguments& arguments) {
               [&](const std::string& name) { options.target = targetNamed(name); });
   flags.value("--opset", "N", "Raise the model to this opset, or lower it as far as 11",
               [&](const std::string& text) { options.opset = parseOpset(text); });
-  flags.toggle("--force", "Also replace files that are not earlier results or reports", options.force)
-      .alsoFor(Mode::Inspect);
+  flags.toggle("--force", "Also replace files that are not earlier results or reports", options.force).modes = {
+      Mode::Inspect, Mode::Compare};
   flags.toggle("--save-as-external-data", "Write the weights to OUTPUT.data", options.saveAsExternalData);
   flags.toggle("--mutable-initializer", "Keep initializers that are listed as inputs overridable",
                options.mutableInitializers);

@@ -56,8 +56,10 @@ void inferGroupQueryAttention(InferContext& context) {
   const Dim headSize = floorDiv(context.dim(0, 2), context.node.input(1) != nullptr ? heads : heads + keyHeads * 2);
   context.give(withLast(context.shape(), heads * headSize));
   for (const auto& [output, past] : {std::pair(1UL, Role::PastKey), std::pair(2UL, Role::PastValue)}) {
-    context.giveAs(context.type(*inputWith(context.node.op, past)),
-                   Shape{context.dim(0, 0), keyHeads, Dim::unknown(), headSize}, output);
+    const size_t cache = *inputWith(context.node.op, past);
+    if (context.fact(cache).hasRank(4) && context.type(cache) == context.type())  // a quantized one may be packed
+      context.prover.assumeEqual(context.dim(cache, 3), headSize);
+    context.giveAs(context.type(cache), Shape{context.dim(0, 0), keyHeads, Dim::unknown(), headSize}, output);
   }
 }
 

@@ -63,7 +63,7 @@ std::shared_ptr<const InputFile> binaryOf(const std::shared_ptr<const InputFile>
   const std::string bytes = parseModelText(firstBytes(*file, file->size()), format);
   const std::filesystem::path folder = std::filesystem::temp_directory_path();
   const std::string label = "a scratch file in " + quote(folder.string());
-  const PrivateFile scratch(folder, "onnxslim-text", label);
+  const PrivateFile scratch(folder, "onnxslim-text", label, false);
   scratch.write(0, std::as_bytes(std::span(bytes)));
   return std::make_shared<const InputFile>(scratch.path(), label, true);
 }

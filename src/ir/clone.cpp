@@ -9,14 +9,15 @@ void setId(std::vector<uint32_t>& table, uint32_t from, uint32_t to) {
   table[from] = to;
 }
 
-class ModelCloner final : public GraphCloner {
+class ModelCloner : public GraphCloner {
  public:
   explicit ModelCloner(ModelClone& clone) : GraphCloner(*clone.model), clone_(clone) {}
 
-  void copyConstant(const Value& source) {
+  Value& copyValue(const Value& source) {
     Value& copy = target().newValue();
     fillValue(source, copy);
     map(source, &copy);
+    return copy;
   }
 
   /// All are declared before any body is copied, because a body may call a later function.
@@ -57,9 +58,32 @@ class ModelCloner final : public GraphCloner {
   std::unordered_map<const Function*, const Function*> functions_;
 };
 
+class PartCloner final : public ModelCloner {
+ public:
+  PartCloner(ModelClone& clone, const Graph& main) : ModelCloner(clone), part_(target().newGraph()) {
+    target().graph = &part_;
+    part_.extras = main.extras;
+    for (const Value* opaque : main.opaqueValues) part_.opaqueValues.push_back(&defineInPart(*opaque));
+  }
+
+ protected:
+  Value* outerValueFor(Value& source) override {
+    return source.constant ? &copyValue(source) : part_.inputs.emplace_back(&defineInPart(source));
+  }
+
+ private:
+  Value& defineInPart(const Value& source) {
+    Value& copy = copyValue(source);
+    copy.graph = &part_;
+    return copy;
+  }
+
+  Graph& part_;
+};
+
 }  // namespace
 
-ModelClone Model::clone() {
+ModelClone Model::emptyClone() const {
   ModelClone clone{std::make_unique<Model>(),
                    {std::vector(nodeCount(), IdMap::kNone), std::vector(valueCount(), IdMap::kNone)}};
   Model& copy = *clone.model;
@@ -67,14 +91,29 @@ ModelClone Model::clone() {
   copy.opsets = opsets;
   copy.extras = extras;
   copy.encodedTensors = encodedTensors;
-  copy.facts = functions.empty() ? facts : std::min(facts, FactState::Partial);
   copy.passedWithNegativeDim = passedWithNegativeDim;
   copy.schemaVersion = schemaVersion;
   copy.symbolCount_ = symbolCount_;
+  return clone;
+}
 
+ModelClone Model::clonePart(std::span<Node* const> nodes, const Values& outputs) {
+  ModelClone clone = emptyClone();
+  PartCloner cloner(clone, *graph);
+  cloner.copyFunctions(calledFunctions(*this, *graph));
+  Graph& part = *clone.model->graph;
+  uint32_t position = 0;
+  for (const Node* node : nodes) cloner.copyNode(*node, part, position++);
+  part.sink->setInputs(cloner.copiesOf(outputs));
+  return clone;
+}
+
+ModelClone Model::clone() {
+  ModelClone clone = emptyClone();
+  Model& copy = *clone.model;
+  copy.facts = functions.empty() ? facts : std::min(facts, FactState::Partial);
   ModelCloner cloner(clone);
-  for (const Value* constant : usedConstants())
-    cloner.copyConstant(*constant);  // in the order that they are written in
+  for (const Value* constant : usedConstants()) cloner.copyValue(*constant);  // in the order that they are written in
   for (const auto& [hash, constant] : sharedConstants_) {
     const uint32_t id = clone.toClone.values[constant->id];
     if (id != IdMap::kNone) copy.sharedConstants_.emplace(hash, &copy.values_[id]);

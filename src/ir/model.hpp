@@ -63,6 +63,9 @@ class Model {
   /// An independent copy with the same facts, which is exported to the same bytes. Weights are shared, since they never
   /// change. Erased nodes, uncalled functions, the expansions of calls and the origins are left out.
   ModelClone clone();
+  /// The same for some nodes, which may be of several graphs and must be in an order that can run. What they read from
+  /// other nodes becomes an input. The caller gives the new graph its ports.
+  ModelClone clonePart(std::span<Node* const> nodes, const Values& outputs);
 
   /// The version of the default domain, or 0.
   int opset() const;
@@ -91,6 +94,7 @@ class Model {
   Values usedConstants();
 
  private:
+  ModelClone emptyClone() const;
   Value* findShared(const Tensor& tensor, uint64_t hash) const;
 
   std::deque<Graph> graphs_;

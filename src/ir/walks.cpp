@@ -11,16 +11,20 @@ std::vector<Node*> nodesBelow(Graph& root) {
   return nodes;
 }
 
+Values readsOf(const Node& node) {
+  Values reads = node.captures();
+  std::ranges::copy_if(node.inputs(), std::back_inserter(reads), [](const Value* input) { return input != nullptr; });
+  return reads;
+}
+
 std::unordered_set<const Node*> withAncestors(std::vector<const Node*> nodes) {
   std::unordered_set<const Node*> found;
   while (!nodes.empty()) {
     const Node& node = *nodes.back();
     nodes.pop_back();
     if (!found.insert(&node).second) continue;
-    for (const Values& values : {node.inputs(), node.captures()}) {
-      for (const Value* value : values) {
-        if (value != nullptr && value->producer != nullptr) nodes.push_back(value->producer);
-      }
+    for (const Value* value : readsOf(node)) {
+      if (value->producer != nullptr) nodes.push_back(value->producer);
     }
   }
   return found;

@@ -10,13 +10,7 @@
 namespace onnxslim {
 namespace {
 
-constexpr uint64_t kLargestInMemory = uint64_t{128} << 20U;
-
-uint64_t weightBytesOf(const Skeleton& model) {
-  uint64_t bytes = 0;
-  for (const Tensor& tensor : model.tensors) bytes += tensor.byteSize();
-  return bytes;
-}
+constexpr uint64_t kLargestInMemory = uint64_t{32} << 20U;
 
 RunLimits limitsFor(const Skeleton& model, std::optional<double> timeoutSeconds, Memory memory) {
   using Seconds = std::chrono::duration<double>;
@@ -40,11 +34,12 @@ std::shared_ptr<const Bytes> flatten(const Rope& rope) {
   return bytes;
 }
 
-std::unique_ptr<PrivateFile> newScratchFile() {
+std::unique_ptr<PrivateFile> newScratchFile(bool isOneOfTwo) {
   std::error_code error;
   const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
   if (error) throw Error("cannot find a temporary folder for the check: " + error.message());
-  return std::make_unique<PrivateFile>(folder, "onnxslim-check", "a file for the check in " + quote(folder.string()));
+  return std::make_unique<PrivateFile>(folder, "onnxslim-check", "a file for the check in " + quote(folder.string()),
+                                       isOneOfTwo);
 }
 
 ByteSink sinkInto(const PrivateFile& file, Watch& watch) {
@@ -63,8 +58,12 @@ Skeleton withRuntimeStamps(const Skeleton& skeleton) {
 
 }  // namespace
 
+// A skeleton also holds tensors that nothing refers to any more, so its layout is asked.
+uint64_t weightBytesOf(const Skeleton& model) { return layOutModel(model, "data", false).bytes(); }
+
 FileLayout leanStorage(const Skeleton& model, const std::string& dataName) {
-  return layOutModel(model, dataName, weightBytesOf(model) > kLargestInMemory);
+  constexpr uint64_t kLargestInOneFile = uint64_t{256} << 20U;
+  return layOutModel(model, dataName, weightBytesOf(model) > kLargestInOneFile);
 }
 
 RunnableModel::RunnableModel(const Skeleton& model, Watch& watch, Memory memory, const Storage& storage)
@@ -85,19 +84,19 @@ void RunnableModel::encode(const Skeleton& model, const Storage& storage) {
     return;
   }
   if (!layout.data.empty()) {
-    dataFile_ = newScratchFile();
+    dataFile_ = newScratchFile(true);
     layout = storage(loadable, dataFile_->path().filename().string());
     layout.streamData(sinkInto(*dataFile_, *watch_));
     dataFile_->finish();
   }
-  modelFile_ = newScratchFile();
+  modelFile_ = newScratchFile(dataFile_ != nullptr);
   layout.model.stream(sinkInto(*modelFile_, *watch_));
   modelFile_->finish();
   location_ = modelFile_->path();
 }
 
 IsolatedSession RunnableModel::open(RuntimeLevel level) const {
-  return {location_, level, limits_, [watch = watch_] { watch->tick(); }};
+  return {location_, level, limits_, [watch = watch_] { watch->tick(); }, watch_->idleProcesses()};
 }
 
 }  // namespace onnxslim

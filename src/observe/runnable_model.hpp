@@ -10,6 +10,8 @@ namespace onnxslim {
 /// Divides a model between its own file and a data file of this name.
 using Storage = std::function<FileLayout(const Skeleton& model, const std::string& dataName)>;
 
+uint64_t weightBytesOf(const Skeleton& model);
+
 /// For a model that no user gets: a large one has a data file, from which the runtime maps its weights.
 FileLayout leanStorage(const Skeleton& model, const std::string& dataName);
 
@@ -17,7 +19,7 @@ FileLayout leanStorage(const Skeleton& model, const std::string& dataName);
 enum class Memory : uint8_t { Limited, Unlimited };
 
 inline Memory memoryFor(const CheckOptions& options) {
-  return options.inputs.empty() ? Memory::Limited : Memory::Unlimited;
+  return options.inputs.empty() && options.data.empty() ? Memory::Limited : Memory::Unlimited;
 }
 
 /// A model in a form that a child process can load, with the limits that suit it.

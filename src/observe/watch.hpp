@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "onnxslim/check.hpp"
+#include "runtime/isolated_session.hpp"
 
 namespace onnxslim {
 
@@ -12,7 +13,8 @@ class CheckTimeout : public CheckFailure {
   using CheckFailure::CheckFailure;
 };
 
-/// Goes along with all the work that runs one model: it keeps the time limit, and says what goes on.
+/// Goes along with all the work that runs one model: it keeps the time limit, says what goes on, and hands
+/// processes on from one session to the next.
 class Watch {
  public:
   /// The time counts from now. `subject` is the model's file.
@@ -26,6 +28,7 @@ class Watch {
   void tick();
 
   std::optional<double> timeoutSeconds() const { return timeoutSeconds_; }
+  IdleProcesses* idleProcesses() { return &idleProcesses_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -39,6 +42,7 @@ class Watch {
   std::string step_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point nextStatus_;
+  IdleProcesses idleProcesses_;
 };
 
 }  // namespace onnxslim

@@ -1,17 +1,12 @@
 #pragma once
 
-#include "check/check_plan.hpp"
-#include "check/reference.hpp"
+#include "pipeline/checked.hpp"
+#include "pipeline/lossy_loop.hpp"
 #include "pipeline/slim.hpp"
 #include "pipeline/step_runner.hpp"
 #include "transforms/precision/named_nodes.hpp"
 
 namespace onnxslim {
-
-/// The plan for checking a step whose result is written in this way.
-CheckPlan planForWritten(const Options& options, Watch& watch, const ModelFiles& input, const WriteOptions& writing);
-/// The plan for a step that others follow. It is not held to the least cosine.
-CheckPlan planForInterim(const Options& options, Watch& watch);
 
 /// With the value_info that the options and their target ask for.
 Skeleton exportResult(Model& model, const Options& options);
@@ -36,18 +31,31 @@ class LossyBranches {
   Skeleton branch(const Options& options, const Destination& destination, Report& report);
 
  private:
+  /// What the steps of one branch share.
+  struct Branch {
+    const Options& options;
+    const Destination& destination;
+    Profile target;
+    CheckPlan plan;
+  };
+
+  LossyResult takeSteps(const Branch& branch, const Report& report);
   /// Runs the step, and then the steps that end every branch.
   void runAndFinish(Step step, Model& model, const Options& options, Report& report);
-  /// The same on a clone that is only tried.
-  Skeleton preview(const Transform& transform, Model& clone, const Options& options);
-  void convert(Model& model, NamedNodes kept, const Options& options, const CheckPlan& plan, Report& report);
-  void measureLoss(const Skeleton& quantized, const CheckPlan& plan, Report& report);
+  LossyResult widen(LossyResult start, const Branch& branch);
+  LossyResult halve(const LossyResult& start, NamedNodes kept, const Branch& branch);
+  LossyResult quantize(const LossyResult& start, NamedNodes kept, const Branch& branch);
+  LossyTools toolsFor(LossyStep& step, const LossyResult& start, const Branch& branch, RuntimeLevel trialLevel);
+  CheckReport checkConversion(const LossyResult& result, const Branch& branch);
+  Latency time(const Skeleton& result, const Options& options);
+  Skeleton smallestForm();
 
   Trunk& trunk_;
   const ModelFiles& input_;
   Watch& watch_;
   Stopwatch& stopwatch_;
-  /// The trunk's results, which all quantized branches are compared with.
+  /// Both hold the trunk's results: one for the loss, and one for the tolerances of a conversion.
+  std::optional<LossJudge> judge_;
   std::optional<Reference> reference_;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "check/bisect.hpp"
-#include "io/reader.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
 #include "support/error_context.hpp"
@@ -18,14 +17,22 @@ std::string describe(const LeftOutRewrite& fault) {
          ": with it, " + fault.symptom;
 }
 
+}  // namespace
+
+CheckPlan planFor(const Options& options, Watch& watch, const ModelFiles& input, const WriteOptions& writing) {
+  const Storage storage = [withDataFile = checksSlimming(options) && wantsDataFile(input, writing)](
+                              const Skeleton& model, const std::string& name) {
+    return layOutModel(model, name, withDataFile);
+  };
+  return {options.check.value_or(CheckOptions()), watch, storage, profileOf(options.target).consumer.empty()};
+}
+
 Skeleton withHalfEmulated(const Skeleton& skeleton) {
   if (!whyOpaque(skeleton).empty()) return skeleton;
   const std::unique_ptr<Model> model = importModel(deepCopy(skeleton), false).model;
   applyTransform(precision::emulateHalf(), *model);
   return exportModel(*model, false);
 }
-
-}  // namespace
 
 CheckReport judgeInHalf(Reference& reference, const Candidate& candidate) {
   CheckReport emulated = reference.judge({.model = withHalfEmulated(candidate.model), .meetsOptimizer = false});
@@ -52,7 +59,7 @@ Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& 
       withContext(cannot("check", start.before.path), [&] {
         reference.emplace(original, file, plan.options, plan.watch, Comparison::SamePrecision, &candidate);
       });
-    CheckReport verdict = reference->judge({candidate, plan.storage, plan.meetsOptimizer});
+    CheckReport verdict = reference->judge(plan.candidate(candidate));
     stopwatch.lap("check");
     return verdict;
   };
@@ -68,27 +75,6 @@ Skeleton optimizeChecked(const Skeleton& original, const std::filesystem::path& 
     if (!reference) throw;
     throw CheckFailure(quote(start.before.path.string()) + " fails the check: " + failure.what());
   }
-}
-
-CheckReport compare(const std::filesystem::path& original, const std::filesystem::path& other,
-                    const CheckOptions& options, const StatusHandler& onStatus) {
-  const LoadedModel first = readModel(original);
-  const LoadedModel second = readModel(other);
-  Watch watch(other, options.timeoutSeconds, onStatus);
-  const Comparison usual = options.emulatesFp16 ? Comparison::AcrossPrecisions : Comparison::SamePrecision;
-  Reference reference = withContext(cannot("check", original), [&] {
-    return Reference(first.skeleton, original, options, watch, options.minCosine ? Comparison::Lossy : usual,
-                     &second.skeleton);
-  });
-  return withContext(cannot("check", other), [&] {
-    const Candidate candidate{second.skeleton, other};
-    CheckReport report = options.emulatesFp16 ? judgeInHalf(reference, candidate) : reference.judge(candidate);
-    if (!options.emulatesFp16 && !options.minCosine)
-      report.firstDifference = reference.firstDifference(second.skeleton);
-    // Nothing else speaks for the second model, so an output that was never compared is no pass.
-    if (report.passed()) report.mismatch = whyIncomplete(report);
-    return report;
-  });
 }
 
 }  // namespace onnxslim

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "pipeline/copying.hpp"
+#include "pipeline/fitting_data.hpp"
 #include "pipeline/folder_listing.hpp"
 #include "pipeline/genai_config.hpp"
 #include "pipeline/kept_names.hpp"
@@ -26,6 +27,8 @@ struct Job {
   /// Below the folder.
   fs::path name;
   Survey survey;
+  /// The files of samples that fit it.
+  std::vector<fs::path> samples;
   std::optional<Report> report;
   std::optional<Failure> failure;
 };
@@ -55,6 +58,7 @@ class FolderRun {
     std::erase_if(jobs_, [&](const Job& job) { return isRemadeAsVariant(job.name); });
     requireNamesUsed();
     requireKeptNames(options_, input_, listing_.models);
+    shareOutSamples();
     if (output_) prepareOutput();
     workers_.run(jobs_.size(), threads, [&](size_t i) { runJob(jobs_[i]); });
 
@@ -113,6 +117,13 @@ class FolderRun {
     for (const DimSize& dim : options_.edits.dims) require(dims, dim.name, "a dim");
     for (const FixedInput& input : options_.edits.fixedInputs) require(inputs, input.name, "an input");
     for (const Rename& rename : options_.edits.renames) require(ports, rename.name, "an input or output");
+  }
+
+  void shareOutSamples() {
+    if (!options_.check || options_.check->data.empty()) return;
+    FittingData data(options_);
+    for (Job& job : jobs_) job.samples = data.filesFor(input_ / job.name, optionsOf(job));
+    data.requireAllTaken(input_);
   }
 
   Survey withEditedNames(Survey survey) const {
@@ -238,7 +249,7 @@ class FolderRun {
       bystanders_.addFolder(folder, replaced);
   }
 
-  /// Without the edits and variants that do not apply to this model.
+  /// Without the edits, samples and variants that do not apply to this model.
   Options optionsOf(const Job& job) const {
     Options options = options_;
     const Survey survey = withEditedNames(job.survey);
@@ -250,6 +261,7 @@ class FolderRun {
     std::erase_if(options.edits.renames, [&](const Rename& rename) {
       return !survey.inputNames.contains(rename.name) && !survey.outputNames.contains(rename.name);
     });
+    if (options.check) options.check->data = job.samples;
     narrowKeptNames(options, input_ / job.name);
     if (baseOf(job.name)) options.variants.clear();
     return options;

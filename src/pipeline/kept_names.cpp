@@ -41,7 +41,7 @@ void requireKeptNames(const Options& options, const std::filesystem::path& folde
 void narrowKeptNames(Options& options, const std::filesystem::path& model) {
   if (keepsOnlyOperatorTypes(options)) return;
   const std::set<std::string> known = namesOfNodesIn(model);
-  const auto isForOthers = [&](const std::string& name) { return !known.contains(name) && !isOperatorType(name); };
+  const auto isForOthers = [&](const std::string& name) { return !matchesAny(name, known) && !isOperatorType(name); };
   std::erase_if(options.precision.keepFp32, isForOthers);
   std::erase_if(options.quantize.keepFloat, isForOthers);
 }

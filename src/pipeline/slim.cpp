@@ -31,7 +31,7 @@ class Run {
 
   Report perform(const Store& store) {
     Skeleton model = read();
-    trunk_.exported = options_.check ? optimizeAndCheck(model) : optimize(std::move(model), {});
+    trunk_.exported = checksSlimming(options_) ? optimizeAndCheck(model) : optimize(std::move(model), {});
     const Skeleton result = branches_.branch(options_, destination(), report_);
     describeResult(result, destination(), report_);
     std::vector<ModelOutput> outputs;
@@ -114,10 +114,10 @@ class Run {
   /// The result is compared with the file itself, unless an edit gives it another interface or widens its bf16.
   Skeleton optimizeAndCheck(const Skeleton& original) {
     const Optimizer afresh = [&](const Rewriter::Filter& filter) { return optimize(deepCopy(original), filter); };
-    const bool isLastStep = options_.precision.type == Precision::Unchanged && !options_.quantize.isWanted();
-    CheckPlan plan =
-        isLastStep ? planForWritten(options_, watch_, files_, destination().options) : planForInterim(options_, watch_);
-    if (!options_.variants.empty()) plan.options.minCosine.reset();  // it is meant for them
+    CheckPlan plan = planFor(options_, watch_, files_, destination().options);
+    const bool hasLaterStep = options_.precision.type != Precision::Unchanged || options_.quantize.isWanted();
+    if (hasLaterStep) plan.storage = leanStorage;
+    if (hasLaterStep || !options_.variants.empty()) plan.options.minCosine.reset();  // it is meant for them
     const std::optional<Skeleton> edited = onlyEdited(original);
     return optimizeChecked(edited.value_or(original), edited ? fs::path() : input_, plan, afresh, report_, stopwatch_);
   }

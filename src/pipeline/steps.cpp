@@ -8,6 +8,7 @@
 #include "fold/fold.hpp"
 #include "ir/print.hpp"
 #include "ir/walks.hpp"
+#include "pipeline/checked.hpp"
 #include "pipeline/rule_selection.hpp"
 #include "rewrite/dead_code.hpp"
 #include "support/error_context.hpp"
@@ -104,7 +105,7 @@ Profile profileToSlimFor(const Model& model, const Options& options) {
 Steps editSteps(const Options& options, const std::filesystem::path& input) {
   std::vector<Transform> edits = editsBeforePasses(options.edits);
   if (options.precision.type != Precision::Unchanged)
-    edits.push_back(widenBfloat16(precision::exemptPorts(options.precision, options.edits), options.check.has_value()));
+    edits.push_back(widenBfloat16(precision::exemptPorts(options.precision, options.edits), checksSlimming(options)));
   return stepsOf(edits, input);
 }
 

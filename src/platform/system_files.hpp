@@ -28,6 +28,10 @@ FileDescriptor createUnnamed(const std::filesystem::path& folder);
 FileDescriptor createPrivate(const std::filesystem::path& name);
 /// A private file that is gone once it is closed.
 FileDescriptor createScratch(const std::filesystem::path& folder);
+/// A path by which a child process can open this file, though it has no name. Only Linux has one.
+std::filesystem::path pathToOpen(const FileDescriptor& file);
+/// While the result lives, another process waits to remove the file as soon as this one ends. Null on Windows.
+std::shared_ptr<void> removeOnceKilled(const std::filesystem::path& name);
 
 /// Makes a hard link. `present` is the file's name, or empty if it has none.
 bool addName(const FileDescriptor& file, const std::filesystem::path& present, const std::filesystem::path& added);

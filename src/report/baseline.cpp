@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 #include "onnxslim/gates.hpp"
@@ -98,6 +99,7 @@ ModelSummary modelOf(const Field& entry) {
   ModelSummary model;
   if (entry.has("path")) model.path = entry["path"].text();
   model.name = entry.has("name") ? entry["name"].text() : model.path.filename().string();
+  model.isVariant = entry.has("role") && entry["role"].text() == "variant";
   model.bytes = entry["bytes"].count();
   model.nodes = entry["nodes"].count();
   model.ops = entry["ops"].counts();
@@ -132,6 +134,7 @@ std::vector<ModelSummary> parseBaseline(std::string_view report) {
   std::vector<ModelSummary> models;
   for (const Field& entry : root["models"].items()) {
     if (!entry.has("role") || entry["role"].text() != "before") models.push_back(modelOf(entry));
+    if (entry.has("variants")) std::ranges::transform(entry["variants"].items(), std::back_inserter(models), modelOf);
   }
   if (models.empty()) throw Error("it lists no models");
   return models;

@@ -14,11 +14,13 @@ Counterparts::Counterparts(const std::vector<ModelSummary>& baseline) : baseline
     const auto [entry, isFirst] = byName_.emplace(asReported(base.name), &base);
     if (!isFirst) entry->second = nullptr;
   }
+  if (std::ranges::count(baseline, false, &ModelSummary::isVariant) == 1)
+    onlyModel_ = &*std::ranges::find(baseline, false, &ModelSummary::isVariant);
 }
 
 const ModelSummary* Counterparts::match(const ModelSummary& model, const fs::path& source) {
   sources_.insert(source.lexically_normal());
-  const ModelSummary* base = baseline_.size() == 1 ? baseline_.data() : nullptr;
+  const ModelSummary* base = onlyModel_;
   if (const auto atPath = byPath_.find(model.path.lexically_normal()); atPath != byPath_.end()) {
     base = atPath->second;
     const std::string& path = model.path.string();
@@ -26,6 +28,20 @@ const ModelSummary* Counterparts::match(const ModelSummary& model, const fs::pat
   } else if (const auto named = byName_.find(asReported(model.name)); named != byName_.end()) {
     base = named->second;
   }
+  matched_.insert(base);
+  return base;
+}
+
+const ModelSummary* Counterparts::matchVariant(const ModelSummary& variant, const ModelSummary& result,
+                                               const ModelSummary* counterpart) {
+  if (counterpart == nullptr) return nullptr;
+  const std::string ending =
+      fs::path(variant.name).filename().string().substr(fs::path(result.name).stem().string().size());
+  const auto atPath = byPath_.find((fs::path(counterpart->path).replace_extension() += ending).lexically_normal());
+  const auto named =
+      byName_.find(asReported(fs::path(counterpart->name).replace_extension().generic_string() + ending));
+  const ModelSummary* base =
+      atPath != byPath_.end() ? atPath->second : (named != byName_.end() ? named->second : nullptr);
   matched_.insert(base);
   return base;
 }

@@ -95,11 +95,15 @@ class Judge {
   Judge(const Gates& gates, const std::vector<std::string>& unknownOps, const ModelSummary& model, Outcome& outcome)
       : gates_(gates), unknownOps_(unknownOps), model_(model), outcome_(outcome) {}
 
-  void run(const ModelSummary* counterpart) {
+  void applyLimits() {
     if (gates_.maxBytes) limit("max-size", size(), *gates_.maxBytes);
     if (gates_.maxNodes) limit("max-nodes", nodes(), *gates_.maxNodes);
     if (gates_.maxMacs) limitMacs();
     if (!gates_.forbiddenOps.empty()) forbidOps();
+  }
+
+  void run(const ModelSummary* counterpart) {
+    applyLimits();
     if (!gates_.baseline.empty()) compareWithBaseline(counterpart);
   }
 
@@ -224,8 +228,14 @@ void applyGates(const Gates& gates, Outcome& outcome) {
   const std::vector<std::string> unknownOps = complaintsAboutOps(gates.forbiddenOps, outcome);
   for (const Report& run : outcome.runs) {
     Judge judge(gates, unknownOps, run.after, outcome);
-    judge.run(counterparts.match(run.after, run.before.path));
+    const ModelSummary* base = counterparts.match(run.after, run.before.path);
+    judge.run(base);
     if (run.quantization && run.quantization->fitSize) judge.requireFit(*run.quantization->fitSize);
+    for (const Report& variant : run.variants) {
+      Judge ofVariant(gates, unknownOps, variant.after, outcome);
+      const ModelSummary* earlier = counterparts.matchVariant(variant.after, run.after, base);
+      earlier != nullptr ? ofVariant.run(earlier) : ofVariant.applyLimits();
+    }
   }
   for (const ModelSummary& model : outcome.inspected)
     Judge(gates, unknownOps, model, outcome).run(counterparts.match(model, model.path));

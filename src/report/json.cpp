@@ -61,6 +61,7 @@ Json outputOf(const OutputCheck& output) {
           {"absolute_error", output.absoluteError},
           {"relative_error", output.relativeError},
           {"cosine", numberOrNull(output.cosine)},
+          {"unpooled_cosine", numberOrNull(output.unpooledCosine)},
           {"top1_agreement", numberOrNull(output.top1Agreement)},
           {"kl_divergence", numberOrNull(output.klDivergence)},
           {"noise", numberOrNull(output.noise)}};
@@ -72,6 +73,7 @@ Json leftOutOf(const LeftOutRewrite& fault) {
 
 Json checkOf(const CheckReport& check) {
   return {{"passed", check.passed()},
+          {"samples", check.hasRealSamples ? "real" : "generated"},
           {"input_sets", check.inputSets},
           {"dropped_sets", check.dropReasons.size()},
           {"outputs", arrayOf(check.outputs, outputOf)},
@@ -80,6 +82,24 @@ Json checkOf(const CheckReport& check) {
           {"unvaried_dims", check.unvariedDims},
           {"unreached_branches", check.unreachedBranches},
           {"default_level_gap", textOrNull(check.defaultLevelGap)}};
+}
+
+Json lossOf(const CheckReport& loss) {
+  Json entry = checkOf(loss);
+  entry["held_out"] = !loss.sharesCalibrationSample;
+  entry["safer_layers"] = arrayOf(
+      loss.saferLayers, [](const SaferLayer& layer) { return Json{{"name", layer.name}, {"form", layer.form}}; });
+  return entry;
+}
+
+Json latencyOf(const Latency& latency) {
+  const auto ifTimed = [&](const Json& figure) { return latency.whyUntimed.empty() ? figure : Json(); };
+  return {{"before_ms", ifTimed(latency.secondsBefore * 1000)},
+          {"after_ms", ifTimed(latency.secondsAfter * 1000)},
+          {"ratio", ifTimed(latency.ratio)},
+          {"slower", ifTimed(latency.isSlower())},
+          {"inputs", ifTimed(latency.inputs)},
+          {"why_untimed", textOrNull(latency.whyUntimed)}};
 }
 
 Json quantizationOf(const QuantizeReport& report) {
@@ -112,7 +132,8 @@ Json resultOf(const Report& run, const char* role) {
   entry["kept_fp32"] =
       arrayOf(run.keptFp32, [](const KeptNode& kept) { return Json{{"node", kept.node}, {"reason", kept.reason}}; });
   entry["quantization"] = run.quantization ? quantizationOf(*run.quantization) : Json();
-  entry["loss"] = run.loss ? checkOf(*run.loss) : Json();
+  entry["loss"] = run.loss ? lossOf(*run.loss) : Json();
+  entry["latency"] = run.latency ? latencyOf(*run.latency) : Json();
   entry["variants"] = arrayOf(run.variants, [](const Report& variant) { return resultOf(variant, "variant"); });
   entry["notes"] = run.notes;
   entry["warnings"] = run.warnings;

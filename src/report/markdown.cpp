@@ -3,6 +3,7 @@
 
 #include "report/changes.hpp"
 #include "report/cost/columns.hpp"
+#include "report/loss_rows.hpp"
 #include "report/phrases.hpp"
 #include "report/port_rows.hpp"
 #include "support/text.hpp"
@@ -95,15 +96,14 @@ std::string floatWeightsOf(const Report& run) {
 }
 
 std::string lossyFilesOf(const Report& run) {
-  if (!run.loss && run.variants.empty()) return {};
-  std::string text = heading({"File", "Size", "Lowest cosine"});
-  const auto addRow = [&](const Report& file) {
-    const std::optional<double> cosine = lowestCosineOf(file);
-    text += row({code(file.after.name), formatBytes(file.after.bytes), cosine ? std::to_string(*cosine) : ""});
-  };
-  addRow(run);
-  std::ranges::for_each(run.variants, addRow);
-  return text + "\n";
+  const LossRows loss = lossRowsOf(run);
+  if (loss.rows.empty()) return {};
+  std::string text = heading(loss.titles);
+  for (Cells cells : loss.rows) {
+    cells.front() = code(cells.front());
+    text += row(cells);
+  }
+  return text + "\n" + bullets("", loss.sentences);
 }
 
 std::string sectionOf(const Report& run) {

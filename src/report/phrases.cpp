@@ -28,16 +28,6 @@ std::vector<std::string> gapsOf(const CheckReport& check) {
   return gaps;
 }
 
-std::optional<double> lowestCosineOf(const Report& run) {
-  const std::optional<CheckReport>& check = run.loss ? run.loss : run.check;
-  if (!check) return std::nullopt;
-  std::optional<double> lowest;
-  for (const OutputCheck& output : check->outputs) {
-    if (output.cosine) lowest = std::min(*output.cosine, lowest.value_or(1));
-  }
-  return lowest;
-}
-
 std::string describeNeed(const RuntimeNeed& need) {
   if (need.cause.empty())
     return fmt::format("The result suits ONNX Runtime {}, the oldest release on record.", need.version);
@@ -53,7 +43,7 @@ std::vector<std::string> blindSpotsOf(const CheckReport& check) {
     if (output.status == OutputCheck::Status::Random) {
       sentences.push_back(start + "it is random, or changes with the last bit of an input");
     } else if (output.status == OutputCheck::Status::Empty) {
-      sentences.push_back(start + "it is empty or not finite on all inputs tried; --model-check-inputs gives others");
+      sentences.push_back(start + "it is empty or not finite on all inputs tried; --data gives others");
     } else if (output.status == OutputCheck::Status::Resized) {
       sentences.push_back(start + "its size differs on all inputs tried");
     } else if (output.noise && output.relativeError >= kLargeNoise) {

@@ -17,7 +17,4 @@ std::vector<std::string> gapsOf(const CheckReport& check);
 /// As in "The result needs ONNX Runtime 1.18 or newer, for opset 21."
 std::string describeNeed(const RuntimeNeed& need);
 
-/// Of all outputs, in the last check of the run. Nothing if it compared no numbers.
-std::optional<double> lowestCosineOf(const Report& run);
-
 }  // namespace onnxslim

@@ -61,13 +61,10 @@ std::string notesOf(const Report& run, const std::string& name) {
 /// One row for each file. The variants stand under their result, and are not part of the total.
 class FileTable {
  public:
-  explicit FileTable(const std::vector<Report>& runs)
-      : hasCosines_(std::ranges::any_of(
-            runs, [](const Report& run) { return run.loss || (run.check && !run.variants.empty()); })) {
+  explicit FileTable(const std::vector<Report>& runs) {
     std::vector<Cell> heading;
     for (const char* title : {"Model", "Nodes", "After", "Change", "Size", "After", "Change"})
       heading.push_back({title, Style::Bold});
-    if (hasCosines_) heading.push_back({"Cosine", Style::Bold});
     table_.addRow(heading);
     table_.addRule();
     for (const Report& run : runs) {
@@ -98,12 +95,9 @@ class FileTable {
                             {formatBytes(before.bytes)},
                             {formatBytes(after.bytes)},
                             {percent(before.bytes, after.bytes), styleOf(before.bytes, after.bytes)}};
-    if (const auto cosine = hasCosines_ ? lowestCosineOf(run) : std::nullopt)
-      cells.push_back({fmt::format("{:.6f}", *cosine)});
     table_.addRow(std::move(cells));
   }
 
-  bool hasCosines_;
   TextTable table_{1};
   Report total_;
 };
@@ -112,7 +106,7 @@ class FileTable {
 
 std::string formatTable(const Report& report, bool color) {
   std::string text = formatPorts(report.after, color) + "\n" + operatorsOf(report.before, report.after, color) + "\n";
-  if (!report.variants.empty()) text += FileTable({report}).render(color) + "\n";
+  text += formatLoss(report, color);
   for (const std::string& note : report.notes) text += note + "\n";
   if (report.after.oldestOnnxRuntime) text += describeNeed(*report.after.oldestOnnxRuntime) + "\n";
   if (report.obstacles) text += describeObstacles(*report.obstacles) + "\n";
@@ -130,6 +124,9 @@ std::string formatRuns(const std::vector<Report>& runs, bool color) {
   FileTable table(runs);
   table.addTotal();
   std::string notes;
+  for (const Report& run : runs) {
+    if (const std::string loss = formatLoss(run, color); !loss.empty()) notes += loss + "\n";
+  }
   for (const Report& run : runs) {
     notes += notesOf(run, run.before.name);
     for (const Report& variant : run.variants) notes += notesOf(variant, variant.after.name);

@@ -1,12 +1,15 @@
 #include "runtime/isolated_session.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 
 namespace onnxslim {
 namespace {
 
+/// Each question starts with one of these.
+enum class Question : uint8_t { Load, Run, Time };
 /// Each answer starts with one of these. A message follows all but the first.
 enum class Answer : uint8_t { Done, Refused, Broken };
 
@@ -17,7 +20,16 @@ Session openSession(const ModelLocation& model, RuntimeLevel level) {
 
 std::string inMebibytes(uint64_t bytes) { return std::to_string(bytes >> 20U) + " MiB"; }
 
-/// The child's side: it loads one model, and then runs it until its parent is gone.
+void sendInputs(const Messages& child, Question question, const std::vector<NamedTensor>& inputs) {
+  child.sendNumber(static_cast<uint64_t>(question));
+  child.sendNumber(inputs.size());
+  for (const NamedTensor& input : inputs) {
+    child.sendText(input.name);
+    child.sendTensor(input.tensor);
+  }
+}
+
+/// The child's side: it loads and runs one model after another, until its parent is gone.
 class SessionServer {
  public:
   explicit SessionServer(const Channel& channel) : parent_(channel) {}
@@ -25,7 +37,10 @@ class SessionServer {
   [[noreturn]] void serve() {
     while (true) {
       try {
-        session_ ? answerRun() : answerLoad();
+        const auto question = static_cast<Question>(parent_.receiveNumber());
+        if (question == Question::Load) answerLoad();
+        if (question == Question::Run) answerRun();
+        if (question == Question::Time) answerTime();
       } catch (const Disconnected&) {
         std::_Exit(0);
       } catch (const RuntimeFailure& failure) {
@@ -45,6 +60,7 @@ class SessionServer {
   }
 
   void answerLoad() {
+    session_.reset();
     const auto level = static_cast<RuntimeLevel>(parent_.receiveNumber());
     mostOutputBytes_ = parent_.receiveNumber();
     const bool isFile = parent_.receiveNumber() != 0;
@@ -60,10 +76,21 @@ class SessionServer {
     }
   }
 
-  void answerRun() {
+  std::vector<NamedTensor> receiveInputs() const {
     std::vector<NamedTensor> inputs;
     for (uint64_t left = parent_.receiveNumber(); left > 0; --left)
       inputs.push_back({parent_.receiveText(), parent_.receiveTensor()});
+    return inputs;
+  }
+
+  void answerTime() {
+    const double seconds = session_->time(receiveInputs());
+    parent_.sendNumber(static_cast<uint64_t>(Answer::Done));
+    parent_.sendNumber(std::bit_cast<uint64_t>(seconds));
+  }
+
+  void answerRun() {
+    std::vector<NamedTensor> inputs = receiveInputs();
     std::vector<std::string> names(parent_.receiveNumber());
     for (std::string& name : names) name = parent_.receiveText();
     std::vector<Feedback> feedback(parent_.receiveNumber());
@@ -96,8 +123,8 @@ class SessionServer {
 }  // namespace
 
 IsolatedSession::IsolatedSession(ModelLocation model, RuntimeLevel level, const RunLimits& limits,
-                                 std::function<void()> onWait)
-    : model_(std::move(model)), level_(level), limits_(limits), onWait_(std::move(onWait)) {
+                                 std::function<void()> onWait, IdleProcesses* idle)
+    : model_(std::move(model)), level_(level), limits_(limits), onWait_(std::move(onWait)), idle_(idle) {
   if (liesInProgram(reinterpret_cast<const void*>(&serveIfChild))) {
     start();
   } else {
@@ -105,10 +132,20 @@ IsolatedSession::IsolatedSession(ModelLocation model, RuntimeLevel level, const 
   }
 }
 
+IsolatedSession::~IsolatedSession() {
+  constexpr uint64_t kMostIdleBytes = uint64_t{96} << 20U;
+  // A process keeps its model until it gets the next, so it must be small and hold no file open.
+  if (idle_ == nullptr || !child_ || !std::holds_alternative<std::shared_ptr<const Bytes>>(model_)) return;
+  const auto place = std::ranges::find(*idle_, nullptr, &std::unique_ptr<ChildProcess>::get);
+  if (place != idle_->end() && child_->memoryBytes() <= kMostIdleBytes) *place = std::move(child_);
+}
+
 void IsolatedSession::start() {
-  child_ = std::make_unique<ChildProcess>();
+  for (size_t i = 0; idle_ != nullptr && !child_ && i < idle_->size(); ++i) child_ = std::move(idle_->at(i));
+  if (!child_) child_ = std::make_unique<ChildProcess>();
   const Step ask = [&](const Messages& child) {
     const auto* path = std::get_if<std::filesystem::path>(&model_);
+    child.sendNumber(static_cast<uint64_t>(Question::Load));
     child.sendNumber(static_cast<uint64_t>(level_));
     child.sendNumber(limits_.outputBytes);
     child.sendNumber(path != nullptr ? 1 : 0);
@@ -133,11 +170,7 @@ std::vector<std::vector<Tensor>> IsolatedSession::run(const std::vector<NamedTen
   if (local_) return local_->run(inputs, outputs, feedback);
   if (!child_) start();
   const Step ask = [&](const Messages& child) {
-    child.sendNumber(inputs.size());
-    for (const NamedTensor& input : inputs) {
-      child.sendText(input.name);
-      child.sendTensor(input.tensor);
-    }
+    sendInputs(child, Question::Run, inputs);
     child.sendNumber(outputs.size());
     for (const std::string& name : outputs) child.sendText(name);
     child.sendNumber(feedback.size());
@@ -154,6 +187,16 @@ std::vector<std::vector<Tensor>> IsolatedSession::run(const std::vector<NamedTen
   });
   limits_.runTime = std::max(limits_.runTime, 50 * time);
   return results;
+}
+
+double IsolatedSession::time(const std::vector<NamedTensor>& inputs) {
+  if (local_) return local_->time(inputs);
+  if (!child_) start();
+  double seconds = 0;
+  exchange(
+      limits_.runTime, [&](const Messages& child) { sendInputs(child, Question::Time, inputs); },
+      [&](const Messages& child) { seconds = std::bit_cast<double>(child.receiveNumber()); });
+  return seconds;
 }
 
 IsolatedSession::Seconds IsolatedSession::exchange(Seconds limit, const Step& ask, const Step& readAnswer) {

@@ -16,6 +16,7 @@ class LoopingSession {
   explicit LoopingSession(Session session) : session_(std::move(session)) {}
 
   std::map<std::string, DataType> inputs() const { return session_.inputTypes(); }
+  double time(const std::vector<NamedTensor>& inputs) const { return session_.time(inputs); }
 
   /// As `Session::run`. What the last run has kept stands for the inputs that are not given.
   std::vector<std::vector<Tensor>> run(std::vector<NamedTensor> inputs, std::vector<std::string> outputs,

@@ -1,6 +1,7 @@
 #include "runtime/runtime.hpp"
 
 #include <array>
+#include <ctime>
 #include <mutex>
 
 #include "platform/process.hpp"
@@ -39,10 +40,11 @@ template <typename... Location>
 std::shared_ptr<OrtSession> load(std::optional<RuntimeLevel> level, Location... model) {
   const Ort::Env& shared = environment();
   Ort::SessionOptions options;
-  options.SetGraphOptimizationLevel(level == RuntimeLevel::Default ? ORT_ENABLE_ALL : ORT_DISABLE_ALL);
+  options.SetGraphOptimizationLevel(level > RuntimeLevel::Unoptimized ? ORT_ENABLE_ALL : ORT_DISABLE_ALL);
   options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   options.DisableMemPattern();  // planning one takes time that is quadratic in the nodes, and pays only over many runs
   if (level) {
+    if (level == RuntimeLevel::Timed) options.SetIntraOpNumThreads(1);
     options.AddConfigEntry("session.intra_op.allow_spinning", "0");
   } else {
     options.SetIntraOpNumThreads(1).AddConfigEntry("session.use_env_allocators", "1");
@@ -149,6 +151,28 @@ void collectTensors(const Ort::Value& value, bool spills, std::vector<Tensor>& t
     collectTensors(value.GetValue(i, Ort::AllocatorWithDefaultOptions()), spills, tensors);
 }
 
+/// The arguments of a run in the runtime's form. The names must outlive it.
+class Request {
+ public:
+  Request(const std::vector<NamedTensor>& inputs, const std::vector<std::string>& outputs) {
+    for (const NamedTensor& input : inputs) {
+      inputNames_.push_back(input.name.c_str());
+      inputValues_.push_back(toValue(input.tensor));
+    }
+    for (const std::string& name : outputs) outputNames_.push_back(name.c_str());
+  }
+
+  std::vector<Ort::Value> runIn(OrtSession& session) const {
+    return Ort::UnownedSession(&session).Run(Ort::RunOptions(nullptr), inputNames_.data(), inputValues_.data(),
+                                             inputNames_.size(), outputNames_.data(), outputNames_.size());
+  }
+
+ private:
+  std::vector<const char*> inputNames_;
+  std::vector<Ort::Value> inputValues_;
+  std::vector<const char*> outputNames_;
+};
+
 }  // namespace
 
 /// The runtime puts a source file, a function's signature and a failed condition before the reason.
@@ -200,19 +224,21 @@ bool Session::givesTensor(size_t index) const {
   return Ort::UnownedSession(session_.get()).GetOutputTypeInfo(index).GetONNXType() == ONNX_TYPE_TENSOR;
 }
 
+double Session::time(const std::vector<NamedTensor>& inputs) const {
+  constexpr double kShortest = 0.002;  // of a measurement, since some systems count in milliseconds
+  const std::vector<std::string> outputs = Ort::UnownedSession(session_.get()).GetOutputNames();
+  const Request request(inputs, outputs);
+  const std::clock_t start = std::clock();
+  for (int runs = 1;; ++runs) {
+    request.runIn(*session_);
+    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    if (seconds >= kShortest) return seconds / runs;
+  }
+}
+
 std::vector<std::vector<Tensor>> Session::run(const std::vector<NamedTensor>& inputs,
                                               const std::vector<std::string>& outputs) const {
-  std::vector<const char*> inputNames;
-  std::vector<Ort::Value> inputValues;
-  for (const NamedTensor& input : inputs) {
-    inputNames.push_back(input.name.c_str());
-    inputValues.push_back(toValue(input.tensor));
-  }
-  std::vector<const char*> outputNames;
-  for (const std::string& name : outputs) outputNames.push_back(name.c_str());
-  Ort::UnownedSession session(session_.get());
-  const std::vector<Ort::Value> values = session.Run(Ort::RunOptions(nullptr), inputNames.data(), inputValues.data(),
-                                                     inputs.size(), outputNames.data(), outputs.size());
+  const std::vector<Ort::Value> values = Request(inputs, outputs).runIn(*session_);
   std::vector<std::vector<Tensor>> results(values.size());
   for (size_t i = 0; i < values.size(); ++i) collectTensors(values[i], spills_, results[i]);
   return results;

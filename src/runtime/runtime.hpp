@@ -25,7 +25,8 @@ struct NamedTensor {
 };
 
 /// Whether the runtime rewrites a model as it loads it. `Default` is what its users get: all of its optimizations.
-enum class RuntimeLevel : uint8_t { Unoptimized, Default };
+/// `Timed` is the same on one thread.
+enum class RuntimeLevel : uint8_t { Unoptimized, Default, Timed };
 
 /// A model loaded into ONNX Runtime's CPU provider, with the runtime's own optimizations off unless a level is given.
 /// The library is loaded by the first session.
@@ -44,6 +45,8 @@ class Session {
   /// The tensors of each named output: one, or a sequence's items.
   std::vector<std::vector<Tensor>> run(const std::vector<NamedTensor>& inputs,
                                        const std::vector<std::string>& outputs) const;
+  /// The processor time of one run for all outputs, in seconds. A short run is repeated, and this gives the mean.
+  double time(const std::vector<NamedTensor>& inputs) const;
   /// Whether the output at this index is a tensor, and not a sequence, a map or an optional.
   bool givesTensor(size_t index) const;
 

@@ -17,13 +17,16 @@ std::optional<int64_t> lastDimOf(const Value& value) {
 bool isWeight(const Value* value) {
   if (value == nullptr || value->constant) return value != nullptr;
   const Node* producer = value->producer;
+  if (producer != nullptr && producer->op == Op::Mul) return std::ranges::all_of(producer->inputs(), isWeight);
   return producer != nullptr && (isDequantize(producer->op) || onlyLaysOut(producer->op) || producer->op == Op::Cast) &&
          isWeight(producer->input(0));
 }
 
 /// The operand that holds the same classes as the node's result, if the node only adjusts or moves scores.
-const Value* scoresBehind(const Node& node) {
+const Value* scoresBehind(const Node& node, const Value& result) {
   using enum Op;
+  if (node.op == If)
+    return node.subgraph("then_branch")->outputs().at(std::ranges::find(node.outputs, &result) - node.outputs.begin());
   if (node.op == Add || node.op == Mul || node.op == Div) {
     const bool isSecond = node.op != Div && isWeight(node.input(0));
     return isSecond || isWeight(node.input(1)) || node.op == Mul ? node.input(isSecond ? 1 : 0) : nullptr;
@@ -33,16 +36,18 @@ const Value* scoresBehind(const Node& node) {
   return onlyReshapes(node.op) || node.op == GlobalAveragePool ? node.input(0) : nullptr;
 }
 
-/// Turns a row into the logarithms of its probabilities. False if it has none.
-bool normalize(std::span<double> row, Scores scores) {
+/// Turns a row into the logarithms of its probabilities, and gives those too. False if it has none.
+bool normalize(std::span<double> row, Scores scores, std::vector<double>& probabilities) {
   for (double& score : row) {
     if (scores == Scores::Probabilities) score = std::log(std::max<double>(score, std::numeric_limits<float>::min()));
   }
   const double best = std::ranges::max(row);
   double sum = 0;
-  for (const double score : row) sum += std::exp(score - best);
+  probabilities.resize(row.size());
+  for (size_t i = 0; i < row.size(); ++i) sum += probabilities[i] = std::exp(row[i] - best);
   const double total = best + std::log(sum);
   for (double& score : row) score -= total;
+  for (double& probability : probabilities) probability /= sum;
   return std::isfinite(total);
 }
 
@@ -62,10 +67,12 @@ Scores scoresIn(const Value& output) {
       if (!isLast || !keepsClasses) return Scores::None;
       return op == Op::Softmax ? Scores::Probabilities : Scores::Logits;
     }
-    if (hasAnyTrait(op, kMultiplies))
-      return keepsClasses && isWeight(inputOf(node, Role::Weight)) ? Scores::Logits : Scores::None;
+    if (hasAnyTrait(op, kMultiplies)) {
+      const bool addsResidual = op == Op::Gemm && node.input(2) != nullptr && !isWeight(node.input(2));
+      return keepsClasses && !addsResidual && isWeight(inputOf(node, Role::Weight)) ? Scores::Logits : Scores::None;
+    }
     if (hasAnyTrait(op, kConvolves)) return output.fact.hasRank(2) ? Scores::Logits : Scores::None;
-    value = scoresBehind(node);
+    value = scoresBehind(node, *value);
   }
   return Scores::None;
 }
@@ -76,15 +83,18 @@ void Agreement::add(const Tensor& expected, const Tensor& actual, Scores scores)
   std::vector<double> wanted = expected.numbers();
   std::vector<double> got = actual.numbers();
   const auto width = static_cast<size_t>(expected.dims().back());
-  for (size_t start = 0; start < wanted.size(); start += width) {
-    const auto p = std::span(wanted).subspan(start, width);
-    const auto q = std::span(got).subspan(start, width);
-    if (!normalize(p, scores) || !normalize(q, scores)) continue;
-    ++rows;
-    if (std::ranges::max_element(p) - p.begin() == std::ranges::max_element(q) - q.begin()) ++rowsWithSameBest;
-    for (size_t i = 0; i < width; ++i) {
-      if (const double probability = std::exp(p[i]); probability > 0) divergence += probability * (p[i] - q[i]);
-    }
+  for (size_t start = 0; start < wanted.size(); start += width)
+    addRow(std::span(wanted).subspan(start, width), std::span(got).subspan(start, width), scores);
+}
+
+void Agreement::addRow(std::span<double> expected, std::span<double> actual, Scores scores) {
+  std::vector<double> probabilities;
+  if (!normalize(actual, scores, probabilities) || !normalize(expected, scores, probabilities)) return;
+  ++rows;
+  if (std::ranges::max_element(expected) - expected.begin() == std::ranges::max_element(actual) - actual.begin())
+    ++rowsWithSameBest;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (probabilities[i] > 0) divergence += probabilities[i] * (expected[i] - actual[i]);
   }
 }
 

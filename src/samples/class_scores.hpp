@@ -20,6 +20,8 @@ struct Agreement {
 
   /// Passes over tensors of different shapes, and rows that are no distribution.
   void add(const Tensor& expected, const Tensor& actual, Scores scores);
+  /// Overwrites both rows.
+  void addRow(std::span<double> expected, std::span<double> actual, Scores scores);
 };
 
 }  // namespace onnxslim

@@ -5,22 +5,14 @@
 #include <algorithm>
 #include <charconv>
 
-#include "platform/file.hpp"
 #include "samples/npy.hpp"
 #include "support/error_context.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
+#include "tensor/spill.hpp"
 
 namespace onnxslim {
 namespace {
-
-template <typename Parse>
-auto parseFile(const std::string& path, Parse parse) {
-  const InputFile file(path, quote(path), true);
-  std::string content(file.size(), '\0');
-  file.read(0, std::as_writable_bytes(std::span(content)));
-  return withContext(cannot("load", path), [&] { return parse(content); });
-}
 
 /// Says what is wrong with a spec, but not which spec.
 class BadSpec : public Error {
@@ -67,19 +59,6 @@ void requireShape(const Port& port, const Ints& dims) {
   }
 }
 
-/// NumPy makes 64-bit arrays unless told otherwise.
-Tensor converted(const Tensor& array, const Port& port) {
-  const DataType type = port.declared.type;
-  if (array.type() == type) return array;
-  if (isFloat(type)) return Tensor::ofNumbers(type, array.dims(), array.numbers());
-  if (!isFloat(array.type()) && (isInteger(type) || type == DataType::Bool)) {
-    Tensor narrowed = Tensor::ofIntegers(type, array.dims(), array.integers());
-    if (narrowed.numbers() == array.numbers()) return narrowed;
-  }
-  throw BadSpec(fmt::format("{} takes {}, which cannot hold this {} array", quote(port.name), nameOf(type),
-                            nameOf(array.type())));
-}
-
 /// Names and paths may both hold colons.
 size_t endOfName(const std::string& spec, const std::vector<Port>& ports) {
   for (size_t colon = spec.rfind(':'); colon != std::string::npos && colon > 0; colon = spec.rfind(':', colon - 1)) {
@@ -94,21 +73,37 @@ void read(const std::string& spec, const std::vector<Port>& ports, GivenInputs& 
     const Port& port = portNamed(name, ports);
     if (port.declared.kind != Fact::Kind::Tensor) throw BadSpec(quote(name) + " is not declared as a tensor");
     requireShape(port, dims);
-    GivenInput input{dims, array != nullptr ? std::optional(converted(*array, port)) : std::nullopt};
+    GivenInput input{dims, array != nullptr ? asTypeOf(port, *array) : std::nullopt};
+    if (array != nullptr && !input.tensor) throw BadSpec(whyNotOfType(port, *array));
     if (!given.emplace(name, std::move(input)).second) throw BadSpec(quote(name) + " is given twice");
   };
   if (spec.ends_with(".npz")) {
-    for (const auto& [name, array] : parseFile(spec, parseNpz)) add(name, array.dims(), &array);
+    for (const auto& [name, array] : readArrays(spec)) add(name, array.dims(), &array);
     return;
   }
   const size_t colon = endOfName(spec, ports);
   const std::string rest = spec.substr(colon + 1);
   if (!rest.ends_with(".npy")) return add(spec.substr(0, colon), parseDims(rest), nullptr);
-  const Tensor array = parseFile(rest, parseNpy);
+  const Tensor array = readArrays(rest).front().tensor;
   add(spec.substr(0, colon), array.dims(), &array);
 }
 
 }  // namespace
+
+// NumPy makes 64-bit arrays unless told otherwise.
+std::optional<Tensor> asTypeOf(const Port& port, const Tensor& array) {
+  const DataType type = port.declared.type;
+  if (array.type() == type) return array;
+  if (isFloat(type)) return spilled(Tensor::ofNumbers(type, array.dims(), array.numbers()));
+  if (isFloat(array.type()) || (!isInteger(type) && type != DataType::Bool)) return std::nullopt;
+  const Tensor narrowed = Tensor::ofIntegers(type, array.dims(), array.integers());
+  return narrowed.numbers() == array.numbers() ? std::optional(spilled(narrowed)) : std::nullopt;
+}
+
+std::string whyNotOfType(const Port& port, const Tensor& array) {
+  return fmt::format("{} takes {}, which cannot hold this {} array", quote(port.name), nameOf(port.declared.type),
+                     nameOf(array.type()));
+}
 
 GivenInputs readGivenInputs(const std::vector<std::string>& specs, const std::vector<Port>& ports) {
   GivenInputs given;

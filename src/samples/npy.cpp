@@ -7,6 +7,7 @@
 #include "samples/zip.hpp"
 #include "support/error_context.hpp"
 #include "support/text.hpp"
+#include "tensor/file_range.hpp"
 
 namespace onnxslim {
 namespace {
@@ -81,16 +82,17 @@ Bytes toRowMajor(const Bytes& columns, const Ints& dims, size_t width) {
 
 }  // namespace
 
-Tensor parseNpy(std::string_view content) {
+Tensor parseNpy(const SourcePtr& content) {
   constexpr std::string_view kMagic = "\x93NUMPY";
   constexpr size_t kLengthAt = 8;
-  if (!content.starts_with(kMagic) || content.size() < kLengthAt + 4) throw Error("it is not a NumPy array");
-  const size_t lengthWidth = content[kMagic.size()] == 1 ? 2 : 4;
-  const uint64_t length = littleEndian(content.substr(kLengthAt, lengthWidth));
-  content.remove_prefix(kLengthAt + lengthWidth);
-  if (length > content.size()) throwDamaged();
-  const std::string_view header = content.substr(0, length);
-  content.remove_prefix(length);
+  constexpr uint64_t kLongestHeader = 1U << 16U;
+  std::string start(std::min(content->size(), kLongestHeader), '\0');
+  content->read(0, std::as_writable_bytes(std::span(start)));
+  if (!start.starts_with(kMagic) || start.size() < kLengthAt + 4) throw Error("it is not a NumPy array");
+  const size_t lengthWidth = start[kMagic.size()] == 1 ? 2 : 4;
+  const uint64_t dataAt = kLengthAt + lengthWidth + littleEndian(start.substr(kLengthAt, lengthWidth));
+  if (dataAt > start.size()) throwDamaged();
+  const std::string_view header = std::string_view(start).substr(0, dataAt).substr(kLengthAt + lengthWidth);
 
   std::string_view descriptor = after(header, "descr");
   descriptor = descriptor.substr(0, descriptor.find_first_of("'\""));
@@ -98,26 +100,37 @@ Tensor parseNpy(std::string_view content) {
   const Ints dims = parseShape(after(header, "shape"));
   const auto size = storageBytes(type, dims);
   if (!size) throwDamaged();
-  if (*size > content.size()) throw Error("it is cut short");
+  if (*size > content->size() - dataAt) throw Error("it is cut short");
 
-  const auto data = std::as_bytes(std::span(content)).first(*size);
-  Bytes bytes(data.begin(), data.end());
+  Tensor stored(type, dims, partOf(content, dataAt, *size));
+  const bool isByColumn = after(header, "fortran_order").starts_with("True");
+  if (!isByColumn && !descriptor.starts_with('>')) return stored;
+  Bytes bytes = stored.bytes();
   const size_t width = bytesOf(type);
   for (size_t at = 0; descriptor.starts_with('>') && at < bytes.size(); at += width) {
     std::ranges::reverse(std::span(bytes).subspan(at, width));
   }
-  if (after(header, "fortran_order").starts_with("True")) bytes = toRowMajor(bytes, dims, width);
+  if (isByColumn) bytes = toRowMajor(bytes, dims, width);
   return {type, dims, ownBytes(std::move(bytes))};
 }
 
-std::vector<NamedTensor> parseNpz(std::string_view content) {
+std::vector<NamedTensor> parseNpz(const ByteSource& content) {
   constexpr std::string_view kSuffix = ".npy";
   std::vector<NamedTensor> arrays;
-  forEachZipEntry(content, [&](std::string_view name, std::string_view entry) {
+  forEachZipEntry(content, [&](std::string_view name, const SourcePtr& entry) {
     if (name.ends_with(kSuffix)) name.remove_suffix(kSuffix.size());
     withContext("array " + quote(name), [&] { arrays.push_back({std::string(name), parseNpy(entry)}); });
   });
   return arrays;
+}
+
+std::vector<NamedTensor> readArrays(const std::filesystem::path& file) {
+  const auto opened = std::make_shared<InputFile>(file, quote(file.string()), false);
+  const SourcePtr content = std::make_shared<FileRange>(opened, 0, opened->size());
+  return withContext(cannot("load", file), [&] {
+    return lowerCase(file.string()).ends_with(".npy") ? std::vector<NamedTensor>{{{}, parseNpy(content)}}
+                                                      : parseNpz(*content);
+  });
 }
 
 }  // namespace onnxslim

@@ -11,6 +11,7 @@
 #include "samples/namesakes.hpp"
 #include "samples/set_plans.hpp"
 #include "support/text.hpp"
+#include "tensor/spill.hpp"
 
 namespace onnxslim {
 namespace {
@@ -67,18 +68,20 @@ class Search {
     return std::move(samples_);
   }
 
-  InputSet runFresh(int mostSets, const std::function<bool()>& isEnough) {
-    const SizePlan large{.batch = 4, .sequence = 64, .past = 0, .height = 224, .width = 224, .signal = 16000};
-    std::optional<Found> first = findSizes({large, ValuePlan::Padding::None, 0b000, 0});
-    if (!first) throw RuntimeFailure("it ran on none of the inputs tried; the first failure was " + refusal_);
-    SetPlan plan = first->plan;
-    for (int set = 1; set < mostSets && generatesAny() && !isEnough(); ++set) {
-      std::set<std::vector<Ints>> tried;
-      plan.flags = static_cast<unsigned>(set);
-      plan.combination = set;
-      attempt(plan, tried);
+  std::vector<InputSet> makeFresh(size_t most, unsigned seed) {
+    constexpr int64_t kMostNumbers = int64_t{1} << 23U;
+    const std::vector<Found> kinds = findUsualKinds();
+    random_.seed(seed);
+    std::vector<InputSet> sets;
+    for (int64_t numbers = 0; sets.size() < std::max(kinds.size(), numbers < kMostNumbers ? most : 2);) {
+      const Found& kind = kinds[sets.size() % kinds.size()];
+      for (NamedTensor& input : sets.emplace_back(makeInputs(kind.shapes, kind.plan))) {
+        numbers += input.tensor.count();
+        input.tensor = spilled(input.tensor);
+      }
+      if (!generatesAny()) break;
     }
-    return std::move(first->sample.inputs);
+    return sets;
   }
 
  private:
@@ -91,6 +94,30 @@ class Search {
   /// Each crash costs a new start of the model, and each hang far more.
   static constexpr int kMostAborts = 3;
   static constexpr int64_t kShortestWaveform = 256;
+
+  /// One kind of set for each way through the model that its flags and its notable values may open.
+  std::vector<Found> findUsualKinds() {
+    constexpr size_t kMostKinds = 4;
+    const auto isFlag = [](const InputRole& role) { return role.kind == InputRole::Kind::Flag; };
+    const bool hasCache =
+        std::ranges::any_of(roles_, [](const InputRole& role) { return role.growingAxis.has_value(); });
+    size_t count = hasCache || std::ranges::any_of(roles_, isFlag) ? 2 : 1;
+    for (const InputRole& role : roles_) count = std::clamp(role.notableValues.size() + 1, count, kMostKinds);
+    for (size_t kind = 0; kind < count; ++kind) {
+      const bool isFirstStep = kind % 2 == 0;
+      const SizePlan sizes{.batch = 1,
+                           .sequence = 32,
+                           .past = isFirstStep ? 0 : 8,
+                           .height = 224,
+                           .width = 224,
+                           .spread = false,
+                           .signal = 16000};
+      addSetLike({sizes, ValuePlan::Padding::None, isFirstStep ? 0b000U : 0b111U, wanted_[kind].combination});
+    }
+    if (found_.empty())
+      throw RuntimeFailure("it ran on none of the inputs tried; the first failure was " + samples_.dropped.at(0));
+    return std::move(found_);
+  }
 
   void addSetLike(SetPlan wanted) {
     aborts_ = 0;
@@ -280,9 +307,9 @@ Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, M
   return Search(*model.graph, given, run, fit).findAll(rows);
 }
 
-InputSet runOnFreshSets(Model& model, const GivenInputs& given, const Runner& run, int mostSets,
-                        const std::function<bool()>& isEnough) {
-  return Search(*model.graph, given, run).runFresh(mostSets, isEnough);
+std::vector<InputSet> makeFreshSets(Model& model, const GivenInputs& given, const Runner& run, size_t most,
+                                    unsigned seed) {
+  return Search(*model.graph, given, run).makeFresh(most, seed);
 }
 
 std::string describe(const InputSet& inputs) {

@@ -45,10 +45,10 @@ using Fitter = std::function<bool(InputSet&)>;
 Samples findSamples(Model& model, const GivenInputs& given, const Runner& run, MaskedRows rows = MaskedRows::Included,
                     const Fitter& fit = {});
 
-/// Has `run` run on one large input set after another, each with new numbers, until `isEnough` or for `mostSets`. Gives
-/// the first set that it took. Throws RuntimeFailure if it takes none.
-InputSet runOnFreshSets(Model& model, const GivenInputs& given, const Runner& run, int mostSets,
-                        const std::function<bool()>& isEnough);
+/// Sets of usual sizes that `run` takes, with a batch of 1, and each with new numbers. There are fewer if they are
+/// large. Throws RuntimeFailure if it takes none.
+std::vector<InputSet> makeFreshSets(Model& model, const GivenInputs& given, const Runner& run, size_t most,
+                                    unsigned seed);
 
 /// As in "ids 2x7, mask 2x12". Safe to print.
 std::string describe(const InputSet& inputs);

@@ -28,7 +28,7 @@ Tensor textLike(const Tensor& ids, int64_t limit, int64_t special, std::mt19937&
 }  // namespace
 
 std::vector<InputSet> withSpecialTokens(const Graph& graph, const GivenInputs& given,
-                                        const std::vector<Sample>& samples) {
+                                        const std::vector<InputSet>& samples) {
   std::map<std::string, int64_t> limits;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const Port& port = graph.inputPorts[i];
@@ -38,15 +38,15 @@ std::vector<InputSet> withSpecialTokens(const Graph& graph, const GivenInputs& g
     if (role.kind == InputRole::Kind::Index && role.limit > 2 && isWide && !isGiven) limits[port.name] = role.limit;
   }
   if (limits.empty() || samples.empty()) return {};
-  const auto tokensIn = [&](const Sample& sample) {
+  const auto tokensIn = [&](const InputSet& sample) {
     int64_t count = 0;
-    for (const NamedTensor& input : sample.inputs) count += limits.contains(input.name) ? input.tensor.count() : 0;
+    for (const NamedTensor& input : sample) count += limits.contains(input.name) ? input.tensor.count() : 0;
     return count;
   };
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): every run must give the same model
   std::vector<InputSet> sets;
   for (const int64_t special : kSpecialIds) {
-    for (auto& [name, tensor] : sets.emplace_back(std::ranges::max_element(samples, {}, tokensIn)->inputs)) {
+    for (auto& [name, tensor] : sets.emplace_back(*std::ranges::max_element(samples, {}, tokensIn))) {
       if (limits.contains(name)) tensor = textLike(tensor, limits.at(name), special, random);
     }
   }

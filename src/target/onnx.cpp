@@ -4,8 +4,11 @@ namespace onnxslim {
 
 // Most results of the default target run in ONNX Runtime too, so it avoids that runtime's faults.
 Profile onnxProfile() {
-  return {
-      .id = Target::Onnx, .name = "onnx", .faults = faultsOf(Target::OnnxRuntime), .richerTarget = Target::OnnxRuntime};
+  return {.id = Target::Onnx,
+          .name = "onnx",
+          .faults = faultsOf(Target::OnnxRuntime),
+          .foldsCastWeights = true,
+          .richerTarget = Target::OnnxRuntime};
 }
 
 }  // namespace onnxslim

@@ -20,7 +20,6 @@ Profile onnxRuntimeProfile() {
   profile.highestUnaskedOpset = 18;  // every release that has the operators above runs it
   profile.extraOps.insert(profile.extraOps.end(), {MsGatherBlockQuantized, MsMatMulNBits});  // for --quantize
   profile.mayDemandEqualSizes = true;
-  profile.foldsCastWeights = true;
   profile.richerTarget.reset();
   profile.guardsRounding = false;  // the runtime's own optimizer changes the rounding before them anyway
   return profile;

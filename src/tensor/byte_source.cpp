@@ -18,6 +18,18 @@ class OwnedBytes final : public ByteSource {
   Bytes bytes_;
 };
 
+class PartOfSource final : public ByteSource {
+ public:
+  PartOfSource(SourcePtr whole, uint64_t start, uint64_t size)
+      : ByteSource(size, whole->depth()), whole_(std::move(whole)), start_(start) {}
+
+  void read(uint64_t offset, std::span<std::byte> out) const override { whole_->read(start_ + offset, out); }
+
+ private:
+  SourcePtr whole_;
+  uint64_t start_;
+};
+
 }  // namespace
 
 void ByteSource::streamInOrder(const ByteSink& sink) const {
@@ -31,5 +43,9 @@ void ByteSource::streamInOrder(const ByteSink& sink) const {
 }
 
 SourcePtr ownBytes(Bytes bytes) { return std::make_shared<OwnedBytes>(std::move(bytes)); }
+
+SourcePtr partOf(SourcePtr whole, uint64_t start, uint64_t size) {
+  return std::make_shared<PartOfSource>(std::move(whole), start, size);
+}
 
 }  // namespace onnxslim

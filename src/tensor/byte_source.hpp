@@ -40,5 +40,7 @@ class ByteSource {
 using SourcePtr = std::shared_ptr<const ByteSource>;
 
 SourcePtr ownBytes(Bytes bytes);
+/// A range that lies within `whole`.
+SourcePtr partOf(SourcePtr whole, uint64_t start, uint64_t size);
 
 }  // namespace onnxslim

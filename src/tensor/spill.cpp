@@ -1,6 +1,8 @@
 #include "tensor/spill.hpp"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "platform/private_file.hpp"
 #include "support/text.hpp"
@@ -24,20 +26,47 @@ class ScratchFile {
     return file;
   }
 
+  /// The start of the first gap that is long enough.
+  uint64_t take(uint64_t size) {
+    const std::scoped_lock lock(mutex_);
+    auto gap = gaps_.extract(std::ranges::find_if(gaps_, [&](const auto& each) { return each.second >= size; }));
+    const uint64_t start = gap.key();
+    gap.key() += size;
+    gap.mapped() -= size;
+    if (gap.mapped() > 0) gaps_.insert(std::move(gap));
+    return start;
+  }
+
+  void release(uint64_t start, uint64_t size) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto next = gaps_.extract(start + size)) size += next.mapped();
+    const auto gap = gaps_.emplace(start, size).first;
+    if (gap == gaps_.begin() || std::prev(gap)->first + std::prev(gap)->second != start) return;
+    std::prev(gap)->second += size;
+    gaps_.erase(gap);
+  }
+
   FileDescriptor descriptor;
   std::string label;
-  uint64_t end = 0;
+
+ private:
+  std::mutex mutex_;
+  /// The length of each unused range, by its start. The last has no end.
+  std::map<uint64_t, uint64_t> gaps_{{0, UINT64_MAX}};
 };
 
-namespace {
-
+/// A part of a scratch file, which other bytes may have once this is gone.
 class ScratchRange final : public ByteSource {
  public:
-  ScratchRange(std::shared_ptr<ScratchFile> file, uint64_t start, uint64_t size)
-      : ByteSource(size), file_(std::move(file)), start_(start) {}
+  ScratchRange(std::shared_ptr<ScratchFile> file, uint64_t size)
+      : ByteSource(size), file_(std::move(file)), start_(file_->take(size)) {}
+  ~ScratchRange() override { file_->release(start_, size()); }
 
   void read(uint64_t offset, std::span<std::byte> out) const override {
     file_->descriptor.readAt(start_ + offset, out, file_->label);
+  }
+  void write(uint64_t offset, std::span<const std::byte> piece) const {
+    file_->descriptor.writeAt(start_ + offset, piece, file_->label);
   }
 
  private:
@@ -45,29 +74,27 @@ class ScratchRange final : public ByteSource {
   uint64_t start_;
 };
 
-}  // namespace
-
-Spill::Spill(uint64_t size) : size_(size), file_(size > kLargestInMemory ? ScratchFile::shared() : nullptr) {
-  if (file_) {
-    start_ = std::exchange(file_->end, file_->end + size);
+Spill::Spill(uint64_t size) {
+  if (auto file = size > kLargestInMemory ? ScratchFile::shared() : nullptr) {
+    range_ = std::make_shared<ScratchRange>(std::move(file), size);
   } else {
     bytes_.resize(size);
   }
 }
 
 void Spill::write(uint64_t offset, std::span<const std::byte> piece) {
-  if (file_) return file_->descriptor.writeAt(start_ + offset, piece, file_->label);
+  if (range_) return range_->write(offset, piece);
   std::ranges::copy(piece, std::span(bytes_).subspan(offset).begin());
 }
 
-SourcePtr Spill::finish() && {
-  return file_ ? std::make_shared<ScratchRange>(std::move(file_), start_, size_) : ownBytes(std::move(bytes_));
-}
+SourcePtr Spill::finish() && { return range_ ? std::move(range_) : ownBytes(std::move(bytes_)); }
 
 SourcePtr materialize(const ByteSource& source) {
   Spill spill(source.size());
   source.stream([&](uint64_t offset, std::span<const std::byte> piece) { spill.write(offset, piece); });
   return std::move(spill).finish();
 }
+
+Tensor spilled(const Tensor& tensor) { return {tensor.type(), tensor.dims(), materialize(*tensor.source())}; }
 
 }  // namespace onnxslim

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "tensor/byte_source.hpp"
+#include "tensor/tensor.hpp"
 
 namespace onnxslim {
 
-class ScratchFile;
+class ScratchRange;
 
 /// Computed bytes up to this size stay in memory.
 constexpr uint64_t kLargestInMemory = uint64_t{32} << 10U;
@@ -20,13 +20,13 @@ class Spill {
   SourcePtr finish() &&;
 
  private:
-  uint64_t size_;
   Bytes bytes_;
-  std::shared_ptr<ScratchFile> file_;
-  uint64_t start_ = 0;
+  std::shared_ptr<ScratchRange> range_;
 };
 
 /// Evaluates `source` once and for all.
 SourcePtr materialize(const ByteSource& source);
+/// The same tensor, with its bytes out of memory if they are many.
+Tensor spilled(const Tensor& tensor);
 
 }  // namespace onnxslim

@@ -81,10 +81,11 @@ TEST_F(Crash, CostsAFolderOnlyThatModel) {
   EXPECT_NE(readFile(folder / "report.json").find("bad.onnx"), std::string::npos);
 }
 
-TEST_F(Crash, IsOutlivedByCalibration) {
+TEST_F(Crash, FailsALossyRun) {
   write("a.onnx", kAlwaysCrashes);
-  EXPECT_EQ(run("a.onnx out.onnx --dtype fp16"), 0);
-  EXPECT_TRUE(says("warning"));
+  EXPECT_EQ(run("a.onnx out.onnx --dtype fp16"), 3);
+  EXPECT_TRUE(says("its process crashed"));
+  EXPECT_TRUE(wroteNothing());
 }
 
 TEST_F(Isolation, TheTimeoutEndsTheCheckAndNothingIsWritten) {

@@ -19,7 +19,7 @@ double divisorFor(double (*curve)(double), const Tolerance& stable) {
   };
   const InputSet inputs{{"x", Tensor::ofNumbers(DataType::Float, {kCount}, numbers)}};
   Sample sample{inputs, run(inputs)};
-  scaleDownIfSensitive(sample, {}, {}, stable, false, run);
+  scaleDownIfSensitive(sample, {}, stable, false, run);
   EXPECT_EQ(sample.outputs.at(0).at(0).numbers(), run(sample.inputs).at(0).at(0).numbers());
   return inputs.at(0).tensor.numbers().at(0) / sample.inputs.at(0).tensor.numbers().at(0);
 }

@@ -176,7 +176,7 @@ TEST_F(Flags, PathsAreTakenAsTheyAre) {
 TEST_F(Flags, FlagsThatDoNotGoTogether) {
   EXPECT_TRUE(fails("raw.onnx --dump-to-disk", 2, "needs --inspect"));
   EXPECT_TRUE(fails("raw.onnx --max-growth 1%", 2, "needs --baseline"));
-  EXPECT_TRUE(fails("--compare raw.onnx raw.onnx --max-nodes 1", 2, "--compare excludes --max-nodes"));
+  EXPECT_TRUE(fails("--compare raw.onnx raw.onnx --opset 18", 2, "--compare excludes --opset"));
   EXPECT_TRUE(fails("--inspect", 2, "a model is required"));
   EXPECT_TRUE(fails("--inspect raw.onnx --opset 18", 0, "--opset has no effect with --inspect"));
 }

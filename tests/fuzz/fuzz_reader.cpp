@@ -57,9 +57,11 @@ void readAsModel(std::string_view content) {
 }
 
 void read(std::string_view content) {
-  if (content.starts_with("\x93NUMPY")) return touch(parseNpy(content));
+  const auto bytes = std::as_bytes(std::span(content));
+  const SourcePtr source = ownBytes({bytes.begin(), bytes.end()});
+  if (content.starts_with("\x93NUMPY")) return touch(parseNpy(source));
   if (!content.starts_with("PK")) return readAsModel(content);
-  for (const NamedTensor& array : parseNpz(content)) touch(array.tensor);
+  for (const NamedTensor& array : parseNpz(*source)) touch(array.tensor);
 }
 
 }  // namespace

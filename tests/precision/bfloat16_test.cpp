@@ -171,6 +171,7 @@ TEST_P(FromBfloat16, TakesARepeatedCastForNoRounding) {
 
 TEST_P(FromBfloat16, SaysThatAnUnknownOperatorStays) {
   options.check.reset();
+  options.noRun = true;
   convert("g (bfloat16[N,2] x) => (bfloat16[N,2] y) { a = Neg(x)  y = other.Thing(a) }");
   EXPECT_EQ(report.after.ops["Cast"], 2);
   EXPECT_THAT(notes(), HasSubstr("1 stayed bf16 (Thing giving 'y': nothing is known of the operator)"));

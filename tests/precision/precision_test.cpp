@@ -16,12 +16,14 @@ class Half : public ProgramTest {
  protected:
   Half() { options.precision.type = Precision::Fp16; }
 
-  /// Converts without the check, which would hide a miss by widening, and then compares under emulation.
+  /// Converts, sees that no miss of the rules was hidden by widening, and then compares under emulation.
   void convert(const std::string& graph, bool runs = true) {
     writeText(folder / "in.onnx", R"(<opset_import: ["" : 17, "other" : 1, "ai.onnx.ml" : 5]>)" + graph);
+    options.noRun = graph.find("other.Thing") != std::string::npos;
     report = slim(folder / "in.onnx", folder / "out.onnx", options);
     EXPECT_EQ(checkerComplaint(folder / "out.onnx"), "");
     if (runs) {
+      EXPECT_TRUE(options.check || report.loss.value().saferLayers.empty());
       EXPECT_EQ(compare(folder / "in.onnx", folder / "out.onnx", {.emulatesFp16 = true}).mismatch, "");
     }
   }
@@ -287,12 +289,11 @@ TEST_F(Half, CalibratesOnSpecialTokens) {
   EXPECT_THAT(kept(), HasSubstr("Mul giving 'b': its result reaches"));
 }
 
-TEST_F(Half, FallsBackOnRulesWhereTheModelCannotRun) {
+TEST_F(Half, GoesByRulesAloneIfNothingIsRun) {
   convert(R"(g (float[N,8] x, float[8,8] A, float[8,8] B, float[8,8] C) => (float[N,8] y, float[N,8] z) {
       a = MatMul(x, A)  r = Relu(a)  b = MatMul(x, B)  gate = Mul(r, b)  out = MatMul(gate, C)  h = Add(x, out)
       s = Mul(h, h)  v = ReduceMean<axes = [0]>(s)  d = Sqrt(v)  y = Div(h, d)  z = other.Thing(x) })",
           false);
-  EXPECT_THAT(warnings(), HasSubstr("only static rules"));
   EXPECT_THAT(kept(), HasSubstr("Gemm giving 'h': its result comes from a gated layer"));
   EXPECT_THAT(kept(), HasSubstr("Mul giving 's': its result is inside a norm"));
   EXPECT_THAT(kept(), HasSubstr("Thing giving 'z': nothing is known"));

@@ -1,5 +1,4 @@
 #include "quantize/fixture.hpp"
-#include "transforms/quantize/budget.hpp"
 
 namespace onnxslim::test {
 namespace {
@@ -53,15 +52,6 @@ TEST_F(Calibration, ADecoderWritesItsOwnTextAndTheSameEachTime) {
   EXPECT_EQ(read("out.onnx"), first);
 }
 
-TEST_F(Calibration, AModelThatCannotRunIsRoundedToTheNearestStepWithAWarning) {
-  put("raw.onnx", R"(<opset_import: ["" : 17, "other" : 1]>
-      g (float[N,64] x, float[64,64] W) => (float[N,64] y) { p = MatMul(x, W)  y = other.Unknown(p) })");
-  EXPECT_EQ(run("raw.onnx plain.onnx --quantize q8"), 0);
-  EXPECT_EQ(run("raw.onnx out.onnx --quantize q8 --calibrate"), 0);
-  EXPECT_TRUE(says("warning: the model could not be run for calibration"));
-  EXPECT_EQ(read("out.onnx"), read("plain.onnx"));
-}
-
 /// The weights are of one size, but the output hardly depends on the first.
 constexpr const char* kUnequal = R"(g (float[N,64] x, float[64,64] Faint, float[64,64] Loud) => (float[N,64] y) {
     a = MatMul(x, Faint)  s = Sigmoid(a)  t = Sigmoid(s)  u = Sigmoid(t)  b = MatMul(x, Loud)  y = Add(u, b) })";
@@ -76,11 +66,10 @@ TEST_F(Calibration, FittingSpendsTheBytesWhereTheOutputCares) {
   EXPECT_EQ(bits, (std::map<std::string, int>{{"Faint", 4}, {"Loud", 8}}));
 }
 
-TEST_F(Calibration, FittingMeasuresNoLossOnARandomOutput) {
+TEST_F(Calibration, ARandomModelIsJudgedOnTheSameDraws) {
   put("raw.onnx", R"(g (float[N,64] x, float[64,64] A, float[64,64] B) => (float[N,64] y) {
       a = MatMul(x, A)  noise = RandomNormalLike(a)  s = Add(a, noise)  y = MatMul(s, B) })");
-  EXPECT_EQ(run("raw.onnx out.onnx --target onnxruntime --fit-size 8500"), 0) << printed;
-  EXPECT_TRUE(says("could not be measured: its results are random"));
+  EXPECT_GT(result("raw.onnx out.onnx --target onnxruntime --fit-size 8500")["loss"]["outputs"][0]["cosine"], 0.995);
 }
 
 TEST_F(Calibration, FittingNeverPassesTheSizeAndLeavesFloatsWhereThereIsRoom) {
@@ -98,13 +87,6 @@ TEST_F(Calibration, IfNothingFitsTheGateGivesTheSmallestSize) {
   put("raw.onnx", kUnequal);
   EXPECT_TRUE(fails("raw.onnx out.onnx --fit-size 1kB", 4, "fails --fit-size: the smallest size is"));
   EXPECT_THAT(printed, HasSubstr("(" + std::to_string(fs::file_size(folder / "out.onnx")) + " bytes)"));
-}
-
-TEST(SpendBytes, SkipsAnOfferThatIsTooLargeAndTakesTheNext) {
-  const std::vector<std::vector<quantize::Width>> widths{{{10, 100}, {60, 0}}, {{10, 3}, {20, 1}, {40, 0}}, {}};
-  EXPECT_EQ(quantize::spendBytes(widths, 50), (std::vector<size_t>{1, 0, 0}));
-  EXPECT_EQ(quantize::spendBytes(widths, 49), (std::vector<size_t>{0, 2, 0}));
-  EXPECT_EQ(quantize::spendBytes(widths, 9), (std::vector<size_t>{0, 0, 0}));
 }
 
 }  // namespace

@@ -39,8 +39,9 @@ class Carriers : public QuantizeTest {
     return error;
   }
 
-  std::string whyKept(const std::string& graph, const Options& options) {
+  std::string whyKept(const std::string& graph, Options options) {
     put("raw.onnx", graph);
+    options.noRun = true;
     const Report outcome = slim(folder / "raw.onnx", folder / "out.onnx", options);
     EXPECT_TRUE(outcome.quantization->quantized.empty());
     return outcome.quantization->keptFloat.at(0).reason;
@@ -69,18 +70,45 @@ TEST_F(Carriers, TakeWeightsInBranches) {
 }
 
 TEST_F(Carriers, TakeThePackedWeightOfAnAttention) {
-  const Report outcome = quantized(R"(<opset_import: ["" : 17, "com.microsoft" : 1]>
+  const std::string graph = R"(<opset_import: ["" : 17, "com.microsoft" : 1]>
       g (float[N,S,32] x, float[32,96] W, float[96] B) => (float[N,S,32] y) {
-        y = com.microsoft.Attention<num_heads = 4>(x, W, B) })",
-                                   at(Q8, Target::OnnxRuntime));
+        y = com.microsoft.Attention<num_heads = 4>(x, W, B) })";
+  const Report wide = quantized(graph, at(Q8, Target::OnnxRuntime));
+  EXPECT_EQ(count(wide, "Attention"), 1U);
+  EXPECT_GT(cosineOf(wide), 0.995);
+  const Report narrow = quantized(graph, at(Q4, Target::OnnxRuntime));
+  EXPECT_EQ(count(narrow, "MatMulNBits"), 1U);
+  EXPECT_THAT(narrow.loss->saferLayers, testing::IsEmpty());
+}
+
+TEST_F(Carriers, OnlyADecoderForOnnxRuntimeMultipliesBlocksOf8Bits) {
+  const std::string decoder = R"(g (int64[B,S] ids, float[B,1,P,64] past, float[50,64] Table, float[64,50] Head)
+      => (float[B,S,50] logits, float[B,1,?,64] present) <int64[1] one = {1}> {
+      rows = Gather(Table, ids)  fresh = Unsqueeze(rows, one)  present = Concat<axis = 2>(past, fresh)
+      mean = ReduceMean<axes = [2], keepdims = 0>(present)  h = Add(rows, mean)  logits = MatMul(h, Head) })";
+  const Report outcome = quantized(decoder, at(Q8, Target::OnnxRuntime));
   EXPECT_EQ(count(outcome, "MatMulNBits"), 1U);
-  EXPECT_GT(cosineOf(outcome), 0.995);
+  EXPECT_EQ(outcome.quantization->quantized.at(1).blockSize, 32);
+  EXPECT_EQ(count(quantized(decoder, at(Q8)), "DequantizeLinear"), 0U);
+  EXPECT_EQ(count(quantized(kTwoLayers, at(Q8, Target::OnnxRuntime)), "MatMulNBits"), 0U);
+}
+
+TEST_F(Carriers, BlocksOf8BitsAreCastToo) {
+  for (const char* graph :
+       {kTwoLayers, "g (float[N,96] x, float[50,96] W) => (float[N,50] y) { y = Gemm<transB = 1>(x, W) }"}) {
+    Options options = at(Q8);
+    const double byChannel = cosineOf(quantized(graph, options));
+    options.quantize.blockSize = 16;
+    const Report outcome = quantized(graph, options);
+    EXPECT_EQ(count(outcome, "DequantizeLinear"), 0U);
+    EXPECT_GT(cosineOf(outcome), byChannel);
+  }
 }
 
 TEST_F(Carriers, TheDefaultTargetGetsStandardOperatorsAndOpset21OnlyFor4Bits) {
   const Report wide = quantized(kTwoLayers, at(Q8));
   EXPECT_EQ(wide.after.opsets, (std::map<std::string, int64_t>{{"ai.onnx", 17}}));
-  EXPECT_EQ(count(wide, "DequantizeLinear"), 2U);
+  EXPECT_EQ(count(wide, "Cast"), 2U);
   const Report narrow = quantized(kTwoLayers, at(Q4));
   EXPECT_EQ(narrow.after.opsets, (std::map<std::string, int64_t>{{"ai.onnx", 21}}));
   EXPECT_THAT(narrow.notes, Contains(HasSubstr("Raised the opset from 17 to 21")));
@@ -118,7 +146,7 @@ TEST_F(Carriers, AConvolutionIsTakenOnlyAt8Bits) {
   const std::string graph = "g (float[N,16,H,W] x, float[24,16,3,3] K) => (float[N,24,?,?] y) { y = Conv(x, K) }";
   for (const Target target : {Target::Onnx, Target::OnnxRuntime})
     EXPECT_GT(cosineOf(quantized(graph, at(Q8, target))), 0.9999);
-  EXPECT_THAT(whyKept(graph, at(Q4)), HasSubstr("only to 8 bits"));
+  EXPECT_EQ(quantized(graph, at(Q4)).quantization->quantized.at(0).bits, 8);
 }
 
 TEST_F(Carriers, TheSmallestConvolutionsStayFloatWhileTheyAreAHundredthOfTheWeights) {
@@ -187,15 +215,13 @@ TEST_F(Carriers, TheBytesDoNotDependOnTheNumberOfCores) {
       << printed;
 }
 
-TEST_F(Carriers, TheCheckReportsTheLossAndHoldsItToALeastCosine) {
+TEST_F(Carriers, TheCheckIsOfTheSlimmingAndTheLossOfTheRest) {
   put("raw.onnx", kTwoLayers);
   const Json after = result("raw.onnx out.onnx --quantize q4 --block-size 16 --model-check");
   EXPECT_EQ(after["quantization"]["quantized"][0]["block_size"], 16);
   EXPECT_EQ(after["quantization"]["share"], 1);
   EXPECT_GT(after["loss"]["outputs"][0]["kl_divergence"], 0);
   EXPECT_EQ(after["check"]["outputs"][0]["absolute_error"], 0);
-  EXPECT_TRUE(fails("raw.onnx other.onnx --quantize q4 --min-cosine 0.9999", 3, "has a cosine of 0.9"));
-  EXPECT_FALSE(exists("other.onnx"));
 }
 
 TEST_F(Carriers, FlagsThatDoNotGoTogetherAreUsageErrors) {

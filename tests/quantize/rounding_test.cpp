@@ -18,7 +18,7 @@ Tensor floatMatrix(int64_t rows, const Numbers& numbers) {
 Weight channelOf(const Numbers& numbers) { return {.matrix = floatMatrix(std::ssize(numbers), numbers)}; }
 
 Rounded compensated(const Weight& weight, const Form& form, const std::vector<Tensor>& inputs) {
-  return roundWithCompensation(weight, form, *momentsOf(inputs), [] {});
+  return roundWithCompensation(weight, form, *momentsOf(inputs, [] {}), [] {});
 }
 
 /// At 8 bits, where a last number of 127 makes the scale 1. `inputs` has three rows.
@@ -92,7 +92,8 @@ TEST(Compensation, ClipsANumberWhoseInputIsAlwaysZeroSoThatTheOthersLieOnSteps) 
 }
 
 TEST(Compensation, HasNoMomentsOfZerosOrOfWhatIsNotFinite) {
-  for (const double number : {0.0, 1e30, std::nan("")}) EXPECT_EQ(momentsOf({floatMatrix(1, {0, number})}), nullptr);
+  for (const double number : {0.0, 1e30, std::nan("")})
+    EXPECT_EQ(momentsOf({floatMatrix(1, {0, number})}, [] {}), nullptr);
 }
 
 /// Rows k and k + `half` meet the same input, so the error of the second goes to the first.
@@ -123,6 +124,18 @@ void expectPairsCompensate(int64_t half, int64_t channels, size_t depthAxis) {
   const Rounded rounded = compensated(weight, {.bits = 8}, {floatMatrix(half, inputs), floatMatrix(half, inputs)});
   EXPECT_TRUE(rounded.scales.numbers() == scales);
   EXPECT_TRUE(rounded.codes.numbers() == codes);
+}
+
+TEST(Compensation, ADeepLayerIsRoundedInSpansThatShareNoError) {
+  constexpr size_t kDepth = 65536;  // which has spans of 256
+  Numbers numbers(kDepth);
+  Numbers inputs(2 * kDepth);
+  numbers.back() = 127;
+  for (const size_t row : {300, 301, 511, 512}) numbers[row] = 0.4;
+  inputs[300] = inputs[301] = inputs[kDepth + 511] = inputs[kDepth + 512] = 1;
+  const Numbers codes = compensated(channelOf(numbers), {.bits = 8}, {floatMatrix(2, inputs)}).codes.numbers();
+  EXPECT_EQ(codes[300] + codes[301], 1);
+  EXPECT_EQ(codes[511] + codes[512], 0);
 }
 
 // Rows are rounded in groups of 64, and channels in strips of 128 and turns of 4096.

@@ -53,7 +53,7 @@ TEST_F(Variants, NoneReplacesTheInput) {
 
 TEST_F(Variants, NothingIsWrittenIfOneFailsTheCheck) {
   put("raw.onnx", kTwoLayers);
-  EXPECT_EQ(run("raw.onnx m.onnx --variants q8,q4 --min-cosine 0.999"), 3);
+  EXPECT_EQ(run("raw.onnx m.onnx --variants fp16,q8 --min-cosine 0.9999999"), 3);
   EXPECT_EQ(filesIn(""), std::set<std::string>{"raw.onnx"});
 }
 

@@ -28,6 +28,7 @@
 #include <vector>
 
 #include "platform/signals.hpp"
+#include "platform/system_files.hpp"
 
 namespace onnxslim {
 
@@ -108,7 +109,24 @@ std::optional<size_t> bytesMoved(ssize_t result) {
   return result < 0 && (errno == EAGAIN || errno == EINTR) ? std::optional<size_t>(0) : std::nullopt;
 }
 
-/// The socket becomes the child's standard input. Returns 0, or the number of the error.
+/// The socket becomes the standard input, and nothing is printed. Returns 0, or the number of the error.
+int spawnOnSocket(pid_t& id, const std::string& program, char* const* arguments, char* const* variables,
+                  const FileDescriptor& socket, short flags) {
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, socket.get(), STDIN_FILENO);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    ::posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setflags(&attributes, flags);
+  const SignalPause pause;  // the child inherits it, so that Ctrl-C is not mistaken for a crash
+  const int error = ::posix_spawn(&id, program.c_str(), &actions, &attributes, arguments, variables);
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
 int spawnSelf(int& id, const FileDescriptor& socket) {
   std::string mark = std::string(kChildVariable) + "=" + std::to_string(::getpid());
   std::vector<char*> variables{mark.data()};
@@ -117,16 +135,7 @@ int spawnSelf(int& id, const FileDescriptor& socket) {
   variables.push_back(nullptr);
   std::string name = "onnxslim-runner";
   const std::array<char*, 2> arguments{name.data(), nullptr};
-
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, socket.get(), STDIN_FILENO);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
-    ::posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
-  const SignalPause pause;  // the child inherits it, so that Ctrl-C is not mistaken for a crash
-  const int error = ::posix_spawn(&id, ownProgram().c_str(), &actions, nullptr, arguments.data(), variables.data());
-  ::posix_spawn_file_actions_destroy(&actions);
-  return error;
+  return spawnOnSocket(id, ownProgram(), arguments.data(), variables.data(), socket, 0);
 }
 
 /// Gives the status. A process that is dying already keeps its own cause.
@@ -180,6 +189,22 @@ std::optional<Channel> channelToParent() {
   const rlimit noCoreFile{0, 0};
   ::setrlimit(RLIMIT_CORE, &noCoreFile);
   return Channel(FileDescriptor(STDIN_FILENO));
+}
+
+// The shell reads until the other end of its input closes. It has a process group of its own, so that it also outlives
+// a kill of ours.
+std::shared_ptr<void> os::removeOnceKilled(const std::filesystem::path& name) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return nullptr;
+  for (const int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);
+  auto ours = std::make_shared<FileDescriptor>(ends[0]);
+  const FileDescriptor theirs(ends[1]);
+  std::array<std::string, 4> words{"/bin/sh", "-c", R"(read -r line; rm -f -- "$0")", name.string()};
+  const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(), words[3].data(), nullptr};
+  pid_t id = 0;
+  if (spawnOnSocket(id, words[0], arguments.data(), ownEnvironment(), theirs, POSIX_SPAWN_SETPGROUP) != 0)
+    return nullptr;
+  return {ours.get(), [ours, id](void* /*end*/) { endProcess(id); }};
 }
 
 bool liesInProgram(const void* address) {

@@ -113,9 +113,15 @@ FileDescriptor createPrivate(const fs::path& name) {
 
 FileDescriptor createScratch(const fs::path& folder) {
   std::string name = folder / "onnxslim-XXXXXX";
-  FileDescriptor file(::mkstemp(name.data()));
+  FileDescriptor file(::mkostemp(name.data(), O_CLOEXEC));
   if (file) ::unlink(name.c_str());
   return file;
+}
+
+fs::path pathToOpen(const FileDescriptor& file) {
+  std::error_code error;
+  const fs::path process = fs::canonical("/proc/self", error);
+  return file && !error ? process / "fd" / std::to_string(file.get()) : fs::path();
 }
 
 bool addName(const FileDescriptor& file, const fs::path& present, const fs::path& added) {

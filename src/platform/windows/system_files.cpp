@@ -104,6 +104,10 @@ FileDescriptor createScratch(const fs::path& folder) {
   }
 }
 
+fs::path pathToOpen(const FileDescriptor& /*file*/) { return {}; }
+
+std::shared_ptr<void> removeOnceKilled(const fs::path& /*name*/) { return nullptr; }
+
 bool addName(const FileDescriptor& /*file*/, const fs::path& present, const fs::path& added) {
   return succeeded(::CreateHardLinkW(added.c_str(), present.c_str(), nullptr));
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "check/check_plan.hpp"
+#include "check/loss/sample_pool.hpp"
 #include "transforms/precision/ranges.hpp"
 
 namespace onnxslim::precision {
 
-/// Runs a clone of the inferred model on the check's inputs, and records how large its values get.
-/// Gives the cause if it cannot be run.
-std::optional<std::string> calibrate(Model& model, const CheckPlan& plan, Ranges& ranges);
+/// Runs a clone of the inferred model on samples from the pool, and records how large its values get.
+/// Throws RuntimeFailure if it cannot be run.
+void calibrate(Model& model, SamplePool& pool, Watch& watch, Ranges& ranges);
 
 }  // namespace onnxslim::precision

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "ir/walks.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
 #include "transforms/precision/calibrate.hpp"
-#include "transforms/precision/widen.hpp"
 
 namespace onnxslim {
 namespace {
@@ -13,132 +13,125 @@ namespace {
 using precision::Exemptions;
 using precision::Outcome;
 
-class PrecisionChange {
- public:
-  PrecisionChange(Model& model, PrecisionSettings settings) : model_(model), settings_(std::move(settings)) {}
-
-  TransformResult run(PrecisionOutcome& result) {
-    if (halves()) calibrate();
-    if (settings_.judge) result.check = exemptUntilPassing();
-    Outcome outcome;
-    applyTransform(conversion(ranges_, settings_.exemptions, outcome), model_);
-    describe(outcome);
-    if (halves()) result.keptFp32 = std::move(outcome.keptNodes);
-    return std::move(remarks_);
+TransformResult remarksOnConversion(const Outcome& outcome, bool halves) {
+  TransformResult remarks;
+  const std::string_view from = halves ? "fp32" : "fp16";
+  if (!outcome.changedAnything && outcome.keptNodes.empty()) {
+    remarks.notes.push_back(fmt::format("No node was in {}.", from));
+  } else {
+    remarks.notes.push_back(fmt::format(
+        "Converted {} {}, with {}; {} stayed {}{}.", countOf(outcome.convertedOperators, "node"),
+        halves ? "to fp16" : "from fp16 to fp32", countOf(outcome.casts, "new Cast"), outcome.keptNodes.size(), from,
+        halves && !outcome.keptNodes.empty() ? " (--explain says why)" : ""));
   }
+  for (const KeptNode& port : outcome.keptPorts)
+    remarks.warnings.push_back(fmt::format("the input or output {} stays {}: {}", port.node, from, port.reason));
+  return remarks;
+}
 
- private:
-  /// Node ids of `model_`.
-  using Nodes = std::vector<uint32_t>;
-
-  struct Trial {
-    CheckReport verdict;
-    Nodes converted;
-    bool changedAnything = false;
-  };
-
-  bool halves() const { return settings_.type == Precision::Fp16; }
-
-  void calibrate() {
-    settings_.kept.follow(model_);
+class Halving final : public LossyStep {
+ public:
+  Halving(Model& model, HalvingSettings settings) : model_(model), settings_(std::move(settings)), ranges_(model) {
+    settings_.kept.follow(model);
     settings_.kept.requireKnown("--keep-fp32");
     for (const auto& [name, nodes] : settings_.kept.groups()) {
       for (const Node* node : nodes) settings_.exemptions.nodes.emplace(node->id, "--keep-fp32 names " + quote(name));
     }
-    uncalibrated_ = precision::calibrate(model_, settings_.plan, ranges_.emplace(model_));
+    if (settings_.calibration == nullptr) return;
+    precision::calibrate(model, *settings_.calibration, settings_.watch, ranges_);
+    findStretches();
   }
 
-  Transform conversion(const std::optional<precision::Ranges>& ranges, const Exemptions& exemptions,
-                       Outcome& outcome) const {
-    return ranges ? convertToHalf(*ranges, exemptions, settings_.target, outcome)
-                  : convertToSingle(exemptions, outcome);
+  const std::vector<Layer>& layers() const override { return layers_; }
+  int bitsOf(const Forms& /*forms*/) const override { return 16; }
+
+  Trial trial(size_t layer, size_t /*form*/) override {
+    const auto change = [this, layer](Model& segment, const IdMap& toSegment) {
+      Exemptions exemptions{.allPorts = true, .areAll = true};
+      for (const Node* node : nodesBelow(*segment.graph)) exemptions.nodes.emplace(node->id, "it is not on trial");
+      for (const Node* node : stretches_[layer]) exemptions.nodes.erase(toSegment.nodes[node->id]);
+      convert(segment, toSegment, exemptions);
+      applyTransform(precision::emulateHalf(), segment);
+    };
+    return {stretches_[layer], change};
   }
 
-  Exemptions exempting(const Nodes& more) const {
-    Exemptions exemptions = settings_.exemptions;
-    for (const uint32_t node : more) exemptions.nodes.emplace(node, "the check needs it");
+  Transform change(const Forms& forms, const IdMap& toClone, Report& report) override {
+    const auto halve = [this, &forms, &toClone, &report](Model& clone) {
+      Outcome outcome = convert(clone, toClone, exemptionsFor(forms, toClone));
+      TransformResult remarks = remarksOnConversion(outcome, true);
+      if (settings_.calibration != nullptr && outcome.unmeasured > 0) {
+        remarks.notes.push_back("Calibration did not reach " + countOf(outcome.unmeasured, "node") +
+                                ", which only static rules guard; --data gives other samples.");
+      }
+      report.keptFp32 = std::move(outcome.keptNodes);
+      return remarks;
+    };
+    return {"convert", halve, {.facts = true}, true};
+  }
+
+ private:
+  Exemptions exemptionsFor(const Forms& forms, const IdMap& toClone) const {
+    Exemptions exemptions{settings_.exemptions.allPorts, settings_.exemptions.ports};
+    for (const auto& [node, reason] : settings_.exemptions.nodes) exemptions.nodes.emplace(toClone.nodes[node], reason);
+    for (size_t i = 0; i < forms.size(); ++i) {
+      if (forms[i] == 0) continue;
+      for (const Node* node : stretches_[i]) exemptions.nodes.emplace(toClone.nodes[node->id], "the check needs it");
+    }
     return exemptions;
   }
 
-  Trial tryExempting(const Nodes& more) const {
-    const ModelClone clone = model_.clone();
-    Exemptions exemptions{settings_.exemptions.allPorts, settings_.exemptions.ports};
-    for (const auto& [node, reason] : exempting(more).nodes)
-      exemptions.nodes.emplace(clone.toClone.nodes[node], reason);
-    const auto ranges = ranges_ ? std::optional(ranges_->mapped(clone.toClone)) : std::nullopt;
+  Outcome convert(Model& clone, const IdMap& toClone, const Exemptions& exemptions) const {
+    const precision::Ranges ranges = ranges_.mapped(toClone);
     Outcome outcome;
-    Trial trial{settings_.judge(*clone.model, conversion(ranges, exemptions, outcome))};
-    for (const uint32_t node : outcome.converted) trial.converted.push_back(clone.toOriginal.nodes[node]);
-    trial.changedAnything = outcome.changedAnything;
-    return trial;
+    applyTransform(convertToHalf(ranges, exemptions, settings_.target, outcome), clone);
+    return outcome;
   }
 
-  std::optional<CheckReport> exemptUntilPassing() {
-    settings_.plan.watch.beginTask("checking the conversion");
-    Trial first = tryExempting({});
-    if (!halves() && !first.changedAnything) return std::nullopt;  // the verdict on the slimming says more
-    if (first.verdict.passed()) return std::move(first.verdict);
-    CheckReport verdict;
-    Exemptions passing;
-    const auto passes = [&](const Nodes& kept) {
-      settings_.plan.watch.beginTask("trying with " + countOf(kept.size(), "more node") + " in fp32");
-      Trial trial = tryExempting(kept);
-      if (!trial.verdict.passed()) return false;
-      verdict = std::move(trial.verdict);
-      passing = exempting(kept);
-      return true;
-    };
-    const std::string& symptom = first.verdict.mismatch;
-    if (!halves() || !passes(first.converted))
-      throw CheckFailure(fmt::format("it fails the check {}: {}", describeLastAttempt(), symptom));
-    const size_t count = precision::widenUntilPassing(first.converted, passes).size();
-    remarks_.warnings.push_back(
-        fmt::format("the check kept {} in fp32: without that, {}", countOf(count, "more node"), symptom));
-    settings_.exemptions = std::move(passing);
-    return verdict;
-  }
-
-  std::string_view describeLastAttempt() const {
-    if (!halves()) return "in fp32";
-    return settings_.exemptions.allPorts ? "in fp16"
-                                         : "even with only its inputs and outputs in fp16 (see --keep-io-types)";
-  }
-
-  void describe(const Outcome& outcome) {
-    const std::string_view from = halves() ? "fp32" : "fp16";
-    if (!outcome.changedAnything && outcome.keptNodes.empty()) {
-      remarks_.notes.push_back(fmt::format("No node was in {}.", from));
-    } else {
-      remarks_.notes.push_back(fmt::format(
-          "Converted {} {}, with {}; {} stayed {}{}.", countOf(outcome.convertedOperators, "node"),
-          halves() ? "to fp16" : "from fp16 to fp32", countOf(outcome.casts, "new Cast"), outcome.keptNodes.size(),
-          from, halves() && !outcome.keptNodes.empty() ? " (--explain says why)" : ""));
-    }
-    for (const KeptNode& port : outcome.keptPorts)
-      remarks_.warnings.push_back(fmt::format("the input or output {} stays {}: {}", port.node, from, port.reason));
-    if (uncalibrated_) {
-      remarks_.warnings.push_back(
-          "the model could not be run for calibration, so only static rules guard it against overflow in fp16: " +
-          *uncalibrated_);
-    } else if (outcome.unmeasured > 0) {
-      remarks_.notes.push_back("Calibration did not reach " + countOf(outcome.unmeasured, "node") +
-                               ", which only static rules guard; --model-check-inputs gives other inputs.");
+  /// Divides the nodes that would be converted, since each layer costs a trial.
+  void findStretches() {
+    constexpr size_t kMostStretches = 64;
+    constexpr uint64_t kBytesForNode = 1024;  // so that the fewer nodes stay where their weights do not decide
+    const ModelClone clone = model_.clone();
+    const std::vector<uint32_t> converted =
+        convert(*clone.model, clone.toClone, exemptionsFor({}, clone.toClone)).converted;
+    stretches_.resize(std::min(converted.size(), kMostStretches));
+    for (size_t i = 0; i < converted.size(); ++i)
+      stretches_[i * stretches_.size() / converted.size()].push_back(
+          &model_.node(clone.toOriginal.nodes[converted[i]]));
+    for (const std::vector<const Node*>& stretch : stretches_) {
+      uint64_t bytes = 0;
+      for (const Node* node : stretch) {
+        bytes += kBytesForNode;
+        for (const Value* input : node->inputs())
+          bytes += input != nullptr && input->constant ? input->constant->byteSize() : 0;
+      }
+      const std::string others =
+          stretch.size() > 1 ? " and the " + countOf(stretch.size() - 1, "node") + " after it" : "";
+      layers_.push_back({stretch.front()->label() + others, {{"fp16", bytes / 2}, {"fp32", bytes}}});
     }
   }
 
   Model& model_;
-  PrecisionSettings settings_;
-  /// Only for fp16.
-  std::optional<precision::Ranges> ranges_;
-  std::optional<std::string> uncalibrated_;
-  TransformResult remarks_;
+  HalvingSettings settings_;
+  precision::Ranges ranges_;
+  /// In the same order.
+  std::vector<std::vector<const Node*>> stretches_;
+  std::vector<Layer> layers_;
 };
 
 }  // namespace
 
-Transform changePrecision(PrecisionSettings settings, PrecisionOutcome& outcome) {
-  const auto change = [settings = std::move(settings), &outcome](Model& model) {
-    return PrecisionChange(model, settings).run(outcome);
+std::unique_ptr<LossyStep> halvePrecision(Model& model, HalvingSettings settings) {
+  return std::make_unique<Halving>(model, std::move(settings));
+}
+
+Transform doublePrecision(precision::Exemptions exemptions, bool& changedAnything) {
+  const auto change = [exemptions = std::move(exemptions), &changedAnything](Model& model) {
+    precision::Outcome outcome;
+    applyTransform(convertToSingle(exemptions, outcome), model);
+    changedAnything = outcome.changedAnything;
+    return remarksOnConversion(outcome, false);
   };
   return {"convert", change, {.facts = true, .inlining = forAnyCall}, true};
 }

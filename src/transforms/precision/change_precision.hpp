@@ -1,30 +1,26 @@
 #pragma once
 
-#include "check/check_plan.hpp"
+#include "check/loss/sample_pool.hpp"
+#include "transforms/lossy/lossy_step.hpp"
 #include "transforms/precision/named_nodes.hpp"
 #include "transforms/precision/precision.hpp"
 
 namespace onnxslim {
 
-struct PrecisionSettings {
-  Precision type = Precision::Fp16;
+struct HalvingSettings {
   const Profile& target;
   precision::Exemptions exemptions;
   NamedNodes kept;
-  /// Gives the inputs for the calibration.
-  const CheckPlan& plan;
-  /// Applies a conversion to a clone, finishes that and compares it with the slimmed model. Null if nothing is checked.
-  std::function<CheckReport(Model& clone, const Transform& conversion)> judge;
+  /// Null if only static rules guard against overflow.
+  SamplePool* calibration = nullptr;
+  Watch& watch;
 };
 
-struct PrecisionOutcome {
-  std::vector<KeptNode> keptFp32;
-  /// Absent if nothing was checked, or nothing changed.
-  std::optional<CheckReport> check;
-};
+/// Converts a model to fp16. Each stretch of nodes is a layer. The model must have been inferred and call no function.
+/// It, and all that the settings refer to, must outlive the step.
+std::unique_ptr<LossyStep> halvePrecision(Model& model, HalvingSettings settings);
 
-/// Gives a slimmed model another float type. With a judge, it keeps more nodes in fp32 until the result passes, and
-/// throws CheckFailure if none does. The outcome must outlive the transform.
-Transform changePrecision(PrecisionSettings settings, PrecisionOutcome& outcome);
+/// Converts a model from fp16 to fp32, which loses nothing. Sets `changedAnything`, which must outlive the transform.
+Transform doublePrecision(precision::Exemptions exemptions, bool& changedAnything);
 
 }  // namespace onnxslim

@@ -8,6 +8,7 @@
 #include "ir/node_builder.hpp"
 #include "onnxslim/error.hpp"
 #include "proto/stamps.hpp"
+#include "transforms/lossy/front_end.hpp"
 #include "transforms/opset/kernels.hpp"
 #include "transforms/precision/hazards.hpp"
 
@@ -172,6 +173,16 @@ void keepAngles(Sites& sites, const Ranges& ranges) {
   keepUpstream(sites, "is a large angle", needsExact, movesOrCasts);
 }
 
+void keepLogSpectra(Model& model, Sites& sites) {
+  const std::unordered_set<const Node*> nodes = nodesOfLogSpectra(model);
+  for (const Value* value : sites.values()) {
+    const auto isInSpectrum = [&](const Use& use) { return nodes.contains(use.node); };
+    const bool isEntry = value->producer == nullptr || nodes.contains(value->producer);
+    if (isEntry && std::ranges::any_of(value->uses(), isInSpectrum))
+      keepValue(sites, *value, "goes into the logarithm of a spectrum");
+  }
+}
+
 bool isQuantized(const Site& site) {
   const auto isDequantized = [](const Value* input) {
     return input != nullptr && input->producer != nullptr && isDequantize(input->producer->op);
@@ -239,6 +250,7 @@ void keepByRule(Model& model, Sites& sites, const Ranges& ranges, const Profile&
   keepAngles(sites, ranges);
   keepStatistics(sites, ranges);
   keepPositions(sites);
+  keepLogSpectra(model, sites);
 }
 
 }  // namespace onnxslim::precision

@@ -22,8 +22,30 @@ void addNestedNodes(std::vector<Node*>& nodes) {
 
 std::string typeWithDomain(const Node& node) { return fullOperatorName(node.domain, node.type); }
 
+/// Node names hold slashes and brackets, so only `*` and `?` are special.
+bool matchesGlob(std::string_view text, std::string_view glob) {
+  if (text.empty()) return false;
+  size_t atText = 0;
+  size_t atGlob = 0;
+  std::optional<std::pair<size_t, size_t>> afterStar;  // where to try again if the rest does not match
+  while (atText < text.size()) {
+    if (atGlob < glob.size() && glob[atGlob] == '*') {
+      afterStar = {atText, ++atGlob};
+    } else if (atGlob < glob.size() && (glob[atGlob] == '?' || glob[atGlob] == text[atText])) {
+      ++atText;
+      ++atGlob;
+    } else if (afterStar) {
+      atText = ++afterStar->first;
+      atGlob = afterStar->second;
+    } else {
+      return false;
+    }
+  }
+  return glob.find_first_not_of('*', atGlob) == std::string_view::npos;
+}
+
 bool isNamed(const Node& node, const std::string& name) {
-  return !name.empty() && (node.name == name || node.type == name || typeWithDomain(node) == name);
+  return matchesGlob(node.name, name) || matchesGlob(node.type, name) || matchesGlob(typeWithDomain(node), name);
 }
 
 void addNamesBelow(Graph& graph, std::set<std::string>& names) {
@@ -41,6 +63,10 @@ std::set<std::string> namesOfNodes(Model& model) {
   return names;
 }
 
+bool matchesAny(const std::string& name, const std::set<std::string>& known) {
+  return std::ranges::any_of(known, [&](const std::string& each) { return matchesGlob(each, name); });
+}
+
 bool isOperatorType(const std::string& name) {
   static const std::set<std::string> kKnown = knownOperatorNames();
   return std::ranges::any_of(
@@ -48,7 +74,7 @@ bool isOperatorType(const std::string& name) {
 }
 
 void requireSpelledRight(std::string_view flag, const std::string& name, const std::set<std::string>& known) {
-  if (known.contains(name) || isOperatorType(name)) return;
+  if (matchesAny(name, known) || isOperatorType(name)) return;
   throw Error(std::string(flag) + " takes operator types and node names, and no node has " + quote(name) +
               ", so correct it or leave it out" + didYouMean(name, std::vector(known.begin(), known.end())));
 }

@@ -11,6 +11,9 @@ namespace onnxslim {
 /// All that names a node of the model, or one that inlining its functions would give.
 std::set<std::string> namesOfNodes(Model& model);
 
+/// In `name`, `*` stands for any text, and `?` for any one byte.
+bool matchesAny(const std::string& name, const std::set<std::string>& known);
+
 /// Whether it is a well-known operator type, which a model may lack without the name being misspelled.
 bool isOperatorType(const std::string& name);
 

@@ -93,7 +93,7 @@ Outcome toHalf(Model& model, const Ranges& ranges, const Exemptions& exemptions,
   keepByRule(model, sites, ranges, target);
   const std::vector<HugeFlow> masks = keepByRange(sites, ranges);
   keepFeedForwardOutliers(sites, ranges);
-  const std::vector<bool> changes = chooseRegions(sites, gainsFromHalf);
+  const std::vector<bool> changes = chooseRegions(sites, exemptions.areAll ? everySite : gainsFromHalf);
   Outcome outcome = describe(sites, changes, exemptions);
   for (const HugeFlow& mask : masks) {
     if (std::ranges::any_of(mask.sites, [&](size_t site) { return changes[site]; })) shrinkFills(model, sites, mask);

@@ -15,6 +15,8 @@ struct Exemptions {
   std::set<std::string> ports;
   /// The reason for each node, by its id.
   std::map<uint32_t, std::string> nodes;
+  /// Converts all else that it can, however many Casts that takes.
+  bool areAll = false;
 };
 
 /// The ports that keep their type: all of them on request, and those that an edit gives one.

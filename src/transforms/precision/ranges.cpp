@@ -36,7 +36,9 @@ Ranges::Ranges(Model& model) {
 
 Ranges Ranges::mapped(const IdMap& ids) const {
   Ranges ranges;
-  for (const auto& [key, peak] : peaks_) ranges.record(mapped(key, ids), peak);
+  for (const auto& [key, peak] : peaks_) {
+    if (const Key there = mapped(key, ids); there.second != IdMap::kNone) ranges.record(there, peak);
+  }
   return ranges;
 }
 

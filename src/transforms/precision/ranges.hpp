@@ -32,10 +32,11 @@ class Ranges {
   };
   using Key = std::pair<Subject, uint32_t>;
 
+  Ranges() = default;
   /// Reads every weight once.
   explicit Ranges(Model& model);
 
-  /// The same ranges by the ids of a clone.
+  /// The same ranges by the ids of a clone, which may hold only a part of the model.
   Ranges mapped(const IdMap& ids) const;
   static Key mapped(Key key, const IdMap& ids);
 
@@ -45,8 +46,6 @@ class Ranges {
   std::optional<double> of(const Value& value) const;
 
  private:
-  Ranges() = default;
-
   std::map<Key, double> peaks_;
 };
 

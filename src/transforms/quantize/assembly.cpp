@@ -1,7 +1,6 @@
 #include "transforms/quantize/assembly.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "infer/inference.hpp"
 #include "rewrite/dead_code.hpp"
@@ -26,28 +25,22 @@ Notes raiseForForms(Model& model, int opset, bool hasFixedOpset) {
 
 }  // namespace
 
-Transform assembly(const std::vector<Weight>& weights, const Plan& plan, bool hasFixedOpset, const IdMap* toClone) {
-  std::unordered_map<uint32_t, const Choice*> choices;
-  int opset = 0;
-  for (size_t i = 0; i < weights.size(); ++i) {
-    if (!plan[i]) continue;
-    const uint32_t id = weights[i].constant->id;
-    choices[toClone != nullptr ? toClone->values[id] : id] = &*plan[i];
-    opset = std::max(opset, opsetFor(weights[i], plan[i]->form));
-  }
-  const auto carry = [=](Model& model) {
+Transform assembly(Plan plan, bool hasFixedOpset, const IdMap& toClone) {
+  const auto carry = [plan = std::move(plan), hasFixedOpset, &toClone](Model& model) {
+    int opset = 0;
+    for (const auto& [weight, choice] : plan) opset = std::max(opset, opsetFor(*weight, choice->form));
     const TransformResult remarks{.notes = raiseForForms(model, opset, hasFixedOpset)};
-    for (const Weight& weight : listWeights(model, {}).weights) {  // raising the opset may have replaced readers
-      const auto chosen = choices.find(weight.constant->id);
-      if (chosen == choices.end()) continue;
-      const auto& [form, rounded] = *chosen->second;
-      (form.carrier == Carrier::Blocks ? carryInBlockOperators : carryInStandardOperators)(model, weight, form,
-                                                                                           rounded);
+    for (const auto& [original, choice] : plan) {
+      const auto& [form, rounded] = *choice;
+      // Raising the opset may have replaced readers, and a segment has only some.
+      if (const std::optional<Weight> weight = weightAt(model.value(toClone.values[original->constant->id])))
+        (form.carrier == Carrier::Blocks ? carryInBlockOperators : carryInStandardOperators)(model, *weight, form,
+                                                                                             rounded);
     }
     eraseDead(model);
     return remarks;
   };
-  return {"assemble", carry, {.facts = true}, true};
+  return {"quantize", carry, {.facts = true}, true};
 }
 
 }  // namespace onnxslim::quantize

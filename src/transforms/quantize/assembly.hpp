@@ -10,12 +10,11 @@ struct Choice {
   Rounded rounded;
 };
 
-/// What becomes of each weight of a listing. One without a choice stays float.
-using Plan = std::vector<std::optional<Choice>>;
+/// The weights to quantize, each with its choice.
+using Plan = std::vector<std::pair<const Weight*, const Choice*>>;
 
-/// Gives the weights their chosen forms, and the model the opset that those need. It is for the model that holds the
-/// weights, or for the clone that `toClone` leads to. The plan must outlive it.
-Transform assembly(const std::vector<Weight>& weights, const Plan& plan, bool hasFixedOpset,
-                   const IdMap* toClone = nullptr);
+/// Gives the weights their chosen forms, and the model the opset that those need. It is for the clone that `toClone`
+/// leads to. All that the plan points to must outlive it.
+Transform assembly(Plan plan, bool hasFixedOpset, const IdMap& toClone);
 
 }  // namespace onnxslim::quantize

@@ -11,32 +11,34 @@ namespace {
 
 constexpr int kUsualBlock = 32;
 
-/// MatMulNBits fills up a channel's last block, so at 8 bits the longest block is not always the smallest form.
-Form smallestInBlocks(const Weight& weight) {
-  const auto formWith = [](int blockSize) { return Form{8, blockSize, Carrier::Blocks}; };
-  return formWith(std::ranges::min({kUsualBlock, 64, 128}, {},
-                                   [&](int blockSize) { return storedBytes(weight, formWith(blockSize)); }));
-}
-
 /// From the best to the last resort.
-std::vector<Form> candidatesFor(const Weight& weight, int bits, std::optional<int> blockSize, const Profile& target) {
+std::vector<Form> candidatesFor(const Weight& weight, int bits, const FormPolicy& policy) {
   const Form cast{8, std::nullopt, Carrier::Cast};
   const Form dequantized{8, std::nullopt, Carrier::Dequantize};
-  if (weight.hasReader(Reader::Kind::Convolution))
-    return target.foldsCastWeights ? std::vector{cast, dequantized} : std::vector{dequantized, cast};
+  const bool folds = policy.target.foldsCastWeights;
+  const std::vector<Form> byChannel = folds ? std::vector{cast, dequantized} : std::vector{dequantized, cast};
+  if (weight.hasReader(Reader::Kind::Convolution)) return byChannel;
+  const bool isTable = weight.hasReader(Reader::Kind::Lookup);
+  const int block = policy.blockSize.value_or(kUsualBlock);
+  const auto takesBlocks = [&](const Reader& reader) { return hasBlockOperator(reader, policy.target); };
   std::vector<Form> forms;
-  if (bits == 4) blockSize = blockSize.value_or(kUsualBlock);
-  if (std::ranges::all_of(weight.readers, [&](const Reader& reader) { return hasBlockOperator(reader, target); }))
-    forms.push_back(blockSize ? Form{bits, blockSize, Carrier::Blocks} : smallestInBlocks(weight));
-  if (blockSize) forms.push_back({bits, blockSize, Carrier::Dequantize});
-  if (!weight.hasReader(Reader::Kind::Lookup)) {
-    forms.insert(forms.end(), {dequantized, cast});
-    return forms;
+  // At 8 bits, the kernel on blocks beats floats only for a few rows. Long blocks would let one huge activation flatten
+  // many others.
+  const bool gainsFromBlocks = bits == 4 || (policy.takesTokenByToken && weight.hasReader(Reader::Kind::Product));
+  if (gainsFromBlocks && std::ranges::all_of(weight.readers, takesBlocks))
+    forms.push_back({bits, block, Carrier::Blocks});
+  if (bits == 4) forms.push_back({4, block, Carrier::Dequantize});
+  // An output head decides each token.
+  const bool isTiedHead = isTable && weight.hasReader(Reader::Kind::Product);
+  const bool wantsBlocks = (bits == 8 && policy.blockSize) || isTiedHead;
+  if (wantsBlocks && (folds || isTable) && weight.depth() % block == 0 && weight.constant->constant->rank() == 2)
+    forms.push_back({8, block, Carrier::Cast});
+  if (bits == 8 && policy.blockSize) forms.push_back({8, block, Carrier::Dequantize});
+  if (isTable) {
+    forms.insert(forms.end(), {cast, {8, kUsualBlock, Carrier::Dequantize}});
+  } else {
+    forms.insert(forms.end(), byChannel.begin(), byChannel.end());
   }
-  // An output head decides each token, and runtimes fuse no DequantizeLinear with one that is also a table.
-  if (weight.hasReader(Reader::Kind::Product) && weight.depth() % kUsualBlock == 0)
-    forms.push_back({8, kUsualBlock, Carrier::Cast});
-  forms.insert(forms.end(), {cast, {8, kUsualBlock, Carrier::Dequantize}});
   return forms;
 }
 
@@ -49,7 +51,7 @@ std::vector<Op> helpersOf(const Weight& weight, const Form& form) {
   const bool isTable = weight.hasReader(Reader::Kind::Lookup);
   const bool isInBlockOperators = form.carrier == Carrier::Blocks;
   need(form.carrier == Carrier::Cast, {Op::Cast, Op::Mul});
-  need(isTable && form.carrier == Carrier::Cast && form.blockSize, {Op::Reshape});
+  need(form.carrier == Carrier::Cast && form.blockSize, {Op::Reshape});
   need(isTable && form.carrier == Carrier::Dequantize && form.bits == 4, {Op::Cast, Op::Reshape});
   need(isTable && !isInBlockOperators && weight.hasReader(Reader::Kind::Product), {Op::Transpose});
   need(isTable && isInBlockOperators && form.bits == 8, {Op::Cast, Op::Sub, Op::Unsqueeze, Op::Mul, Op::Reshape});
@@ -85,18 +87,20 @@ bool isLegal(const Weight& weight, const Form& form, const Profile& target, int 
 
 }  // namespace
 
+bool Form::roundsActivations(const Weight& weight) const {
+  return carrier != Carrier::Cast && weight.hasReader(Reader::Kind::Product);
+}
+
 DataType Form::scaleType(const Weight& weight) const {
   // At 8 bits, ONNX Runtime 1.22 has only the integer kernel of MatMulNBits, and that one needs float32 scales.
   if (carrier == Carrier::Blocks && bits == 8 && weight.hasReader(Reader::Kind::Product)) return DataType::Float;
   return std::ranges::count(weight.readers, DataType::Float16, &Reader::type) > 0 ? DataType::Float16 : DataType::Float;
 }
 
-std::variant<Form, std::string> formOf(const Weight& weight, int bits, std::optional<int> blockSize,
-                                       const Profile& target, int opset) {
-  if (bits == 4 && weight.hasReader(Reader::Kind::Convolution)) return "a convolution is quantized only to 8 bits";
-  const std::vector<Form> candidates = candidatesFor(weight, bits, blockSize, target);
-  const auto legal =
-      std::ranges::find_if(candidates, [&](const Form& form) { return isLegal(weight, form, target, opset); });
+std::variant<Form, std::string> formOf(const Weight& weight, int bits, const FormPolicy& policy) {
+  const std::vector<Form> candidates = candidatesFor(weight, bits, policy);
+  const auto legal = std::ranges::find_if(
+      candidates, [&](const Form& form) { return isLegal(weight, form, policy.target, policy.opset); });
   if (legal == candidates.end()) return "each of its quantized forms needs an operator that is lacked or forbidden";
   const Form form = *legal;
   const Ints& dims = weight.constant->constant->dims();
@@ -107,6 +111,22 @@ std::variant<Form, std::string> formOf(const Weight& weight, int bits, std::opti
     return "it is a stack of matrices whose height the block size does not divide";
   if (storedBytes(weight, form) >= weight.matrix.byteSize()) return "it would not get smaller";
   return form;
+}
+
+std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const FormPolicy& policy) {
+  const FormPolicy usual{policy.target, policy.opset, std::nullopt, policy.takesTokenByToken};
+  const FormPolicy exact{policy.target, policy.opset, kUsualBlock};
+  std::vector<Form> forms{first};
+  for (const FormPolicy* each : {&usual, &exact}) {
+    const auto found = formOf(weight, 8, *each);
+    const Form* form = std::get_if<Form>(&found);
+    if (form == nullptr || opsetFor(weight, *form) > std::max(policy.opset, opsetFor(weight, first))) continue;
+    const Form& last = forms.back();
+    const bool hasShorterBlocks = form->blockLength(weight) < last.blockLength(weight);
+    if (last.bits == 4 || hasShorterBlocks || (last.roundsActivations(weight) && !form->roundsActivations(weight)))
+      forms.push_back(*form);
+  }
+  return {forms.begin() + 1, forms.end()};
 }
 
 uint64_t storedBytes(const Weight& weight, const Form& form) {

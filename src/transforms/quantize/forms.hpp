@@ -27,14 +27,29 @@ struct Form {
 
   int64_t blockLength(const Weight& weight) const { return blockSize ? *blockSize : weight.depth(); }
   int64_t blocksPerChannel(const Weight& weight) const { return ceilDivide(weight.depth(), blockLength(weight)); }
+  /// Whether a runtime may round what it multiplies by the weight to 8 bits too.
+  bool roundsActivations(const Weight& weight) const;
   /// The narrowest type in which a reader computes with the weight.
   DataType scaleType(const Weight& weight) const;
 };
 
-/// The best form that the target runs, in a model of this opset or a raised one. It has 8 bits if none has 4. If there
-/// is none that is smaller than the floats, this gives the reason.
-std::variant<Form, std::string> formOf(const Weight& weight, int bits, std::optional<int> blockSize,
-                                       const Profile& target, int opset);
+/// What decides the forms of a model's weights.
+struct FormPolicy {
+  const Profile& target;
+  /// The model's, which may yet be raised.
+  int opset = 0;
+  /// The user's choice.
+  std::optional<int> blockSize;
+  /// It is a decoder with a cache, whose products mostly have one row.
+  bool takesTokenByToken = false;
+};
+
+/// The best form that the target runs. It has 8 bits if none has 4. If there is none that is smaller than the floats,
+/// this gives the reason.
+std::variant<Form, std::string> formOf(const Weight& weight, int bits, const FormPolicy& policy);
+
+/// Each loses less than the one before it, and needs no higher opset.
+std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const FormPolicy& policy);
 
 /// The exact size of its codes and its scales in a file. As floats, it has `weight.matrix.byteSize()`.
 uint64_t storedBytes(const Weight& weight, const Form& form);

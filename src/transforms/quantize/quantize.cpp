@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "samples/input_roles.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
-#include "transforms/quantize/planner.hpp"
+#include "transforms/quantize/calibration.hpp"
 
 namespace onnxslim {
 namespace quantize {
@@ -14,12 +15,7 @@ namespace {
 KeptWeights weightsOf(const NamedNodes& named) {
   KeptWeights kept;
   for (const auto& [name, nodes] : named.groups()) {
-    for (const Node* node : nodes) {
-      for (const Value* input : node->inputs()) {
-        const Value* constant = input != nullptr ? constantBehind(*input) : nullptr;
-        if (constant != nullptr) kept.emplace(constant->id, "--keep-float names " + quote(name));
-      }
-    }
+    for (const Node* node : nodes) keepWeightsOf(*node, "--keep-float names " + quote(name), kept);
   }
   return kept;
 }
@@ -32,19 +28,20 @@ bool hasWeightInFunction(Model& model) {
   });
 }
 
-QuantizeReport reportOn(const Listing& listing, const Plan& plan, const Planner& planner) {
-  QuantizeReport report{{}, listing.keptFloat, listing.tensorBytes};
-  for (size_t i = 0; i < plan.size(); ++i) {
-    const Weight& weight = listing.weights[i];
-    if (const std::optional<Choice>& choice = plan[i]) {
-      report.quantized.push_back({weight.constant->name, choice->form.bits, choice->form.blockSize,
-                                  weight.matrix.byteSize(), storedBytes(weight, choice->form)});
-    } else {
-      report.keptFloat.push_back({weight.constant->name, weight.matrix.byteSize(), planner.reasonFor(i)});
-    }
-  }
-  std::ranges::stable_sort(report.keptFloat, std::greater(), &FloatWeight::bytes);
-  return report;
+FormPolicy policyFor(const Model& model, const QuantizeOptions& options, const Profile& target) {
+  const auto isCache = [](const Value* input) {
+    return input->shape() != nullptr && input->shape()->size() > 2 && roleOf(*input).growingAxis;
+  };
+  return {target, model.opset(), options.blockSize, std::ranges::any_of(model.graph->inputs, isCache)};
+}
+
+Layer::Form describeForm(const Weight& weight, const Form& form, const Form& before) {
+  constexpr double kLeftByMoreBits = 1.0 / 64;  // the weight's own loss falls to 1/256, and the activations' stays
+  std::string name = std::to_string(form.bits) + " bits";
+  if (form.blockSize) name += " in blocks of " + std::to_string(*form.blockSize);
+  if (before.bits == 8 && before.roundsActivations(weight) && !form.roundsActivations(weight))
+    return {name + ", with exact activations", (storedBytes(weight, form) + weight.matrix.byteSize()) / 2, 0.5};
+  return {name, storedBytes(weight, form), before.bits < form.bits ? kLeftByMoreBits : 0.5};
 }
 
 std::string summaryOf(const QuantizeReport& report) {
@@ -61,47 +58,149 @@ std::string summaryOf(const QuantizeReport& report) {
   return note + ".";
 }
 
-TransformResult quantizeAll(Model& model, QuantizeSettings settings, QuantizeReport& report) {
-  const QuantizeOptions& wanted = settings.options;
-  if (wanted.blockSize && std::ranges::count(kBlockSizes, *wanted.blockSize) == 0)
-    throw Error("no operator takes blocks of " + std::to_string(*wanted.blockSize));
-  settings.kept.follow(model);
-  settings.kept.requireKnown("--keep-float");
-  const Listing listing = listWeights(model, weightsOf(settings.kept));
-
-  Planner planner(model, listing.weights, wanted, settings.target, settings.plan);
-  const SizeOfPlan sizeOf = [&](const Plan& plan) {
-    const ModelClone clone = model.clone();
-    return settings.measure(*clone.model, assembly(listing.weights, plan, settings.hasFixedOpset, &clone.toClone));
-  };
-  const Plan plan = wanted.fitSize ? planner.fitting(*wanted.fitSize, sizeOf)
-                                   : planner.uniform(wanted.type == Quantization::Q4 ? 4 : 8);
-  report = reportOn(listing, plan, planner);
-  report.fitSize = wanted.fitSize;
-  const bool fitsAsItIs = report.quantized.empty() && wanted.fitSize && sizeOf(plan) <= *wanted.fitSize;
-
-  TransformResult result = planner.remarks();
-  std::ranges::copy(applyTransform(assembly(listing.weights, plan, settings.hasFixedOpset), model).notes,
-                    std::back_inserter(result.notes));
-  if (!report.quantized.empty()) {
-    result.notes.push_back(summaryOf(report));
-  } else if (fitsAsItIs) {
-    result.notes.emplace_back("The model fits without quantizing.");
-  } else {
-    result.warnings.emplace_back(report.keptFloat.empty() ? "no weight was quantized, since there is no float matrix"
-                                                          : "no weight was quantized; --explain says why");
+class Quantizing final : public LossyStep {
+ public:
+  Quantizing(Model& model, QuantizeSettings settings) : model_(model), settings_(std::move(settings)) {
+    const QuantizeOptions& wanted = settings_.options;
+    if (wanted.blockSize && std::ranges::count(kBlockSizes, *wanted.blockSize) == 0)
+      throw Error("no operator takes blocks of " + std::to_string(*wanted.blockSize));
+    settings_.kept.follow(model);
+    settings_.kept.requireKnown("--keep-float");
+    listing_ = listWeights(model, weightsOf(settings_.kept));
+    const FormPolicy policy = policyFor(model, wanted, settings_.target);
+    for (const Weight& weight : listing_.weights) addLayer(weight, policy);
   }
-  return result;
-}
+
+  const std::vector<Layer>& layers() const override { return layers_; }
+
+  int bitsOf(const Forms& forms) const override {
+    for (size_t i = 0; i < forms.size(); ++i) {
+      if (forms[i] == 0 && ladders_[i].forms[0].bits == 4) return 4;
+    }
+    return 8;
+  }
+
+  Trial trial(size_t layer, size_t form) override {
+    calibrateOnce();
+    const Weight& weight = *ladders_[layer].weight;
+    Trial trial;
+    for (const Reader& reader : weight.readers) trial.nodes.push_back(reader.node);
+    trial.change = [&weight, choice = choiceAt(layer, form)](Model& segment, const IdMap& toSegment) {
+      if (choice != nullptr) applyTransform(assembly({{&weight, choice}}, false, toSegment), segment);
+    };
+    return trial;
+  }
+
+  Transform change(const Forms& forms, const IdMap& toClone, Report& report) override {
+    QuantizeReport& outcome = report.quantization.emplace(QuantizeReport{{}, listing_.keptFloat, listing_.tensorBytes});
+    outcome.fitSize = settings_.options.fitSize;
+    Plan plan;
+    for (size_t i = 0; i < forms.size(); ++i) {
+      const Weight& weight = *ladders_[i].weight;
+      if (forms[i] == 0) calibrateOnce();
+      if (const Choice* choice = choiceAt(i, forms[i])) {
+        plan.emplace_back(&weight, choice);
+        outcome.quantized.push_back({weight.constant->name, choice->form.bits, choice->form.blockSize,
+                                     weight.matrix.byteSize(), storedBytes(weight, choice->form)});
+      } else {
+        outcome.keptFloat.push_back(
+            {weight.constant->name, weight.matrix.byteSize(),
+             outcome.fitSize ? "--fit-size leaves room for it" : "the limits on the loss need it"});
+      }
+    }
+    std::ranges::stable_sort(outcome.keptFloat, std::greater(), &FloatWeight::bytes);
+    remarksOn(outcome).addTo(report);
+    return assembly(std::move(plan), settings_.hasFixedOpset, toClone);
+  }
+
+ private:
+  struct Ladder {
+    const Weight* weight;
+    /// Without the floats.
+    std::vector<Form> forms;
+    /// By form, once they are needed.
+    std::map<size_t, std::optional<Choice>> choices;
+  };
+
+  int bitsAskedFor() const { return settings_.options.type == Quantization::Q8 ? 8 : 4; }
+
+  static std::optional<Choice> nearest(const Weight& weight, const Form& form) {
+    const std::optional<Tensor> scales = measureScales(weight, form);
+    return scales ? std::optional(Choice{form, {nearestCodes(weight, form, *scales), *scales}}) : std::nullopt;
+  }
+
+  void addLayer(const Weight& weight, const FormPolicy& policy) {
+    const auto found = formOf(weight, bitsAskedFor(), policy);
+    const Form* first = std::get_if<Form>(&found);
+    std::optional<Choice> choice = first != nullptr ? nearest(weight, *first) : std::nullopt;
+    if (!choice) {
+      listing_.keptFloat.push_back({weight.constant->name, weight.matrix.byteSize(),
+                                    first != nullptr
+                                        ? "it holds a number that is not finite, or almost too large for its type"
+                                        : std::get<std::string>(found)});
+      return;
+    }
+    Ladder& ladder = ladders_.emplace_back(Ladder{&weight, {*first}, {{0, std::move(choice)}}});
+    std::ranges::copy(saferFormsThan(*first, weight, policy), std::back_inserter(ladder.forms));
+    Layer& layer = layers_.emplace_back(Layer{quote(weight.constant->name)});
+    for (size_t i = 0; i < ladder.forms.size(); ++i)
+      layer.forms.push_back(describeForm(weight, ladder.forms[i], ladder.forms[i > 0 ? i - 1 : 0]));
+    layer.forms.push_back({"float", weight.matrix.byteSize()});
+  }
+
+  /// Null for floats.
+  Choice* choiceAt(size_t layer, size_t form) {
+    Ladder& ladder = ladders_[layer];
+    if (form == ladder.forms.size()) return nullptr;
+    if (!ladder.choices.contains(form)) ladder.choices[form] = nearest(*ladder.weight, ladder.forms[form]);
+    return ladder.choices[form] ? &*ladder.choices[form] : nullptr;
+  }
+
+  /// Only the first forms gain enough from it.
+  void calibrateOnce() {
+    if (settings_.calibration == nullptr || calibrated_) return;
+    std::vector<std::pair<const Weight*, Choice*>> choices;
+    for (size_t i = 0; i < ladders_.size(); ++i) choices.emplace_back(ladders_[i].weight, choiceAt(i, 0));
+    calibrated_ = calibrate(model_, choices, *settings_.calibration, settings_.watch);
+  }
+
+  TransformResult remarksOn(const QuantizeReport& report) const {
+    TransformResult remarks;
+    if (calibrated_)
+      remarks.notes.push_back("Calibrated " + countOf(*calibrated_, "weight") + " on " +
+                              settings_.calibration->source() + ".");
+    const auto wider =
+        std::ranges::count_if(ladders_, [&](const Ladder& each) { return each.forms[0].bits > bitsAskedFor(); });
+    if (wider > 0 && !report.fitSize)
+      remarks.notes.push_back(countOf(wider, "weight") + " got 8 bits, since the target runs no 4-bit form for that.");
+    if (!report.quantized.empty()) {
+      remarks.notes.push_back(summaryOf(report));
+    } else if (report.fitSize && !ladders_.empty()) {
+      remarks.notes.emplace_back("The model fits without quantizing.");
+    } else {
+      remarks.warnings.emplace_back(report.keptFloat.empty() ? "no weight was quantized, since there is no float matrix"
+                                                             : "no weight was quantized; --explain says why");
+    }
+    return remarks;
+  }
+
+  Model& model_;
+  QuantizeSettings settings_;
+  Listing listing_;
+  /// In the same order.
+  std::vector<Ladder> ladders_;
+  std::vector<Layer> layers_;
+  /// How many weights calibration has reached.
+  std::optional<size_t> calibrated_;
+};
 
 }  // namespace
 }  // namespace quantize
 
-Transform quantizeWeights(QuantizeSettings settings, QuantizeReport& report) {
-  const auto change = [settings = std::move(settings), &report](Model& model) {
-    return quantize::quantizeAll(model, settings, report);
-  };
-  return {"quantize", change, {.facts = true, .inlining = quantize::hasWeightInFunction}, true};
+Needs needsOfQuantizing() { return {.facts = true, .inlining = quantize::hasWeightInFunction}; }
+
+std::unique_ptr<LossyStep> quantizeWeights(Model& model, QuantizeSettings settings) {
+  return std::make_unique<quantize::Quantizing>(model, std::move(settings));
 }
 
 int opsetToQuantize(Model& model, const QuantizeOptions& options, const Profile& target, bool willBeHalf) {
@@ -111,10 +210,11 @@ int opsetToQuantize(Model& model, const QuantizeOptions& options, const Profile&
   if (bytes <= options.fitSize) return 0;
   const bool missesSizeAtEightBits = options.fitSize && listing.tensorBytes / 4 > *options.fitSize;
   const int bits = options.type == Quantization::Q4 || missesSizeAtEightBits ? 4 : 8;
+  const quantize::FormPolicy policy = quantize::policyFor(model, options, target);
   int opset = 0;
   for (quantize::Weight& weight : listing.weights) {
     for (quantize::Reader& reader : weight.readers) reader.type = willBeHalf ? DataType::Float16 : reader.type;
-    const auto form = formOf(weight, bits, options.blockSize, target, model.opset());
+    const auto form = formOf(weight, bits, policy);
     if (const auto* found = std::get_if<quantize::Form>(&form)) opset = std::max(opset, opsetFor(weight, *found));
   }
   return opset;

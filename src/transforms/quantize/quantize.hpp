@@ -1,9 +1,9 @@
 #pragma once
 
-#include "check/check_plan.hpp"
+#include "check/loss/sample_pool.hpp"
 #include "target/profile.hpp"
+#include "transforms/lossy/lossy_step.hpp"
 #include "transforms/precision/named_nodes.hpp"
-#include "transforms/transform.hpp"
 
 namespace onnxslim {
 
@@ -13,14 +13,16 @@ struct QuantizeSettings {
   /// The user has set the opset, so it may not be raised.
   bool hasFixedOpset = false;
   NamedNodes kept;
-  /// Gives the inputs for a calibration.
-  const CheckPlan& plan;
-  /// Applies a transform to a clone, finishes that, and gives the bytes that its files would have.
-  std::function<uint64_t(Model& clone, const Transform& transform)> measure;
+  /// Null if the weights are rounded to the nearest step.
+  SamplePool* calibration = nullptr;
+  Watch& watch;
 };
 
-/// Quantizes the weights of a slimmed model. The report must outlive the transform.
-Transform quantizeWeights(QuantizeSettings settings, QuantizeReport& report);
+/// What `quantizeWeights` needs of the model.
+Needs needsOfQuantizing();
+
+/// Each weight is a layer. The model, and all that the settings refer to, must outlive the step.
+std::unique_ptr<LossyStep> quantizeWeights(Model& model, QuantizeSettings settings);
 
 /// The opset that this will likely need, or 0. The model must have been inferred.
 int opsetToQuantize(Model& model, const QuantizeOptions& options, const Profile& target, bool willBeHalf);

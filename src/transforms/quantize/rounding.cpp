@@ -182,21 +182,4 @@ Tensor nearestCodes(const Weight& weight, const Form& form, const Tensor& scales
   return fromRecipe(DataType::Int8, weight.matrix.dims(), std::make_shared<NearestCodes>(weight, form, scales));
 }
 
-Tensor restored(const Weight& weight, const Form& form, const Rounded& rounded) {
-  const Grid grid(weight, form);
-  std::vector<float> scales(rounded.scales.count());
-  readFloats(rounded.scales, 0, scales);
-  Spill spill(static_cast<uint64_t>(weight.matrix.count()) * sizeof(float));
-  std::vector<float> numbers;
-  forEachRun(rounded.codes, grid, 0, weight.matrix.count(), [&](int64_t index, const float* codes, int64_t count) {
-    const float* firstScale = &scales[grid.blockOf(index)];
-    numbers.resize(count);
-    for (int64_t i = 0; i < count; ++i) numbers[i] = codes[i] * firstScale[i / grid.blockWidth];
-    spill.write(static_cast<uint64_t>(index) * sizeof(float), std::as_bytes(std::span(numbers)));
-  });
-  const Tensor& original = *weight.constant->constant;
-  const Tensor floats(DataType::Float, original.dims(), std::move(spill).finish());
-  return original.type() == DataType::Float ? floats : converted(floats, original.type());
-}
-
 }  // namespace onnxslim::quantize

@@ -26,7 +26,4 @@ std::optional<Tensor> measureScales(const Weight& weight, const Form& form);
 /// A recipe that rounds each number to the nearest code as it is read.
 Tensor nearestCodes(const Weight& weight, const Form& form, const Tensor& scales);
 
-/// The numbers that the codes stand for, with the type and the dims of the weight's constant.
-Tensor restored(const Weight& weight, const Form& form, const Rounded& rounded);
-
 }  // namespace onnxslim::quantize

@@ -43,8 +43,12 @@ class StandardCarrier {
  private:
   const Ints& dims() const { return weight_.constant->constant->dims(); }
 
-  /// Such a table has an axis for its blocks, over which the scales broadcast.
-  bool isCastTable() const { return isTable_ && form_.carrier == Carrier::Cast && form_.blockSize; }
+  /// The weight then has an axis for its blocks, over which the scales broadcast.
+  bool isCastInBlocks() const { return form_.carrier == Carrier::Cast && form_.blockSize; }
+  Ints dimsInBlocks(int64_t blockLength) const {
+    const int64_t blocks = form_.blocksPerChannel(weight_);
+    return isTable_ ? Ints{weight_.channels(), blocks, blockLength} : Ints{blocks, blockLength, weight_.channels()};
+  }
 
   /// Takes the codes or the scales.
   Tensor inStoredOrder(const Tensor& matrix) const {
@@ -55,7 +59,7 @@ class StandardCarrier {
   /// Gather takes no int4, so a table holds the same bytes as uint8.
   Tensor storedCodes(const Tensor& matrix) const {
     Tensor codes = dims().size() > 2 ? matrix.reshaped(dims()) : inStoredOrder(matrix);
-    if (isCastTable()) return codes.reshaped({weight_.channels(), form_.blocksPerChannel(weight_), *form_.blockSize});
+    if (isCastInBlocks()) return codes.reshaped(dimsInBlocks(*form_.blockSize));
     if (form_.bits == 8) return codes;
     const Tensor packed = packedAsInt4(codes);
     return isTable_ ? Tensor(DataType::Uint8, {weight_.channels(), weight_.depth() / 2}, packed.source()) : packed;
@@ -68,7 +72,7 @@ class StandardCarrier {
       shape[0] = weight_.channels();
       return matrix.reshaped(shape);
     }
-    if (isCastTable()) return inStoredOrder(matrix).reshaped({weight_.channels(), form_.blocksPerChannel(weight_), 1});
+    if (isCastInBlocks()) return inStoredOrder(matrix).reshaped(dimsInBlocks(1));
     if (dims().size() == 2) return inStoredOrder(matrix);
     Ints stack = dims();
     stack[stack.size() - 2] /= *form_.blockSize;
@@ -106,7 +110,10 @@ class StandardCarrier {
   /// A table is turned before it is dequantized, since runtimes then do that only once.
   Value* depthFirstWeight(ReaderBuilder& builder) const {
     const auto turn = [&](Value* matrix) { return build::transpose(builder, matrix, {1, 0}); };
-    if (isCastTable()) return turn(builder.joinRows(castAndScale(builder, codes_, scales_), 1, weight_.depth()));
+    if (isCastInBlocks()) {
+      return isTable_ ? turn(builder.joinRows(kernel(builder), 1, weight_.depth()))
+                      : build::reshape(builder, kernel(builder), {weight_.depth(), weight_.channels()});
+    }
     if (form_.carrier == Carrier::Cast) return isTable_ ? turn(kernel(builder)) : kernel(builder);
     return dequantize(builder, isTable_ ? turn(unpack(builder, codes_, 1)) : codes_, isTable_ ? turn(scales_) : scales_,
                       (mayBeFused(builder) ? std::ssize(dims()) : 0) - (form_.blockSize ? 2 : 1));
@@ -120,7 +127,7 @@ class StandardCarrier {
   Value* rowsAt(ReaderBuilder& builder, Value* indices, size_t rank) const {
     Value* codes = unpack(builder, builder.add(Op::Gather, {codes_, indices}), rank);
     Value* scales = builder.add(Op::Gather, {scales_, indices});
-    if (isCastTable()) return builder.joinRows(castAndScale(builder, codes, scales), rank, weight_.depth());
+    if (isCastInBlocks()) return builder.joinRows(castAndScale(builder, codes, scales), rank, weight_.depth());
     if (form_.blockSize) return dequantize(builder, codes, scales, static_cast<int64_t>(rank));
     // Without blocks, the scales of a DequantizeLinear vary along one axis only.
     return castAndScale(builder, codes, scales);

@@ -1,9 +1,11 @@
 #include "transforms/quantize/weights.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_set>
 
 #include "ir/roles.hpp"
+#include "transforms/lossy/front_end.hpp"
 
 namespace onnxslim::quantize {
 namespace {
@@ -41,6 +43,26 @@ bool actsAsFactor(const Value& rows, int steps) {
   });
 }
 
+/// Whether looked-up rows become integers or flags, or are compared, as ids and masks are.
+bool mustBeExact(const Value& rows, int steps) {
+  using enum Op;
+  return std::ranges::any_of(rows.uses(), [&](const Use& use) {
+    const Node& node = *use.node;
+    if (node.op == Cast && !isFloat(node.output()->type())) return true;
+    if (node.op == Equal || node.op == Round || node.op == Floor || node.op == Ceil || node.op == OneHot) return true;
+    const auto isConstant = [](const Value* input) { return input->constant.has_value(); };
+    const bool keepsRows = onlyMoves(node.op) || node.op == Cast ||
+                           (broadcasts(node.op) && std::ranges::any_of(node.inputs(), isConstant));
+    return steps > 0 && keepsRows && node.output() != nullptr && mustBeExact(*node.output(), steps - 1);
+  });
+}
+
+bool holdsWholeNumbers(const Tensor& tensor) {
+  return tensor.allChunks([](int64_t /*first*/, std::span<const double> numbers) {
+    return std::ranges::all_of(numbers, [](double number) { return number == std::round(number); });
+  });
+}
+
 Objection objectionToLookup(const Node& gather, const Value& table) {
   constexpr int64_t kWidestHead = 512;
   constexpr int kMostMoves = 4;
@@ -49,6 +71,8 @@ Objection objectionToLookup(const Node& gather, const Value& table) {
   if (gather.input(1)->shape() == nullptr) return "the indices of " + gather.label() + " have no known rank";
   if (table.fact.staticDims()->back() <= kWidestHead && actsAsFactor(*gather.output(), kMostMoves))
     return "its rows are factors, as in a rotary embedding";
+  if (mustBeExact(*gather.output(), kMostMoves) || holdsWholeNumbers(*constantBehind(table)->constant))
+    return "it is a table of ids or masks";
   return std::nullopt;
 }
 
@@ -163,13 +187,21 @@ bool Weight::hasReader(Kind kind) const { return std::ranges::count(readers, kin
 
 bool isLargeWeight(const Tensor& tensor) { return isFloatMatrix(tensor) && tensor.count() >= kFewestNumbers; }
 
-const Value* constantBehind(const Value& value) {
-  const Node* node = value.producer;
-  if (node != nullptr && (node->op == Op::Cast || node->op == Op::Transpose)) return constantBehind(*node->input(0));
-  return value.constant ? &value : nullptr;
+std::optional<Weight> weightAt(Value& constant) {
+  ReaderSearch search;
+  if (constant.uses().empty() || search.follow(constant, false)) return std::nullopt;
+  return std::move(search).weightOf(constant);
 }
 
-Listing listWeights(Model& model, const KeptWeights& kept) {
+void keepWeightsOf(const Node& node, const std::string& reason, KeptWeights& kept) {
+  for (const Value* input : node.inputs()) {
+    if (const Value* constant = input != nullptr ? constantBehind(*input) : nullptr) kept.emplace(constant->id, reason);
+  }
+}
+
+Listing listWeights(Model& model, KeptWeights kept) {
+  for (const Node* node : nodesOfLogSpectra(model))
+    keepWeightsOf(*node, "it makes a spectrum that goes into a Log", kept);
   Listing listing;
   for (Value* constant : model.usedConstants()) {
     const Tensor& tensor = *constant->constant;

@@ -5,7 +5,7 @@
 #include "ir/model.hpp"
 #include "onnxslim/quantize.hpp"
 
-// Which weights can be quantized, and how they are read. Nothing here reads a weight's numbers.
+// Which weights can be quantized, and how they are read.
 namespace onnxslim::quantize {
 
 /// A node that computes with a weight, maybe behind Cast and Transpose nodes.
@@ -45,6 +45,8 @@ struct Weight {
 /// Why each weight must stay float, by the id of its constant.
 using KeptWeights = std::map<uint32_t, std::string>;
 
+void keepWeightsOf(const Node& node, const std::string& reason, KeptWeights& kept);
+
 struct Listing {
   /// In the order of their constants' ids.
   std::vector<Weight> weights;
@@ -53,12 +55,12 @@ struct Listing {
 };
 
 /// The model's facts must be up to date. A weight is listed only if all its readers can do without the floats.
-Listing listWeights(Model& model, const KeptWeights& kept);
+Listing listWeights(Model& model, KeptWeights kept);
 
 /// Whether the tensor is of a type, a rank and a size that are worth quantizing.
 bool isLargeWeight(const Tensor& tensor);
 
-/// The constant behind the value, if only Cast and Transpose nodes lie between them.
-const Value* constantBehind(const Value& value);
+/// The same for one constant, with the readers that it has now.
+std::optional<Weight> weightAt(Value& constant);
 
 }  // namespace onnxslim::quantize

@@ -216,7 +216,8 @@ std::string faultUnder(const Options& options, const Original& original, bool is
     const bool isOpsetRefused =
         options.opset && (message.starts_with("cannot raise") || message.starts_with("cannot lower") ||
                           message.find("and --opset asks for") != std::string_view::npos);
-    return isOpsetRefused ? "" : std::string("slimming fails: ") + error.what();
+    const bool isUnmeasurable = message.find("its loss cannot be measured") != std::string_view::npos;
+    return isOpsetRefused || isUnmeasurable ? "" : std::string("slimming fails: ") + error.what();
   }
   for (const auto& [rule, count] : report.rewrites) trial.rewrites[rule] += count;
   if (std::string bytes = test::readFile(result); !compared.contains(bytes)) {
@@ -230,7 +231,7 @@ std::string faultUnder(const Options& options, const Original& original, bool is
   for (const NearMiss& miss : report.nearMisses) {
     if (miss.reason.starts_with(kContradiction)) return miss.rule + " at " + miss.node + ": " + miss.reason;
   }
-  // That it found no inputs to calibrate on, or no weight to quantize.
+  // That it could not compare an output, or found no weight to quantize.
   const bool mayWarn = options.precision.type == Precision::Fp16 || options.quantize.isWanted();
   if (!report.warnings.empty() && !mayWarn) return report.warnings[0];
   const std::string complaint = isValid ? test::checkerComplaint(result) : "";

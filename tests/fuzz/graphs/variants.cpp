@@ -56,6 +56,10 @@ Variant drawVariant(const std::string& target, const InputSet& inputs, std::mt19
   }
   if (chance(25)) forbidSomeOps(variant);
   if (chance(30)) skipSomeRules(variant, random);
+  if (options.quantize.isWanted() && options.precision.type != Precision::Fp16 && chance(80)) {  // which saves time
+    options.noRun = true;
+    variant.flags += " --no-run";
+  }
   return variant;
 }
 

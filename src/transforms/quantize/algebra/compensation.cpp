@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "tensor/spill.hpp"
 #include "transforms/quantize/parallel.hpp"
@@ -18,12 +19,17 @@ namespace onnxslim::quantize {
 using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 struct Moments {
+  /// Neighboring rows of the weight that make up for each other's errors.
+  struct Span {
+    /// The one of least energy first.
+    std::vector<Eigen::Index> order;
+    /// L' in that order, with each row divided by its number on the diagonal.
+    Matrix feedback;
+  };
+
   /// The diagonal of H, in the weight's own order.
   Eigen::VectorXf energies;
-  /// The rows of the weight, the one of least energy first.
-  std::vector<Eigen::Index> order;
-  /// L' in that order, with each row divided by its number on the diagonal.
-  Matrix feedback;
+  std::vector<Span> spans;
 };
 
 namespace {
@@ -69,7 +75,7 @@ class StripRounder {
         scales_(form.blocksPerChannel(weight), numbers_.cols()),
         codes_(numbers_.rows(), numbers_.cols()) {
     for (Eigen::Index block = 0; block < scales_.rows(); ++block) chooseScales(block);
-    roundRows();
+    for (const Moments::Span& span : moments.spans) roundRows(span);
   }
 
   const Matrix& scales() const { return scales_; }
@@ -117,20 +123,20 @@ class StripRounder {
   }
 
   /// The errors of the rows that are done reach a whole group of rows in one product, which is far faster.
-  void roundRows() {
+  void roundRows(const Moments::Span& span) {
     constexpr Eigen::Index kGroupSize = 64;
-    const Eigen::Index depth = numbers_.rows();
+    const Eigen::Index depth = span.feedback.rows();
     Matrix errors(depth, numbers_.cols());
     for (Eigen::Index end = depth; end > 0; end -= kGroupSize) {
       const Eigen::Index begin = std::max<Eigen::Index>(end - kGroupSize, 0);
-      Matrix shifts = moments_.feedback.block(begin, end, end - begin, depth - end) * errors.bottomRows(depth - end);
+      Matrix shifts = span.feedback.block(begin, end, end - begin, depth - end) * errors.bottomRows(depth - end);
       for (Eigen::Index step = end - 1; step >= begin; --step) {
-        const Eigen::Index row = moments_.order[step];
+        const Eigen::Index row = span.order[step];
         const auto scales = scales_.row(row / blockLength_).array();
         codes_.row(row) = codesOf((numbers_.row(row) + shifts.row(step - begin)).array(), scales);
         errors.row(step) = numbers_.row(row).array() - codes_.row(row).array() * scales;
         for (Eigen::Index next = begin; next < step; ++next)
-          shifts.row(next - begin) += moments_.feedback(next, step) * errors.row(step);
+          shifts.row(next - begin) += span.feedback(next, step) * errors.row(step);
       }
     }
   }
@@ -144,42 +150,83 @@ class StripRounder {
   Matrix codes_;
 };
 
-}  // namespace
-
-std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs) {
-  const int64_t depth = inputs.at(0).dims()[1];
-  Matrix sums = Matrix::Zero(depth, depth);
-  int64_t count = 0;
-  for (const Tensor& input : inputs) {
-    const Matrix vectors = readPart(input, 0, input.dims()[0], 0, depth).transpose();
-    const Matrix rows = vectors.transpose();
-    inParallel(depth, kStripSize, [&](int64_t top, int64_t bottom) {  // only up to the diagonal
+/// The lower triangle of X' X, for some of the inputs' columns.
+Matrix sumsOfProducts(const std::vector<Tensor>& inputs, int64_t first, int64_t length) {
+  constexpr int64_t kRowsAtOnce = 1024;
+  Matrix sums = Matrix::Zero(length, length);
+  Matrix rows(kRowsAtOnce, length);
+  int64_t filled = 0;
+  const auto addRows = [&] {
+    const Matrix vectors = rows.topRows(filled).transpose();
+    inParallel(length, kStripSize, [&](int64_t top, int64_t bottom) {
       sums.block(top, 0, bottom - top, bottom).noalias() +=
-          vectors.middleRows(top, bottom - top) * rows.leftCols(bottom);
+          vectors.middleRows(top, bottom - top) * rows.topLeftCorner(filled, bottom);
     });
-    count += input.dims()[0];
+    filled = 0;
+  };
+  for (const Tensor& input : inputs) {
+    for (int64_t start = 0; start < input.dims()[0];) {
+      const int64_t count = std::min(kRowsAtOnce - filled, input.dims()[0] - start);
+      rows.middleRows(filled, count) = readPart(input, start, count, first, length);
+      start += count;
+      filled += count;
+      if (filled == kRowsAtOnce) addRows();
+    }
   }
-  const float meanEnergy = sums.diagonal().mean();
-  if (!sums.allFinite() || !std::isnormal(meanEnergy)) return nullptr;
-  // Damping keeps the rounding from trusting directions that the inputs hardly show. Few inputs show few of them.
-  const float damping = 0.05F * std::max(1.0F, static_cast<float>(depth) / static_cast<float>(count));
-  sums /= meanEnergy;
-  sums.diagonal().array() += damping;
+  addRows();
+  return sums;
+}
 
-  auto moments = std::make_shared<Moments>();
-  moments->energies = sums.diagonal();
-  std::vector<Eigen::Index>& order = moments->order;
-  order.resize(depth);
+/// Takes the lower triangle of H for the rows from `first` on. False if it has no Cholesky factor.
+bool factorize(Moments::Span& span, int64_t first) {
+  const Matrix sums = std::move(span.feedback);
+  const int64_t length = sums.rows();
+  std::vector<Eigen::Index>& order = span.order;
+  order.resize(length);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](Eigen::Index row) { return moments->energies[row]; });
-  Matrix& feedback = moments->feedback = Matrix::Zero(depth, depth);
-  for (int64_t row = 0; row < depth; ++row) {
-    for (int64_t column = row; column < depth; ++column)
+  std::ranges::stable_sort(order, {}, [&](Eigen::Index row) { return sums(row, row); });
+  Matrix& feedback = span.feedback = Matrix::Zero(length, length);
+  for (int64_t row = 0; row < length; ++row) {
+    for (int64_t column = row; column < length; ++column)
       feedback(row, column) = sums(std::max(order[row], order[column]), std::min(order[row], order[column]));
   }
-  if (Eigen::LLT<Eigen::Ref<Matrix>, Eigen::Upper>(feedback).info() != Eigen::Success) return nullptr;
-  for (int64_t row = 0; row < depth; ++row) feedback.row(row) /= float{feedback(row, row)};
-  return feedback.allFinite() ? moments : nullptr;
+  if (Eigen::LLT<Eigen::Ref<Matrix>, Eigen::Upper>(feedback).info() != Eigen::Success) return false;
+  for (int64_t row = 0; row < length; ++row) feedback.row(row) /= float{feedback(row, row)};
+  for (Eigen::Index& row : order) row += first;
+  return feedback.allFinite();
+}
+
+}  // namespace
+
+std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs, const std::function<void()>& onProgress) {
+  // All of H would grow with the square of the depth. A deep layer gets only squares along its diagonal.
+  constexpr int64_t kMostNumbers = int64_t{1} << 24U;
+  const int64_t depth = inputs.at(0).dims()[1];
+  const int64_t spanLength = std::clamp<int64_t>(kMostNumbers / depth, 1, depth);
+  auto moments = std::make_shared<Moments>();
+  moments->energies.resize(depth);
+  for (int64_t first = 0; first < depth; first += spanLength) {
+    onProgress();
+    const Matrix& sums = moments->spans.emplace_back().feedback =
+        sumsOfProducts(inputs, first, std::min(spanLength, depth - first));
+    if (!sums.allFinite()) return nullptr;
+    moments->energies.segment(first, sums.rows()) = sums.diagonal();
+  }
+  const float meanEnergy = moments->energies.mean();
+  if (!std::isnormal(meanEnergy)) return nullptr;
+  int64_t count = 0;
+  for (const Tensor& input : inputs) count += input.dims()[0];
+  // Damping keeps the rounding from trusting directions that the inputs hardly show. Few inputs show few of them.
+  const float damping = 0.05F * std::max(1.0F, static_cast<float>(spanLength) / static_cast<float>(count));
+  moments->energies = (moments->energies / meanEnergy).array() + damping;
+  int64_t first = 0;
+  for (Moments::Span& span : moments->spans) {
+    onProgress();
+    span.feedback /= meanEnergy;
+    span.feedback.diagonal().array() += damping;
+    if (!factorize(span, std::exchange(first, first + spanLength))) return nullptr;
+  }
+  return moments;
 }
 
 Rounded roundWithCompensation(const Weight& weight, const Form& form, const Moments& moments,

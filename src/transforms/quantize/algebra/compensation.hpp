@@ -12,7 +12,7 @@ namespace onnxslim::quantize {
 struct Moments;
 
 /// Each matrix is float32, with one row for each input vector. Null if the numbers are not finite, or are all 0.
-std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs);
+std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs, const std::function<void()>& onProgress);
 
 /// Rounds so that the products with those inputs change as little as possible, and not the weight itself.
 /// `measureScales` must have accepted the weight. `onProgress` is called on this thread, and may throw.

@@ -1,0 +1,156 @@
+#include "check/loss/sample_pool.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "check/sensitive_inputs.hpp"
+#include "samples/own_text.hpp"
+#include "tensor/view.hpp"
+
+namespace onnxslim {
+namespace {
+
+constexpr size_t kMostJudged = 256;
+constexpr int64_t kShortText = 64;
+constexpr int64_t kLongText = 128;
+
+int64_t numbersIn(const InputSet& inputs) {
+  int64_t count = 0;
+  for (const NamedTensor& input : inputs) count += input.tensor.count();
+  return count;
+}
+
+}  // namespace
+
+SamplePool::SamplePool(const Skeleton& skeleton, Model& model, const CheckOptions& options,
+                       const SampleRunner::Settings& running, SmallForm smallForm)
+    : skeleton_(skeleton),
+      model_(model),
+      running_(running),
+      smallForm_(std::move(smallForm)),
+      given_(readGivenInputs(options.inputs, model.graph->inputPorts)),
+      padding_(*model.graph),
+      decoder_(given_.empty() ? decoderPortsOf(*model.graph) : std::nullopt) {
+  if (decoder_ && model.graph->inputs[decoder_->ids]->shape()->back().isConstant()) decoder_.reset();
+  for (auto& [label, inputs] : readData(options.data, *model.graph, given_, kMostJudged + kMostCalibrating)) {
+    labels_.push_back(std::move(label));
+    verdict_.push_back(std::move(inputs));
+  }
+  const auto hasNumbers = [&](const Port& port) {
+    return (given_.contains(port.name) ? given_.at(port.name).tensor : port.fallback).has_value();
+  };
+  if (isReal() || given_.empty() || !std::ranges::all_of(model.graph->inputPorts, hasNumbers)) return;
+  labels_.emplace_back("the given inputs");
+  verdict_.emplace_back();
+  for (const auto& [name, input] : given_) verdict_.back().push_back({name, input.tensor.value()});
+}
+
+/// A large model gets fewer generated samples. It also gives each of them more numbers to go by.
+size_t SamplePool::affordable(size_t most) const {
+  constexpr uint64_t kBytesPerSample = uint64_t{128} << 20U;
+  return std::clamp<uint64_t>(most * kBytesPerSample / std::max(weightBytesOf(skeleton_), kBytesPerSample), 1, most);
+}
+
+std::span<const InputSet> SamplePool::forVerdict() {
+  constexpr size_t kUsualCount = 16;
+  if (isReal()) {  // the outputs of a model that runs in segments all wait in scratch
+    const size_t most = running_.loadsWhole ? kMostJudged : kUsualCount;
+    return std::span(verdict_).first(std::clamp<size_t>(verdict_.size() - taken_, 1, most));
+  }
+  if (!verdict_.empty()) return verdict_;
+  verdict_ = generate(std::max<size_t>(affordable(kUsualCount), 2), kShortText, 1, false);
+  if (nextToken_) verdict_.push_back(*nextToken_);
+  return verdict_;
+}
+
+std::vector<InputSet> SamplePool::takeReal(size_t most) {
+  const size_t count = std::min({most, kMostCalibrating, std::max<size_t>(verdict_.size() * 2 / 3, 1)});
+  taken_ = std::max(taken_, count);
+  return {verdict_.rbegin(), verdict_.rbegin() + static_cast<ptrdiff_t>(count)};
+}
+
+std::vector<InputSet> SamplePool::forCalibration(size_t most) {
+  constexpr size_t kMostTexts = 32;
+  if (isReal()) return takeReal(most);
+  std::vector<InputSet>& samples = calibrationByCount_[most];
+  const bool needsRealText = most > kMostTexts;
+  if (samples.empty())
+    samples = generate(decoder_ ? std::min(most, kMostTexts) : most, needsRealText ? kLongText : kShortText, 2,
+                       needsRealText);
+  return samples;
+}
+
+std::vector<InputSet> SamplePool::forTrials() {
+  const size_t count = affordable(decoder_ ? 2 : 8);
+  if (isReal()) return takeReal(2 * count);
+  if (trials_.empty()) trials_ = generate(count, kShortText, 3, false);
+  return trials_;
+}
+
+const InputSet& SamplePool::forTiming() {
+  const std::span<const InputSet> samples = forVerdict();
+  return nextToken_ && !isReal() ? samples.back() : *std::ranges::max_element(samples, {}, numbersIn);
+}
+
+std::string SamplePool::labelOf(size_t verdictSample) const {
+  return isReal() ? labels_.at(verdictSample) : describe(verdict_.at(verdictSample));
+}
+
+std::string SamplePool::source() const {
+  if (isReal()) return "the given samples";
+  return nextToken_ ? "text that the model wrote itself" : "generated inputs";
+}
+
+std::vector<InputSet> SamplePool::makePrompts(size_t count, int64_t length, unsigned seed, bool mayLoadSmallForm) {
+  Graph& graph = *model_.graph;
+  Watch& watch = running_.watch;
+  std::mt19937 random(seed);
+  const std::optional<int64_t> batch = graph.inputs[decoder_->ids]->shape()->front().constant();
+  std::optional<RunnableModel> writer;
+  if (running_.loadsWhole || (mayLoadSmallForm && smallForm_))
+    writer.emplace(running_.loadsWhole ? skeleton_ : smallForm_(), watch, Memory::Unlimited);
+  std::optional<IsolatedSession> session;
+  if (writer) session.emplace(writer->open(RuntimeLevel::Default));
+  const auto onToken = [&](int64_t done) {
+    watch.beginStep(fmt::format("writing text, token {} of {}", done + 1, length));
+  };
+  std::vector<InputSet> prompts;
+  while (prompts.size() < count) {
+    const int64_t rows = batch.value_or(static_cast<int64_t>(count));
+    const Tensor texts = session ? writeTexts(graph, *decoder_, *session, rows, length, random, onToken)
+                                 : drawTexts(*decoder_, rows, length, random);
+    for (int64_t row = 0; row < rows; row += batch.value_or(1)) {
+      const Tensor ids = viewed(texts, View::whole(texts.dims()).sliced(0, row, batch.value_or(1)));
+      prompts.push_back(decoderInputs(graph, *decoder_, ids, 0));
+    }
+  }
+  if (session) nextToken_ = stepAfter(graph, *decoder_, *session, prompts.front());
+  return prompts;
+}
+
+std::vector<InputSet> SamplePool::generate(size_t count, int64_t textLength, unsigned seed, bool mayLoadSmallForm) {
+  try {
+    if (decoder_) return failingOnAbort([&] { return makePrompts(count, textLength, seed, mayLoadSmallForm); });
+  } catch (const RuntimeFailure&) {
+    decoder_.reset();  // some take only one token at a time
+  }
+  SampleRunner runner({skeleton_}, {}, RuntimeLevel::Unoptimized, running_);
+  const Runner run = [&](const InputSet& inputs) { return runner.run(inputs); };
+  std::vector<InputSet> sets = makeFreshSets(model_, given_, run, count, seed);
+  const auto holdsFloats = [](const NamedTensor& input) { return input.tensor.type() == DataType::Float; };
+  if (std::ranges::none_of(sets.front(), holdsFloats)) return sets;
+  const std::set<std::string> fixed = inputsOfFixedScale(*model_.graph, given_);
+  try {
+    Sample first{sets.front(), run(sets.front())};
+    const Tolerance stable{kAcrossPrecisions.relative / 8, kAcrossPrecisions.absolute};
+    if (const double factor = scaleDownIfSensitive(first, fixed, stable, false, run); factor != 1) {
+      for (InputSet& set : sets) scaleInputs(set, fixed, factor);
+    }
+  } catch (const RuntimeFailure&) {
+    return sets;  // the model refuses some numbers, and those sets are dropped later
+  }
+  return sets;
+}
+
+}  // namespace onnxslim
