@@ -57,7 +57,8 @@ add_layer(src/proto USES support tensor ir HEADERS onnx/ google/ LINKS ${protobu
 add_layer(src/io USES support platform tensor proto HEADERS onnx/ google/ LINKS ${protobuf_libraries})
 add_layer(src/runtime USES support platform tensor HEADERS onnxruntime_cxx_api.h)
 add_layer(src/infer USES tensor ir proto)
-add_layer(src/samples USES support platform tensor ir runtime infer HEADERS fmt/ zip.h LINKS header_fmt libzip)
+add_layer(src/samples USES support platform tensor ir runtime infer HEADERS fmt/ png.h turbojpeg.h zip.h
+  LINKS header_fmt libzip picture_codecs)
 add_layer(src/observe USES support platform tensor ir proto io runtime infer samples HEADERS fmt/ LINKS header_fmt)
 add_layer(src/check USES support tensor ir proto runtime infer samples observe HEADERS fmt/ LINKS header_fmt)
 add_layer(src/target USES support ir proto infer)

@@ -10,6 +10,8 @@ dependencies:
   - fmt=12.2.0
   - libzip=1.11.4
   - zlib=1.3
+  - libpng=1.6.59
+  - libjpeg-turbo=3.2.0
   - nlohmann_json=3.12.0
   - utfcpp=4.0.8
   - gtest=1.18.0

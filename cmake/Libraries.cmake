@@ -25,6 +25,14 @@ if(ZIP_LIBRARY MATCHES "zip[.]a$")
   target_compile_definitions(libzip INTERFACE ZIP_STATIC)
 endif()
 
+find_path(PNG_INCLUDE_DIR png.h REQUIRED)
+find_library(PNG_LIBRARY NAMES png16 libpng16_static REQUIRED)
+find_path(TURBOJPEG_INCLUDE_DIR turbojpeg.h REQUIRED)
+find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
+add_library(picture_codecs INTERFACE IMPORTED)
+target_include_directories(picture_codecs INTERFACE ${PNG_INCLUDE_DIR} ${TURBOJPEG_INCLUDE_DIR})
+target_link_libraries(picture_codecs INTERFACE ${PNG_LIBRARY} ${TURBOJPEG_LIBRARY} ZLIB::ZLIB)
+
 # ONNX Runtime is not linked, but loaded on first use under this name.
 if(WIN32)
   set(runtime_name onnxruntime.dll)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "onnxslim/error.hpp"
+#include "onnxslim/image.hpp"
 
 namespace onnxslim {
 
@@ -20,8 +21,10 @@ class CheckFailure : public Error {
 struct CheckOptions {
   /// Each is `name:1,3,224,224`, `name:file.npy` or `file.npz`. What they leave open is generated.
   std::vector<std::string> inputs;
-  /// Real samples: .npz or .npy files whose first axis counts them, and folders of such files.
+  /// Real samples: .npz or .npy files whose first axis counts them, PNG and JPEG files, and folders of these.
   std::vector<std::filesystem::path> data;
+  /// For the pictures among them.
+  ImageFormat image;
   /// The defaults depend on the narrowest float type that an output is computed in.
   std::optional<double> rtol;
   std::optional<double> atol;

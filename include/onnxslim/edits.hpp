@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "onnxslim/image.hpp"
+
 namespace onnxslim {
 
 /// A new shape for one input.
@@ -66,6 +68,8 @@ struct Edits {
   std::vector<FixedInput> fixedInputs;
   /// The other edits use the old names.
   std::vector<Rename> renames;
+  /// Puts this preprocessing into the model, whose image input then takes a picture's own bytes: RGB, as uint8 NHWC.
+  std::optional<ImageFormat> imageInput;
   /// Removes the inputs that nothing reads once the model is slimmed.
   bool dropUnusedInputs = false;
   /// Replaces each call of a local function with its body.

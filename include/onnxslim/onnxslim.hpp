@@ -26,6 +26,7 @@ enum class Target : uint8_t {
   Ncnn,
   OpenCv,
   OpenVino,
+  TensorRt,
 };
 
 /// What --target takes, the default first.

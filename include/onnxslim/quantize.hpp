@@ -10,8 +10,9 @@
 
 namespace onnxslim {
 
-/// The width of the integers that stand for a weight's numbers.
-enum class Quantization : uint8_t { None, Q8, Q4 };
+/// The width of the integers that stand for a weight's numbers. `Int8` also rounds the activations, and multiplies
+/// integers, wherever that is faster. Its convolutions need `CheckOptions::data`.
+enum class Quantization : uint8_t { None, Q8, Q4, Int8 };
 
 constexpr std::array kBlockSizes{16, 32, 64, 128, 256};
 
@@ -38,6 +39,8 @@ struct QuantizedWeight {
   uint64_t bytesBefore = 0;
   /// With its scales.
   uint64_t bytesAfter = 0;
+  /// Its layer multiplies integers.
+  bool isInteger = false;
 };
 
 /// A float tensor of two or more dims that was left as it was.
@@ -66,11 +69,11 @@ struct QuantizeReport {
 };
 
 /// A further form of a result, under the name that Transformers.js loads it by.
-enum class Variant : uint8_t { Fp16, Q8, Q4, Q4Fp16 };
+enum class Variant : uint8_t { Fp16, Q8, Q4, Q4Fp16, Int8 };
 
-constexpr std::array kVariants{Variant::Fp16, Variant::Q8, Variant::Q4, Variant::Q4Fp16};
+constexpr std::array kVariants{Variant::Fp16, Variant::Q8, Variant::Q4, Variant::Q4Fp16, Variant::Int8};
 
-/// What --variants takes: "fp16", "q8", "q4" or "q4f16".
+/// What --variants takes: "fp16", "q8", "q4", "q4f16" or "int8".
 std::string_view nameOf(Variant variant);
 /// Beside the result, as in "model_q4.onnx" for "model.onnx".
 std::filesystem::path variantPath(const std::filesystem::path& result, Variant variant);

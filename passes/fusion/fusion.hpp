@@ -10,6 +10,8 @@ Rule fuseConvAffine();
 Rule fuseBatchNormAffine();
 /// A scale, an offset or a norm before a Conv or a Gemm.
 Rule fuseInputAffine();
+/// A Gather that only reorders the channels before a Conv, as from RGB to BGR.
+Rule fuseChannelOrder();
 Rule fuseResidualGate();
 Rule mergeParallelConvs();
 Rule fusePadConv();

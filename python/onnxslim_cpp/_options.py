@@ -30,7 +30,7 @@ class Options(TypedDict, total=False):
     dump_to_disk: bool
     verbose: bool
     # Slimming and editing
-    target: Literal["onnx", "onnxruntime", "onnxruntime-genai", "tract", "mnn", "ncnn", "opencv", "openvino"] | None
+    target: Literal["onnx", "onnxruntime", "onnxruntime-genai", "tract", "mnn", "ncnn", "opencv", "openvino", "tensorrt"] | None
     opset: int | None
     force: bool
     mutable_initializer: bool
@@ -44,13 +44,17 @@ class Options(TypedDict, total=False):
     strip_metadata: bool
     keep_io_types: bool
     keep_fp32: Names | None
-    quantize: Literal["q8", "q4"] | None
+    quantize: Literal["int8", "q8", "q4"] | None
     block_size: int | None
     keep_float: Names | None
     calibrate: bool
     fit_size: Size | None
     variants: Names | None
     no_run: bool
+    image_mean: str | Sequence[float] | None
+    image_std: str | Sequence[float] | None
+    image_bgr: bool
+    image_input: bool
     data: StrPath | Sample | Iterable[StrPath | Sample] | None
     max_kl: float | None
     min_top1: float | None
@@ -96,6 +100,8 @@ def to_flags(options: Mapping[str, object]) -> list[str]:
 
 
 def _words(name: str, value: object) -> list[str]:
+    if name in ("image_mean", "image_std"):
+        return [_text(value)]
     if isinstance(value, Mapping):
         if name == "model_check_inputs" and any(hasattr(item, "ndim") for item in value.values()):
             # An array of integers would pass for a shape.

@@ -60,6 +60,22 @@ LIBZIP = Download(
     "9509d878ba788271c8b5abca9cfde1720f075335686237b7e9a9e7210fe67c1b",
     "libz/libzip/libzip_1.11.3.orig.tar.xz",
 )
+LIBPNG = Download(
+    "libpng",
+    "1.6.48",
+    "libpng-2.0",
+    ("LICENSE",),
+    "b17e99026055727e8cba99160c3a9a7f9af788e9f786daeadded5a42243f1dd0",
+    "libp/libpng1.6/libpng1.6_1.6.48.orig.tar.gz",
+)
+LIBJPEG = Download(
+    "libjpeg-turbo",
+    "2.1.5",
+    "IJG AND BSD-3-Clause AND Zlib",
+    ("LICENSE.md", "README.ijg"),
+    "254f3642b04e309fee775123133c6464181addc150499561020312ec61c1bf7c",
+    "libj/libjpeg-turbo/libjpeg-turbo_2.1.5.orig.tar.gz",
+)
 GOOGLETEST = Download(
     "googletest",
     "1.16.0",
@@ -134,5 +150,5 @@ def unpack(download: Download, folder: Path) -> Path:
 
 
 if __name__ == "__main__":  # for a machine that cannot reach Debian by itself, and gets a copy of the cache
-    for source in (PROTOBUF, ZLIB, LIBZIP, GOOGLETEST):
+    for source in (PROTOBUF, ZLIB, LIBZIP, LIBPNG, LIBJPEG, GOOGLETEST):
         print(fetch(source))

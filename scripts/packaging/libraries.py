@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from downloads import CACHE, GOOGLETEST, LIBZIP, ONNX, PROTOBUF, ZLIB, Download, runtime_for, unpack
+from downloads import CACHE, GOOGLETEST, LIBJPEG, LIBPNG, LIBZIP, ONNX, PROTOBUF, ZLIB, Download, runtime_for, unpack
 from platforms import EVERYDAY, Platform, compile_targets, configure, tool, tools
 
 #: Below a prefix: a folder of license texts for each download, with a line about it in the file ABOUT.
@@ -19,6 +19,8 @@ LIBZIP_EXTRAS = ("BZIP2", "COMMONCRYPTO", "GNUTLS", "LZMA", "MBEDTLS", "OPENSSL"
 SETTINGS = {
     LIBZIP: {f"ENABLE_{extra}": "OFF" for extra in LIBZIP_EXTRAS}
     | {f"BUILD_{part}": "OFF" for part in ("DOC", "EXAMPLES", "OSSFUZZ", "REGRESS", "TOOLS")},
+    LIBPNG: {f"PNG_{part}": "OFF" for part in ("FRAMEWORK", "HARDWARE_OPTIMIZATIONS", "SHARED", "TESTS", "TOOLS")},
+    LIBJPEG: {"CMAKE_INSTALL_LIBDIR": "lib", "CMAKE_POLICY_VERSION_MINIMUM": "3.5", "ENABLE_SHARED": "OFF", "WITH_SIMD": "OFF"},
     PROTOBUF: {f"protobuf_{part}": "OFF" for part in ("BUILD_PROTOC_BINARIES", "BUILD_TESTS", "WITH_ZLIB")},
     ONNX: {"ONNX_GEN_PB_TYPE_STUBS": "OFF", "ONNX_USE_UNITY_BUILD": "ON"},
     GOOGLETEST: {"CMAKE_CXX_FLAGS_RELEASE": "-DNDEBUG"},
@@ -111,6 +113,8 @@ def libraries_for(platform: Platform, *, with_tests: bool) -> Path:
     steps: dict[str, Callable[[], None]] = {
         "zlib": lambda: add_zlib(platform, prefix),
         "libzip": lambda: add_from_source(LIBZIP, platform, prefix, {}),
+        "libpng": lambda: add_from_source(LIBPNG, platform, prefix, {}),
+        "libjpeg-turbo": lambda: add_from_source(LIBJPEG, platform, prefix, {}),
         "protobuf": lambda: add_from_source(PROTOBUF, platform, prefix, {}),
         "onnx": lambda: add_onnx(platform, prefix, shares_protobuf=False),
         "onnxruntime": lambda: add_runtime(platform, prefix),

@@ -125,7 +125,7 @@ void Reference::findInputs(const std::filesystem::path& file, const GivenInputs&
 
 void Reference::addData(const GivenInputs& given, const Runner& run) {
   constexpr size_t kMostSamples = 8;  // their outputs stay in memory
-  for (auto& [label, inputs] : readData(options_.data, *model_->graph, given, kMostSamples)) {
+  for (auto& [label, inputs] : readData(options_, *model_->graph, given, kMostSamples)) {
     Outputs outputs =
         withContext<RuntimeFailure>("it does not run on " + label, [&, &set = inputs] { return run(set); });
     samples_.kept.push_back({std::move(inputs), std::move(outputs)});

@@ -94,6 +94,7 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   addPrecisionFlags(flags, arguments);
   addQuantizeFlags(flags, arguments);
   addCheckFlags(flags, arguments);
+  addImageFlags(flags, arguments);
   addInspectFlags(flags, arguments);
   addReportFlags(flags, arguments);
   addGateFlags(flags, arguments);
@@ -115,6 +116,7 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   requireConsistentPrecision(options);
   requireConsistentQuantizing(options);
   settleChecking(arguments);
+  settleImageFormat(arguments);
   if (options.cost) {
     options.cost->dims = options.edits.dims;
     options.cost->inputShapes = options.edits.inputShapes;

@@ -34,6 +34,8 @@ struct Arguments {
   Command command = runSlim;
   std::vector<std::string> paths;
   Options options;
+  /// For the samples and for --image-input alike.
+  ImageFormat image;
   unsigned jobs = 0;
   bool quiet = false;
   bool verbose = false;
@@ -64,6 +66,7 @@ void addEditFlags(Flags& flags, Arguments& arguments);
 void addCheckFlags(Flags& flags, Arguments& arguments);
 void addPrecisionFlags(Flags& flags, Arguments& arguments);
 void addQuantizeFlags(Flags& flags, Arguments& arguments);
+void addImageFlags(Flags& flags, Arguments& arguments);
 void addInspectFlags(Flags& flags, Arguments& arguments);
 void addReportFlags(Flags& flags, Arguments& arguments);
 void addGateFlags(Flags& flags, Arguments& arguments);
@@ -74,6 +77,8 @@ void requireConsistentPrecision(const Options& options);
 void requireConsistentQuantizing(const Options& options);
 /// The same for the flags that run the model. Without a lossy step, `--data` turns the check on.
 void settleChecking(Arguments& arguments);
+/// Hands `image` to the options that need it.
+void settleImageFormat(Arguments& arguments);
 
 /// Gives nothing once it has printed the help or the version. Throws UsageError.
 std::optional<Arguments> parseArguments(const std::vector<std::string>& words);

@@ -83,7 +83,7 @@ void addCheckFlags(Flags& flags, Arguments& arguments) {
   };
   flags.section("THE LOSS", {Mode::Compare});
   flags
-      .names("--data", "PATH ...", "Real samples, to calibrate and to judge on: .npz or .npy files, or folders",
+      .names("--data", "PATH ...", "Real samples, to calibrate and to judge on: arrays, pictures, or folders of them",
              [loss](const std::string& path) { loss().data.emplace_back(path); })
       .belongs = isArrayFile;
   flags.value("--min-cosine", "X", "The least cosine similarity of each output; 0.99, or 0.9 for 4 bits",

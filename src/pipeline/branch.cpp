@@ -186,7 +186,8 @@ LossyResult LossyBranches::halve(const LossyResult& start, NamedNodes kept, cons
 
 LossyResult LossyBranches::quantize(const LossyResult& start, NamedNodes kept, const Branch& branch) {
   const Options& options = branch.options;
-  const bool calibrates = !options.noRun && (options.quantize.calibrate || options.quantize.fitSize);
+  const bool calibrates = !options.noRun && (options.quantize.calibrate || options.quantize.fitSize ||
+                                             options.quantize.type == Quantization::Int8);
   const std::unique_ptr<LossyStep> step =
       quantizeWeights(*start.clone.model, {options.quantize, branch.target, options.opset.has_value(), std::move(kept),
                                            calibrates ? &judge_->samples() : nullptr, watch_});

@@ -1,6 +1,7 @@
 #include "check/loss/loss_judge.hpp"
 #include "io/reader.hpp"
 #include "pipeline/checked.hpp"
+#include "pipeline/image_config.hpp"
 #include "pipeline/inspect.hpp"
 #include "support/error_context.hpp"
 
@@ -13,7 +14,10 @@ class ModelComparison {
  public:
   ModelComparison(const fs::path& original, const fs::path& other, const CheckOptions& options,
                   const StatusHandler& onStatus)
-      : original_(original), other_(other), options_(options), watch_(other, options.timeoutSeconds, onStatus) {}
+      : original_(original),
+        other_(other),
+        options_(withImageConfig(options, original)),
+        watch_(other, options.timeoutSeconds, onStatus) {}
 
   /// By the limits on the loss if there are any, and else by the tolerances.
   CheckReport verdict() {
@@ -79,7 +83,7 @@ class ModelComparison {
 
   const fs::path& original_;
   const fs::path& other_;
-  const CheckOptions& options_;
+  CheckOptions options_;
   LoadedModel first_ = readModel(original_);
   LoadedModel second_ = readModel(other_);
   Watch watch_;

@@ -25,7 +25,8 @@ std::unique_ptr<Model> editedModelIn(const std::filesystem::path& file, const Op
 
 }  // namespace
 
-FittingData::FittingData(const Options& options) : files_(listDataFiles(options.check.value_or(CheckOptions()).data)) {}
+FittingData::FittingData(const Options& options)
+    : files_(listDataFiles(options.check.value_or(CheckOptions()).data).files) {}
 
 std::vector<std::filesystem::path> FittingData::filesFor(const std::filesystem::path& model, const Options& options) {
   const std::unique_ptr<Model> edited = files_.empty() ? nullptr : editedModelIn(model, options);

@@ -29,9 +29,9 @@ Phases makePhases() {
   const Pass tie{"tie", {tieWeights(), tieTransposedWeights()}};
   // These hide patterns, or rewrite weights that a fusion would leave alone.
   const Pass compact{"compact",
-                     {absorbScales(), fuseInputAffine(), fuseLinearAffine(), fuseResidualGate(), mergeParallelConvs(),
-                      fusePadPool(), fusePRelu(), fuseHardSigmoid(), mergeClamps(), fuseLogSoftmax(),
-                      fuseLpNormalization(), fusePartialRotary(), chooseLayouts(), fusePixelLayouts(),
+                     {absorbScales(), fuseChannelOrder(), fuseInputAffine(), fuseLinearAffine(), fuseResidualGate(),
+                      mergeParallelConvs(), fusePadPool(), fusePRelu(), fuseHardSigmoid(), mergeClamps(),
+                      fuseLogSoftmax(), fuseLpNormalization(), fusePartialRotary(), chooseLayouts(), fusePixelLayouts(),
                       unflattenBatches(), mergeGathers(), mergeIntoSplit(), expandAttentionBiases()}};
   const Pass tidy{"tidy", {shareSmallConstants(), mergeCommonSubexpressions(), mergeCasts()}};
   return {{simplify}, {fuse, simplify, tie}, {pack, compact, fuse, simplify, tie}, {tidy}};

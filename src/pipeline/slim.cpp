@@ -1,8 +1,11 @@
 #include "pipeline/slim.hpp"
 
+#include <algorithm>
+
 #include "infer/inference.hpp"
 #include "pipeline/branch.hpp"
 #include "pipeline/checked.hpp"
+#include "pipeline/image_config.hpp"
 #include "pipeline/inspect.hpp"
 #include "pipeline/replacing.hpp"
 #include "pipeline/shared_data.hpp"
@@ -206,7 +209,13 @@ class Run {
 
 Report slimWith(const fs::path& input, const std::optional<fs::path>& output, const Options& options,
                 const Store& store) {
-  return Run(input, output, options).perform(store);
+  Options settled = options;
+  if (options.edits.imageInput) settled.edits.imageInput = withImageConfig(*options.edits.imageInput, input);
+  if (options.check) settled.check = withImageConfig(*options.check, input);
+  if (options.edits.imageInput && options.check) settled.check->image.isBgr = false;  // the model now takes RGB
+  Report report = Run(input, output, settled).perform(store);
+  if (options.check) std::ranges::move(notesOnSamples(*settled.check), std::back_inserter(report.notes));
+  return report;
 }
 
 Report slim(const fs::path& input, const fs::path& output, const Options& options) {

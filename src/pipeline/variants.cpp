@@ -18,6 +18,7 @@ const VariantSpec& specOf(Variant variant) {
       {"q8", "_quantized", Precision::Unchanged, Quantization::Q8},
       {"q4", "_q4", Precision::Unchanged, Quantization::Q4},
       {"q4f16", "_q4f16", Precision::Fp16, Quantization::Q4},
+      {"int8", "_int8", Precision::Unchanged, Quantization::Int8},
   }};
   return kSpecs.at(static_cast<size_t>(variant));
 }

@@ -108,7 +108,8 @@ Json quantizationOf(const QuantizeReport& report) {
                 {"bits", weight.bits},
                 {"block_size", weight.blockSize ? Json(*weight.blockSize) : Json()},
                 {"bytes_before", weight.bytesBefore},
-                {"bytes_after", weight.bytesAfter}};
+                {"bytes_after", weight.bytesAfter},
+                {"integer_arithmetic", weight.isInteger}};
   };
   const auto kept = [](const FloatWeight& weight) {
     return Json{{"name", weight.name}, {"bytes", weight.bytes}, {"reason", weight.reason}};

@@ -46,6 +46,8 @@ std::vector<std::string> methodOf(const Report& run) {
                   countOf(loss.inputSets.size(), loss.hasRealSamples ? "real sample" : "generated sample"),
                   loss.sharesCalibrationSample ? ", which calibration saw too; give --data more"
                                                : (loss.hasRealSamples ? "" : "; --data gives real ones"))};
+  if (!loss.defaultLevelGap.empty())
+    sentences.push_back("It was measured with the runtime's optimizer off, since " + loss.defaultLevelGap + ".");
   if (isTimed(run)) {
     sentences.push_back("The latency is that of one thread, on " + run.latency->inputs + ".");
   } else if (run.latency) {

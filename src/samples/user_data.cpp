@@ -8,6 +8,7 @@
 #include "samples/decoder_inputs.hpp"
 #include "samples/input_roles.hpp"
 #include "samples/npy.hpp"
+#include "samples/pictures/picture_input.hpp"
 #include "support/draws.hpp"
 #include "support/error_context.hpp"
 #include "support/wording.hpp"
@@ -91,12 +92,16 @@ class InputColumn {
 
 bool isRequired(const Port& port) { return !port.fallback && port.declared.kind == Fact::Kind::Tensor; }
 
-/// The samples of one archive, of one array, or of the arrays in a folder that are named after inputs.
+/// The samples of one archive, of one array, of one picture, or of the arrays in a folder that are named after inputs.
 class SampleFile {
  public:
   /// Throws DataMisfit.
   SampleFile(const Paths& files, Graph& graph, const std::optional<DecoderPorts>& decoder, const GivenInputs& given)
-      : graph_(&graph), decoder_(&decoder), given_(&given), name_(quote(files.front().string())) {
+      : graph_(&graph), decoder_(&decoder), given_(&given), file_(files.front()) {
+    if (isPictureFile(file_)) {
+      withContext<DataMisfit, DataMisfit>(labelOf(0) + " does not fit", [&] { takePicture(); });
+      return;
+    }
     std::vector<NamedTensor> arrays;
     for (const fs::path& file : files) {
       for (NamedTensor& array : readArrays(file))
@@ -107,8 +112,9 @@ class SampleFile {
 
   int64_t count() const { return count_; }
 
-  DataSample sample(int64_t index) const {
+  DataSample sample(int64_t index, const ImageFormat& format) const {
     InputSet inputs;
+    if (pictureInput_) inputs.push_back(pictureAsInput(format));
     withContext(labelOf(index) + " does not fit", [&] {
       for (const InputColumn& column : columns_) inputs.push_back({column.port().name, column.sample(index)});
     });
@@ -126,7 +132,10 @@ class SampleFile {
   }
 
  private:
-  std::string labelOf(int64_t index) const { return fmt::format("sample {} of {}", index + 1, name_); }
+  std::string labelOf(int64_t index) const {
+    return (isPictureFile(file_) ? "the picture " : fmt::format("sample {} of ", index + 1)) + quote(file_.string());
+  }
+
   const Port& portAt(size_t input) const { return graph_->inputPorts[input]; }
 
   bool hasColumn(const Port& port) const {
@@ -136,6 +145,27 @@ class SampleFile {
   /// A decoder needs only its tokens.
   bool isPrompt() const {
     return *decoder_ && hasColumn(portAt((*decoder_)->ids)) && !hasColumn(portAt((*decoder_)->caches.front().input));
+  }
+
+  bool isGiven(const Port& port) const { return given_->contains(port.name) && given_->at(port.name).tensor; }
+
+  void takePicture() {
+    pictureInput_ = pictureInputOf(*graph_);
+    if (!pictureInput_) throw DataMisfit("the model must have just one input of 4 axes with 1 or 3 channels");
+    for (const Port& port : graph_->inputPorts) {
+      if (isRequired(port) && !isGiven(port) && &port != &portAt(pictureInput_->index))
+        throw DataMisfit("the model also needs the input " + quote(port.name) +
+                         ", which --model-check-inputs can give");
+    }
+    count_ = 1;
+  }
+
+  NamedTensor pictureAsInput(const ImageFormat& format) const {
+    const Port& port = portAt(pictureInput_->index);
+    Ints dims;
+    for (const Dim& dim : *graph_->inputs[pictureInput_->index]->shape()) dims.push_back(dim.constant().value_or(-1));
+    if (given_->contains(port.name)) dims = given_->at(port.name).dims;
+    return {port.name, tensorOf(readPicture(file_), *pictureInput_, port.declared.type, dims, format)};
   }
 
   void takeArrays(const std::vector<NamedTensor>& arrays) {
@@ -150,8 +180,7 @@ class SampleFile {
       count_ = std::max(count_, columns_.back().count());
     }
     for (const Port& port : ports) {
-      const bool isGiven = given_->contains(port.name) && given_->at(port.name).tensor;
-      if (!isRequired(port) || hasColumn(port) || isGiven || isPrompt()) continue;
+      if (!isRequired(port) || hasColumn(port) || isGiven(port) || isPrompt()) continue;
       constexpr size_t kMostNamed = 8;
       std::vector<std::string> names;
       for (const NamedTensor& array : arrays) names.push_back(array.name);
@@ -169,7 +198,8 @@ class SampleFile {
   Graph* graph_;
   const std::optional<DecoderPorts>* decoder_;
   const GivenInputs* given_;
-  std::string name_;
+  fs::path file_;
+  std::optional<PictureInput> pictureInput_;
   std::vector<InputColumn> columns_;
   int64_t count_ = 0;
 };
@@ -202,8 +232,9 @@ Ints drawWithoutRepeats(int64_t count, size_t most) {
 
 }  // namespace
 
-Paths listDataFiles(const Paths& paths) {
-  Paths files;
+SampleFiles listDataFiles(const Paths& paths) {
+  SampleFiles listed;
+  Paths& files = listed.files;
   for (const fs::path& path : paths) {
     std::error_code error;
     if (!fs::is_directory(path, error)) {
@@ -215,22 +246,25 @@ Paths listDataFiles(const Paths& paths) {
          entry.increment(error)) {
       if (entry->path().filename().string().starts_with('.')) {
         entry.disable_recursion_pending();
-      } else if (isArrayFile(entry->path(), ".npy") || isArrayFile(entry->path(), ".npz")) {
+      } else if (isArrayFile(entry->path(), ".npy") || isArrayFile(entry->path(), ".npz") ||
+                 isPictureFile(entry->path())) {
         found.insert(entry->path());
+      } else if (std::error_code unreadable; !entry->is_directory(unreadable)) {
+        ++listed.skipped;
       }
     }
     if (error) throw Error(cannot("read", path) + ": " + error.message());
-    if (found.empty()) throw Error("there is no .npz or .npy file in " + quote(path.string()));
+    if (found.empty()) throw Error("there is no .npz, .npy, PNG or JPEG file in " + quote(path.string()));
     files.insert(files.end(), found.begin(), found.end());
   }
-  return files;
+  return listed;
 }
 
-std::vector<DataSample> readData(const Paths& paths, Graph& graph, const GivenInputs& given, size_t most) {
+std::vector<DataSample> readData(const CheckOptions& options, Graph& graph, const GivenInputs& given, size_t most) {
   const std::optional<DecoderPorts> decoder = decoderPortsOf(graph);
   std::map<int64_t, SampleFile> filesByEnd;
   int64_t count = 0;
-  for (const Paths& group : groupedBySamples(listDataFiles(paths), graph)) {
+  for (const Paths& group : groupedBySamples(listDataFiles(options.data).files, graph)) {
     SampleFile file(group, graph, decoder, given);
     count += file.count();
     filesByEnd.emplace(count, std::move(file));
@@ -238,7 +272,7 @@ std::vector<DataSample> readData(const Paths& paths, Graph& graph, const GivenIn
   std::vector<DataSample> samples;
   for (const int64_t index : drawWithoutRepeats(count, most)) {
     const auto& [end, file] = *filesByEnd.upper_bound(index);
-    samples.push_back(file.sample(index - (end - file.count())));
+    samples.push_back(file.sample(index - (end - file.count()), options.image));
   }
   return samples;
 }

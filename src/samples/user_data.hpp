@@ -1,5 +1,6 @@
 #pragma once
 
+#include "onnxslim/check.hpp"
 #include "samples/samples.hpp"
 
 // The samples of --data. The graphs must have been inferred.
@@ -13,12 +14,18 @@ struct DataSample {
 
 using Paths = std::vector<std::filesystem::path>;
 
+struct SampleFiles {
+  Paths files;
+  /// How many other files the folders hold.
+  size_t skipped = 0;
+};
+
 /// The files themselves, and those below the folders that hold samples. Throws Error for a folder that has none.
-Paths listDataFiles(const Paths& paths);
+SampleFiles listDataFiles(const Paths& paths);
 
 /// At most so many of the files' samples, in a seeded random order. Their numbers stay on the disk. Arrays in `given`
 /// stand in for those that a file lacks. Throws an Error that names the first sample that does not fit.
-std::vector<DataSample> readData(const Paths& paths, Graph& graph, const GivenInputs& given, size_t most);
+std::vector<DataSample> readData(const CheckOptions& options, Graph& graph, const GivenInputs& given, size_t most);
 
 /// For each file, why its samples do not fit, or an empty text. Throws Error for a file that cannot be read.
 std::vector<std::string> whyDataMisfits(const Paths& files, Graph& graph);

@@ -85,6 +85,17 @@ bool dequantizesBlocksOrNibbles(const Node& node) {
          (node.intAttribute("block_size", 0) > 0 || (isKnown(type) && bitsOf(type) < 8));
 }
 
+bool quantizesAsymmetrically(const Node& node) {
+  if (node.op != Op::QuantizeLinear && node.op != Op::DequantizeLinear) return false;
+  const Value* codes = node.op == Op::QuantizeLinear ? node.output() : node.input(0);
+  if (codes != nullptr && (codes->type() == DataType::Uint8 || codes->type() == DataType::Int32)) return true;
+  const auto arePositive = [](int64_t /*first*/, std::span<const double> scales) {
+    return std::ranges::min(scales) > 0;
+  };
+  const std::optional<Tensor>& scales = node.input(1)->constant;
+  return (node.input(2) != nullptr && uniformOf(node.input(2)) != 0) || (scales && !scales->allChunks(arePositive));
+}
+
 bool dequantizesShortBlock(const Node& node) {
   const int64_t block = node.op == Op::DequantizeLinear ? node.intAttribute("block_size", 0) : 0;
   const auto axis = block > 0 ? axisOf(node, 1) : std::nullopt;

@@ -13,5 +13,6 @@ Profile mnnProfile();
 Profile ncnnProfile();
 Profile openCvProfile();
 Profile openVinoProfile();
+Profile tensorRtProfile();
 
 }  // namespace onnxslim

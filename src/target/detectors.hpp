@@ -57,6 +57,7 @@ bool gathersBytes(const Node& node);
 bool isHalfGemm(const Node& node);
 bool dequantizesToHalf(const Node& node);
 bool dequantizesBlocksOrNibbles(const Node& node);
+bool quantizesAsymmetrically(const Node& node);
 bool dequantizesShortBlock(const Node& node);
 
 }  // namespace onnxslim

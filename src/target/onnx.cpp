@@ -8,6 +8,7 @@ Profile onnxProfile() {
           .name = "onnx",
           .faults = faultsOf(Target::OnnxRuntime),
           .foldsCastWeights = true,
+          .int8Style = Int8Style::Groups,
           .richerTarget = Target::OnnxRuntime};
 }
 

@@ -18,7 +18,8 @@ Profile onnxRuntimeProfile() {
                       MsSkipLayerNormalization,
                       MsSkipSimplifiedLayerNormalization};
   profile.highestUnaskedOpset = 18;  // every release that has the operators above runs it
-  profile.extraOps.insert(profile.extraOps.end(), {MsGatherBlockQuantized, MsMatMulNBits});  // for --quantize
+  profile.extraOps.insert(profile.extraOps.end(),
+                          {MsDynamicQuantizeMatMul, MsGatherBlockQuantized, MsMatMulNBits});  // for --quantize
   profile.mayDemandEqualSizes = true;
   profile.richerTarget.reset();
   profile.guardsRounding = false;  // the runtime's own optimizer changes the rounding before them anyway

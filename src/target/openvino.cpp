@@ -29,6 +29,7 @@ constexpr std::string_view kOpenVinoOperators =
 Profile openVinoProfile() {
   Profile profile = converterProfile(Target::OpenVino, "openvino", "OpenVINO 2026.5", kOpenVinoOperators);
   profile.wantsClipInHardSwish = true;
+  profile.int8Style = Int8Style::Inputs;
   return profile;
 }
 

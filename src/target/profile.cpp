@@ -11,7 +11,7 @@ namespace onnxslim {
 std::span<const Profile> profiles() {
   static const std::vector<Profile> kProfiles{onnxProfile(),   onnxRuntimeProfile(), onnxRuntimeGenAiProfile(),
                                               tractProfile(),  mnnProfile(),         ncnnProfile(),
-                                              openCvProfile(), openVinoProfile()};
+                                              openCvProfile(), openVinoProfile(),    tensorRtProfile()};
   return kProfiles;
 }
 

@@ -22,6 +22,17 @@ struct Objection {
 
 using OpNames = std::set<std::string, std::less<>>;
 
+/// The form in which a consumer multiplies integers.
+enum class Int8Style : uint8_t {
+  None,
+  /// Convolutions between Quantize/Dequantize pairs, and products that find their input's range as they run.
+  Groups,
+  /// A pair before each convolution and product. The consumer works out the rest.
+  Inputs,
+  /// The same, in int8 with a zero point of 0.
+  SymmetricInputs,
+};
+
 /// What a consumer of the result takes, and what it gets wrong. Rules ask this, and never test for a target by name.
 struct Profile {
   Target id = Target::Onnx;
@@ -48,6 +59,7 @@ struct Profile {
   /// Whether the consumer folds a Cast and a Mul of constants as it loads a model, but repeats a DequantizeLinear on
   /// every run.
   bool foldsCastWeights = false;
+  Int8Style int8Style = Int8Style::None;
   /// Whether the result may refuse inputs whose sizes differ where they meet in an attention, though they broadcast.
   bool mayDemandEqualSizes = false;
   /// Whether the consumer merges `x * Clip(x + 3, 0, 6) / 6` into a Conv, but not `x * HardSigmoid(x)`.

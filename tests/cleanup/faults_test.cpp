@@ -33,6 +33,9 @@ struct FaultCase {
 
 const Options kToHalf{.precision = {Precision::Fp16, true}};
 
+const std::string kByteTable = R"(g (float[2] x) => (float[2] y) <int8[2] table = {5, 7}> {
+    ids = Cast<to = 7>(x)  rows = Gather(table, ids)  y = Cast<to = 1>(rows) })";
+
 const std::string kBlocks = R"(g (float[3] x) => (float[3] y) <int8[3] c = {1, 2, 3}, float[2] s = {1, 2}> {
     w = DequantizeLinear<axis = 0, block_size = 2>(c, s)  y = Mul(x, w) })";
 const std::string kSixAxes = R"(g (float[1,2,1,2,3,2] x) => (float[?,?,?,?,?,?] y) {
@@ -260,6 +263,10 @@ const std::vector<FaultCase> kFaultCases{
         empty = ConstantOfShape(none)
         y = Loop(n, go, empty) <body = b (int64 i, bool c, float[A,2] rows) => (bool d, float[B,2] more) {
           d = Identity(c)  more = Concat<axis = 0>(rows, x) }> })"},
+    {"tensorrt-asymmetric", 17, {2}, R"(g (float[2] x) => (float[2] y) <float s = {0.5}, int8 z = {3}> {
+        q = QuantizeLinear(x, s, z)  y = DequantizeLinear(q, s, z) })"},
+    {"tensorrt-blocks", 21, {3}, kBlocks},
+    {"tensorrt-byte-table", 17, {2}, kByteTable},
     {"ncnn-transpose", 17, {1, 2, 1, 2, 3, 2}, kSixAxes},
     {"ncnn-axes", 17, {1, 2, 1, 2, 3, 2}, kSixAxes},
     {"ncnn-steps",
@@ -267,11 +274,7 @@ const std::vector<FaultCase> kFaultCases{
      {4},
      R"(g (float[4] x) => (float[2] y) <int64[1] zero = {0}, int64[1] four = {4}, int64[1] two = {2}> {
         y = Slice(x, zero, four, zero, two) })"},
-    {"ncnn-byte-table",
-     17,
-     {2},
-     R"(g (float[2] x) => (float[2] y) <int8[2] table = {5, 7}> {
-        ids = Cast<to = 7>(x)  rows = Gather(table, ids)  y = Cast<to = 1>(rows) })"},
+    {"ncnn-byte-table", 17, {2}, kByteTable},
 };
 
 class TableOfFaults : public testing::TestWithParam<Fault> {

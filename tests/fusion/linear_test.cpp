@@ -27,6 +27,16 @@ TEST(FuseInputAffine, MovesANormAcrossAFlattenIntoAGemm) {
                 {"Flatten", "Gemm"});
 }
 
+TEST(FuseChannelOrder, MovesAPermutationIntoTheFilters) {
+  const auto withOrder = [](const std::string& order, const std::string& more = "y = Conv(g, W)") {
+    return atOpset(17, "g (float[N,3,4,4] x, float[3,3,1,1] W) => (float[N,3,4,4] y) <int64[3] order = {" + order +
+                           "}> { g = Gather<axis = 1>(x, order) " + more + " }");
+  };
+  expectRewrite(withOrder("1, -1, 0"), {"Conv"});
+  expectDeclined(withOrder("0, 0, 2"), "fuse-channel-order", "left out");
+  expectDeclined(withOrder("2, 0, 1", "c = Conv(g, W)  y = Mul(c, g)"), "fuse-channel-order", "elsewhere");
+}
+
 std::string besideGemm(const std::string& numbers, const std::string& nodes) {
   return atOpset(17, "g (float[N,3] x, float[3,3] W, float[3] B) => (float[N,3] y) <float[3] c = {" + numbers +
                          "}> { " + nodes + " }");

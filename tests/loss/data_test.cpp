@@ -14,7 +14,7 @@ class UserData : public LossTest {
     const std::unique_ptr<Model> model = importText(atOpset(17, graph));
     completeFacts(*model);
     std::set<std::vector<Numbers>> samples;
-    for (const DataSample& sample : readData({folder / path}, *model->graph, {}, 100)) {
+    for (const DataSample& sample : readData({.data = {folder / path}}, *model->graph, {}, 100)) {
       std::vector<Numbers> inputs;
       for (const NamedTensor& input : sample.inputs) inputs.push_back(input.tensor.numbers());
       samples.insert(inputs);
@@ -75,7 +75,7 @@ TEST_F(UserData, ASampleThatDoesNotFitIsNamed) {
             "sample 1 of 'bad.npy' does not fit: the input 'x' has the shape [N, 64], and the sample has [1, 63]"));
   EXPECT_TRUE(fails(start + "cut.npz", 1, "cannot load 'cut.npz'"));
   EXPECT_TRUE(fails(start + "absent.npz", 1, "'absent.npz'"));
-  EXPECT_TRUE(fails(start + "empty", 1, "no .npz or .npy file in 'empty'"));
+  EXPECT_TRUE(fails(start + "empty", 1, "PNG or JPEG file in 'empty'"));
   put("raw.onnx", kLayer);
   EXPECT_TRUE(
       fails("raw.onnx out.onnx --quantize q8 --data good.npy", 1, "it has no array for the input 'x'; it has 'good'"));

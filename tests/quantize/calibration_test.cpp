@@ -40,6 +40,12 @@ TEST_F(Calibration, ReachesAProductInABranch) {
             0.4);
 }
 
+TEST_F(Calibration, ReachesAConvolution) {
+  EXPECT_LT(ratioOfLosses(R"(g (float[N,1,12,12] x, float[32,1,1,1] Spread, float[16,32,3,3] W) => (float[N,16,6,6] y) {
+      wide = Conv(x, Spread)  h = Abs(wide)  y = Conv<pads = [1,1,1,1], strides = [2,2]>(h, W) })"),
+            0.4);
+}
+
 TEST_F(Calibration, ADecoderWritesItsOwnTextAndTheSameEachTime) {
   const std::string decoder = R"(g (int64[B,S] ids, float[B,1,P,32] past, float[50,32] Table, float[32,50] Head)
       => (float[B,S,50] logits, float[B,1,?,32] present) <int64[1] one = {1}> {

@@ -142,24 +142,24 @@ LossVerdict LossJudge::judge(const Candidate& candidate, const LossLimits& limit
   Pass pass = runPass(candidate, candidate.meetsOptimizer ? Default : Unoptimized, samples);
   Excess worst = worstOf(pass.failure, pass.losses, limits);
   std::string gap;
-  if (candidate.meetsOptimizer && (worst.complaint.empty() || std::isinf(worst.factor))) {
+  if (candidate.meetsOptimizer && worst.complaint.empty()) {
     const Pass plain = runPass(candidate, Unoptimized, early);
     const Excess withoutOptimizer = worstOf(plain.failure, plain.losses, limits);
     // Few samples may pass a limit by chance, so it only counts if the same ones do far better with the optimizer.
-    if (worst.complaint.empty() &&
-        withoutOptimizer.factor > std::max(1.0, 2 * worstOf({}, pass.earlyLosses, limits).factor)) {
+    if (withoutOptimizer.factor > std::max(1.0, 2 * worstOf({}, pass.earlyLosses, limits).factor))
       worst = {withoutOptimizer.factor, "without the runtime's optimizations, " + withoutOptimizer.complaint};
-    } else if (std::isinf(worst.factor) && !std::isinf(withoutOptimizer.factor)) {
-      const Pass own = runPass({original_}, Default, samples);
-      gap = worstOf(own.failure, own.losses, {}).complaint;
-      if (!gap.empty()) pass = runPass(candidate, Unoptimized, samples);
-      worst = gap.empty() ? Excess{worst.factor, "with the runtime's default optimizations, " + worst.complaint}
-                          : worstOf(pass.failure, pass.losses, limits);
+  } else if (candidate.meetsOptimizer) {
+    if (!optimizedOriginal_) optimizedOriginal_ = runPass({original_}, Default, early);
+    // Rounding alone must not count, however tight the limits are.
+    gap = worstOf(optimizedOriginal_->failure, optimizedOriginal_->losses, LossLimits::forBits(8, {})).complaint;
+    if (!gap.empty()) {
+      pass = runPass(candidate, Unoptimized, samples);
+      worst = worstOf(pass.failure, pass.losses, limits);
     }
   }
   LossVerdict verdict{reportOn(pass, limits, samples.size()), worst.factor};
   verdict.report.mismatch = worst.complaint;
-  if (!gap.empty()) verdict.report.defaultLevelGap = "the original itself fails: " + gap;
+  if (!gap.empty()) verdict.report.defaultLevelGap = "the original itself fails there: " + gap;
   if (!verdict.report.passed()) return verdict;
   const auto lacks = [&](std::optional<double> OutputCheck::* measure) {
     return std::ranges::none_of(verdict.report.outputs,

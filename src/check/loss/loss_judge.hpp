@@ -67,6 +67,8 @@ class LossJudge {
   std::vector<TrialRuns::Run> expected_;
   /// They take so much scratch that no more samples are run.
   bool isFull_ = false;
+  /// Once a candidate has failed at the default level.
+  std::optional<Pass> optimizedOriginal_;
 };
 
 }  // namespace onnxslim

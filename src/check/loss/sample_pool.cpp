@@ -33,7 +33,7 @@ SamplePool::SamplePool(const Skeleton& skeleton, Model& model, const CheckOption
       padding_(*model.graph),
       decoder_(given_.empty() ? decoderPortsOf(*model.graph) : std::nullopt) {
   if (decoder_ && model.graph->inputs[decoder_->ids]->shape()->back().isConstant()) decoder_.reset();
-  for (auto& [label, inputs] : readData(options.data, *model.graph, given_, kMostJudged + kMostCalibrating)) {
+  for (auto& [label, inputs] : readData(options, *model.graph, given_, kMostJudged + kMostCalibrating)) {
     labels_.push_back(std::move(label));
     verdict_.push_back(std::move(inputs));
   }
@@ -83,7 +83,7 @@ std::vector<InputSet> SamplePool::forCalibration(size_t most) {
 
 std::vector<InputSet> SamplePool::forTrials() {
   const size_t count = affordable(decoder_ ? 2 : 8);
-  if (isReal()) return takeReal(2 * count);
+  if (isReal()) return takeReal(count);
   if (trials_.empty()) trials_ = generate(count, kShortText, 3, false);
   return trials_;
 }

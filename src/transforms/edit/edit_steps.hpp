@@ -21,6 +21,9 @@ std::optional<std::string> numberIn(std::string_view text);
 /// Takes the inputs out of the interface, and puts constants in their place.
 void fixInputs(Model& model, const std::vector<FixedInput>& inputs);
 
+/// Puts the preprocessing before the model's image input. The model's facts must be up to date.
+TransformResult takePictureBytes(Model& model, const ImageFormat& format);
+
 void renamePorts(Model& model, const std::vector<Rename>& renames);
 
 }  // namespace onnxslim

@@ -271,7 +271,7 @@ TransformResult declareOutputs(Model& model, const Edits& edits) {
 }  // namespace
 
 bool changesInterface(const Edits& edits) {
-  return cuts(edits) || resizes(edits) || !edits.fixedInputs.empty() || !edits.renames.empty();
+  return cuts(edits) || resizes(edits) || !edits.fixedInputs.empty() || !edits.renames.empty() || edits.imageInput;
 }
 
 std::vector<Transform> editsBeforePasses(const Edits& edits) {
@@ -279,6 +279,12 @@ std::vector<Transform> editsBeforePasses(const Edits& edits) {
   if (changesInterface(edits)) {
     transforms.push_back(
         {"change-interface", [&edits](Model& model) { return changeInterface(model, edits); }, {}, true});
+    if (edits.imageInput) {
+      transforms.push_back({"image-input",
+                            [&edits](Model& model) { return takePictureBytes(model, *edits.imageInput); },
+                            {.facts = true},
+                            true});
+    }
     transforms.push_back({"size-outputs", sizeOutputs, {.facts = true}, true});
   }
   if (edits.inlineFunctions) transforms.push_back(inlineFunctions());

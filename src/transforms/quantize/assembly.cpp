@@ -6,6 +6,8 @@
 #include "rewrite/dead_code.hpp"
 #include "transforms/opset/opset.hpp"
 #include "transforms/quantize/carriers.hpp"
+#include "transforms/quantize/int8/convolutions.hpp"
+#include "transforms/quantize/int8/products.hpp"
 
 namespace onnxslim::quantize {
 namespace {
@@ -25,19 +27,32 @@ Notes raiseForForms(Model& model, int opset, bool hasFixedOpset) {
 
 }  // namespace
 
-Transform assembly(Plan plan, bool hasFixedOpset, const IdMap& toClone) {
-  const auto carry = [plan = std::move(plan), hasFixedOpset, &toClone](Model& model) {
+Transform assembly(Plan plan, const IdMap& toClone) {
+  const auto carry = [plan = std::move(plan), &toClone](Model& model) {
     int opset = 0;
-    for (const auto& [weight, choice] : plan) opset = std::max(opset, opsetFor(*weight, choice->form));
-    const TransformResult remarks{.notes = raiseForForms(model, opset, hasFixedOpset)};
-    for (const auto& [original, choice] : plan) {
-      const auto& [form, rounded] = *choice;
+    for (const auto& [weight, choice] : plan.choices) opset = std::max(opset, opsetFor(*weight, choice->form));
+    const TransformResult remarks{.notes = raiseForForms(model, opset, plan.hasFixedOpset)};
+    IntegerProducts products(model, plan.target);
+    std::vector<std::pair<Weight, const Choice*>> convolutions;
+    for (const auto& [original, choice] : plan.choices) {
       // Raising the opset may have replaced readers, and a segment has only some.
-      if (const std::optional<Weight> weight = weightAt(model.value(toClone.values[original->constant->id])))
-        (form.carrier == Carrier::Blocks ? carryInBlockOperators : carryInStandardOperators)(model, *weight, form,
-                                                                                             rounded);
+      const std::optional<Weight> weight = weightAt(model.value(toClone.values[original->constant->id]));
+      if (!weight) continue;
+      if (choice->form.carrier == Carrier::Blocks) {
+        carryInBlockOperators(model, *weight, choice->form, choice->rounded);
+      } else if (!choice->form.multipliesIntegers()) {
+        carryInStandardOperators(model, *weight, choice->form, choice->rounded);
+      } else if (weight->hasReader(Reader::Kind::Convolution)) {
+        convolutions.emplace_back(*weight, choice);
+      } else {
+        products.carry(*weight, *choice);
+      }
     }
+    ValueRanges ranges;
+    for (const auto& [id, range] : plan.ranges) ranges.emplace(toClone.values[id], range);
+    carryIntegerConvolutions(model, convolutions, std::move(ranges), plan.target.int8Style);
     eraseDead(model);
+    products.foldSmoothing();
     return remarks;
   };
   return {"quantize", carry, {.facts = true}, true};

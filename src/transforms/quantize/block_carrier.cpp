@@ -1,6 +1,3 @@
-#include <algorithm>
-
-#include "ir/roles.hpp"
 #include "tensor/view.hpp"
 #include "transforms/quantize/carriers.hpp"
 #include "transforms/quantize/packing.hpp"
@@ -8,21 +5,6 @@
 
 namespace onnxslim::quantize {
 namespace {
-
-constexpr std::string_view kWidths = "qkv_hidden_sizes";
-
-/// Whether a product and a MultiHeadAttention do the same as this packed Attention.
-bool canBeUnpacked(const Node& attention) {
-  const auto carriesOver = [&](const Attribute& attribute) {
-    const std::string& name = attribute.name;
-    return name == "num_heads" || name == "scale" || name == "mask_filter_value" || name == kWidths ||
-           (name == "unidirectional" && attention.intAttribute(name, 1) == 0);
-  };
-  const Value* mask = inputOf(attention, Role::PaddingMask);
-  const bool hasFlagForEachKey = mask == nullptr || (mask->fact.hasRank(2) && mask->shape()->back().constant() != 1);
-  return hasFlagForEachKey && inputOf(attention, Role::Past) == nullptr && !attention.usesExtraOutputs() &&
-         std::ranges::all_of(attention.attributes, carriesOver);
-}
 
 class BlockCarrier {
  public:
@@ -33,16 +15,9 @@ class BlockCarrier {
         scales_(&model.newConstant(channelFirst(rounded.scales), weight.constant->name + "_scales")) {}
 
   void serve(ReaderBuilder& builder) const {
-    switch (builder.node().op) {
-      case Op::MatMul:
-        return builder.replaceResult(multiply(builder, builder.node().input(0)));
-      case Op::Gemm:
-        return builder.replaceResult(gemm(builder));
-      case Op::MsAttention:
-        return builder.replaceResult(attention(builder));
-      default:
-        return builder.replaceLookup([&](Value* indices, size_t rank) { return rowsAt(builder, indices, rank); });
-    }
+    if (builder.reader().kind == Reader::Kind::Product)
+      return builder.replaceProduct([&](Value* data) { return multiply(builder, data); });
+    builder.replaceLookup([&](Value* indices, size_t rank) { return rowsAt(builder, indices, rank); });
   }
 
  private:
@@ -81,37 +56,6 @@ class BlockCarrier {
                                 typeAt(builder));
   }
 
-  /// The bias gets an Add of its own: the runtime joins the two for each provider whose kernel takes a bias.
-  Value* gemm(ReaderBuilder& builder) const {
-    const Node& node = builder.node();
-    const auto times = [&](Value* value, const char* attribute) {
-      const float factor = node.floatAttribute(attribute, 1);
-      return factor == 1 ? value : builder.add(Op::Mul, {value, builder.scalar(builder.reader().type, factor)});
-    };
-    Value* data = inputOf(node, Role::Data);
-    if (node.intAttribute("transA", 0) != 0) data = build::transpose(builder, data, {1, 0});
-    Value* product = times(multiply(builder, data), "alpha");
-    Value* bias = inputOf(node, Role::Bias);
-    if (bias == nullptr || node.floatAttribute("beta", 1) == 0) return product;
-    return builder.add(Op::Add, {product, times(bias, "beta")});
-  }
-
-  Value* attention(ReaderBuilder& builder) const {
-    const Node& node = builder.node();
-    const Values parts = build::split(builder, multiply(builder, inputOf(node, Role::Data)), -1,
-                                      node.intsAttribute(kWidths, Ints(3, weight_.channels() / 3)))
-                             .outputs;
-    Values inputs = inputsByRole(Op::MsMultiHeadAttention, {{Role::Query, parts.at(0)},
-                                                            {Role::Key, parts.at(1)},
-                                                            {Role::Value, parts.at(2)},
-                                                            {Role::Bias, inputOf(node, Role::Bias)},
-                                                            {Role::PaddingMask, inputOf(node, Role::PaddingMask)},
-                                                            {Role::Addend, inputOf(node, Role::Addend)}});
-    Attributes attributes = node.attributes;
-    std::erase_if(attributes, [](const Attribute& attribute) { return attribute.name == kWidths; });
-    return builder.add(Op::MsMultiHeadAttention, inputs, attributes);
-  }
-
   Value* rowsOfNibbles(ReaderBuilder& builder, Value* indices) const {
     Value* table = codes_->constant->rank() == 2 ? codes_ : build::reshape(builder, codes_, tableDims());
     return builder.add(Op::MsGatherBlockQuantized, {table, indices, scalesAt(builder)},
@@ -145,7 +89,7 @@ class BlockCarrier {
 bool hasBlockOperator(const Reader& reader, const Profile& target) {
   const Node& node = *reader.node;
   if (reader.kind == Reader::Kind::Lookup) return target.takes(Op::MsGatherBlockQuantized);
-  if (node.op == Op::MsAttention && !(canBeUnpacked(node) && target.takes(Op::MsMultiHeadAttention))) return false;
+  if (node.op == Op::MsAttention && !canUnpackAttention(node, target)) return false;
   return reader.kind == Reader::Kind::Product && node.input(reader.input)->fact.hasRank(2) &&
          target.takes(Op::MsMatMulNBits);
 }

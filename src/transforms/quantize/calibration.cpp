@@ -1,146 +1,162 @@
 #include "transforms/quantize/calibration.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <unordered_set>
+#include <utility>
 
 #include "observe/segmented_run.hpp"
+#include "samples/special_tokens.hpp"
 #include "support/text.hpp"
-#include "tensor/spill.hpp"
 #include "transforms/quantize/algebra/compensation.hpp"
+#include "transforms/quantize/int8/input_rounding.hpp"
+#include "transforms/quantize/int8/regions.hpp"
+#include "transforms/quantize/row_sample.hpp"
 
 namespace onnxslim::quantize {
 namespace {
+
+using Members = std::vector<std::pair<const Weight*, Choice*>>;
 
 bool liesOnlyInBranches(const Graph& graph) {
   return graph.owner == nullptr || (graph.owner->op == Op::If && liesOnlyInBranches(*graph.parent()));
 }
 
-/// The computed values whose last axis is multiplied by a weight of two dims, each once.
-Values multiplicandsOf(const Weight& weight) {
-  Values values;
+bool canBeObserved(const Value& value) { return !value.constant && liesOnlyInBranches(*value.graph); }
+
+/// For each value that the weight is applied to, the first node that does so.
+std::map<uint32_t, const Node*> readersByInput(const Weight& weight) {
+  std::map<uint32_t, const Node*> readers;
   for (const Reader& reader : weight.readers) {
-    Value* data = reader.node->input(0);
-    if (reader.kind != Reader::Kind::Product || weight.constant->constant->rank() != 2 || data->constant) continue;
-    if (reader.node->intAttribute("transA", 0) == 0 && liesOnlyInBranches(*data->graph)) values.push_back(data);
+    const bool takesRows = reader.kind == Reader::Kind::Product && weight.constant->constant->rank() == 2 &&
+                           reader.node->intAttribute("transA", 0) == 0;
+    if ((takesRows || reader.kind == Reader::Kind::Convolution) && canBeObserved(*reader.node->input(0)))
+      readers.emplace(reader.node->input(0)->id, reader.node);
   }
-  std::ranges::sort(values, {}, &Value::id);
-  values.erase(std::ranges::unique(values).begin(), values.end());
-  return values;
+  return readers;
 }
 
-/// A few thousand of one value's rows, drawn evenly from all samples. They lie in a scratch file.
-class RowSample {
- public:
-  explicit RowSample(int64_t depth) : depth_(depth), room_(std::clamp<int64_t>(kMostNumbers / depth, 64, kMostRows)) {}
-
-  /// `positions` says which rows count, or is empty if all do.
-  void add(const Tensor& tensor, const std::vector<bool>& positions, int64_t samplesLeft) {
-    Ints offered(tensor.count() / depth_);
-    std::iota(offered.begin(), offered.end(), 0);
-    if (!positions.empty()) std::erase_if(offered, [&](int64_t row) { return !positions[row]; });
-    const int64_t taken = std::min<int64_t>(std::ssize(offered), ceilDivide(room_, samplesLeft));
-    const uint64_t rowBytes = depth_ * bytesOf(tensor.type());
-    Spill spill(taken * rowBytes);
-    Bytes bytes(rowBytes);
-    for (int64_t row = 0; row < taken; ++row) {
-      tensor.source()->read(offered[row * std::ssize(offered) / taken] * rowBytes, bytes);
-      spill.write(row * rowBytes, bytes);
-    }
-    room_ -= taken;
-    if (taken > 0) parts_.emplace_back(tensor.type(), Ints{taken, depth_}, std::move(spill).finish());
-  }
-
-  const std::vector<Tensor>& parts() const { return parts_; }
-
- private:
-  static constexpr int64_t kMostRows = 4096;
-  static constexpr int64_t kMostNumbers = int64_t{1} << 25U;
-
-  int64_t depth_;
-  int64_t room_;
-  std::vector<Tensor> parts_;
+/// Weights that are applied to the same vectors, and so share their statistics.
+struct Group {
+  /// By the id of the input.
+  std::map<uint32_t, RowSample> rows;
+  /// For a static form that smooths its input: one for each column of a product's, or each channel of a convolution's.
+  std::vector<Range> channelRanges;
+  Members members;
+  size_t inputsToCome = 0;
 };
+
+/// How many ranges a static form needs in order to smooth its input. Within a region of convolutions, it does not.
+size_t smoothedChannelsOf(const Weight& weight, const Form& form, const IntegerRegions& regions) {
+  const Node& reader = *weight.readers.front().node;
+  if (form.carrier != Carrier::Static) return 0;
+  if (reader.op != Op::Conv) return weight.depth();
+  const bool isEntry = !regions.gives(*reader.input(0)) && reader.intAttribute("group", 1) == 1;
+  return isEntry ? weight.constant->constant->dims()[1] : 0;
+}
 
 class Calibrator {
  public:
-  Calibrator(const std::vector<std::pair<const Weight*, Choice*>>& choices, Watch& watch) : watch_(watch) {
+  Calibrator(Model& model, const Members& choices, Int8Style style, Watch& watch) : model_(model), watch_(watch) {
+    std::unordered_set<const Node*> convolutions;
     for (const auto& [weight, choice] : choices) {
-      Values inputs = multiplicandsOf(*weight);
+      const Node* reader = weight->readers.front().node;
+      if (reader->op == Op::Conv && choice->form.carrier == Carrier::Static) convolutions.insert(reader);
+    }
+    const IntegerRegions regions = regionsAround(model, convolutions, style, canBeObserved);
+    const IntegerRegions groups = regionsAround(model, convolutions, Int8Style::Groups, canBeObserved);
+    std::map<std::tuple<std::vector<uint32_t>, const Weight*, bool>, Group*> shared;
+    for (const auto& [weight, choice] : choices) {
+      const bool convolves = weight->hasReader(Reader::Kind::Convolution);
+      const std::map<uint32_t, const Node*> readers = readersByInput(*weight);
+      std::vector<uint32_t> inputs;
+      for (const auto& [input, reader] : readers) inputs.push_back(input);
       if (inputs.empty()) continue;
-      for (Value* input : inputs) {
-        if (rows_.try_emplace(input, weight->depth()).second) observed_.push_back(input);
+      Group*& group = shared[{inputs, convolves ? weight : nullptr, choice->form.multipliesIntegers()}];
+      if (group == nullptr) {
+        group = &groups_.emplace_back(
+            Group{.channelRanges = std::vector<Range>(smoothedChannelsOf(*weight, choice->form, groups)),
+                  .inputsToCome = inputs.size()});
+        for (const auto& [input, reader] : readers) {
+          group->rows.try_emplace(input, *weight, *reader);
+          groupsByInput_[input].push_back(group);
+        }
       }
-      auto group = std::ranges::find(waiting_, inputs, &Group::inputs);
-      if (group == waiting_.end()) group = waiting_.insert(group, {std::move(inputs)});
       group->members.emplace_back(weight, choice);
+    }
+    for (const Value* value : regions.values) {
+      groupsByInput_.try_emplace(value->id);
+      needRanges_.insert(value->id);
     }
   }
 
-  size_t run(Model& model, SamplePool& pool) {
-    if (observed_.empty()) return 0;
-    const std::vector<InputSet> samples = pool.forCalibration(SamplePool::kMostCalibrating);
-    const auto onSighting = [&](const Sighting& seen) {
+  Calibration run(SamplePool& pool) && {
+    if (groupsByInput_.empty()) return {};
+    std::vector<InputSet> samples = pool.forCalibration(SamplePool::kMostCalibrating);
+    if (!pool.isReal())
+      std::ranges::move(withSpecialTokens(*model_.graph, pool.given(), samples), std::back_inserter(samples));
+    Observation observation{.memory = pool.memory()};
+    for (const auto& [id, groups] : groupsByInput_) observation.values.push_back(&model_.value(id));
+    observation.onSighting = [&](const Sighting& seen) {
       const Tensor& tensor = seen.tensors.at(0);
-      rows_.at(&seen.value)
-          .add(tensor, pool.padding().positionsIn(tensor.dims(), samples[seen.sample]),
-               static_cast<int64_t>(samples.size() - seen.sample));
+      const std::vector<bool> positions = pool.padding().positionsIn(tensor.dims(), samples[seen.sample]);
+      if (needRanges_.contains(seen.value.id) && tensor.count() > 0) calibration_.ranges[seen.value.id].add(tensor);
+      for (Group* group : groupsByInput_.at(seen.value.id)) {
+        group->rows.at(seen.value.id).add(tensor, positions, static_cast<int64_t>(samples.size() - seen.sample));
+        if (group->channelRanges.empty()) continue;
+        const bool convolves = group->members.front().first->hasReader(Reader::Kind::Convolution);
+        addChannelRanges(tensor, convolves ? 1 : tensor.rank() - 1, convolves ? std::vector<bool>() : positions,
+                         group->channelRanges);
+      }
     };
-    const auto onComplete = [&](const Value& value) { roundWhatWaitedFor(value); };
-    const RunFailures failures = runInSegments(
-        model, samples, {observed_, onSighting, onComplete, {}, RuntimeLevel::Unoptimized, pool.memory()}, watch_);
+    observation.onComplete = [&](const Value& value) {
+      for (Group* group : groupsByInput_.at(value.id)) {
+        if (--group->inputsToCome == 0) round(std::exchange(*group, {}));
+      }
+    };
+    const RunFailures failures = runInSegments(model_, samples, observation, watch_);
     if (std::ranges::none_of(failures.ofSamples, &std::string::empty)) throw RuntimeFailure(failures.ofSamples.front());
-    return reached_;
+    return std::move(calibration_);
   }
 
  private:
-  /// Weights that share their inputs, and so their moments.
-  struct Group {
-    Values inputs;
-    std::vector<std::pair<const Weight*, Choice*>> members;
-  };
-
-  void roundWhatWaitedFor(const Value& value) {
-    complete_.insert(&value);
-    const auto isReady = [&](const Group& group) {
-      return std::ranges::all_of(group.inputs, [&](const Value* input) { return complete_.contains(input); });
-    };
-    for (const Group& group : waiting_) {
-      if (isReady(group)) round(group);
-    }
-    std::erase_if(waiting_, isReady);
-    std::unordered_set<const Value*> needed;
-    for (const Group& group : waiting_) needed.insert(group.inputs.begin(), group.inputs.end());
-    std::erase_if(rows_, [&](const auto& entry) { return !needed.contains(entry.first); });
-  }
-
   void round(const Group& group) {
     std::vector<Tensor> inputs;
-    for (const Value* input : group.inputs) std::ranges::copy(rows_.at(input).parts(), std::back_inserter(inputs));
+    for (const auto& [input, rows] : group.rows) std::ranges::copy(rows.parts(), std::back_inserter(inputs));
     if (inputs.empty()) return;
+    const auto& [first, firstChoice] = group.members.front();
+    watch_.beginStep("rounding " + quote(first->constant->name));
+    std::vector<Weight> weights;
+    for (const auto& [weight, choice] : group.members) weights.push_back(*weight);
+    std::optional<InputRounding> rounding;
+    if (first->hasReader(Reader::Kind::Product) && firstChoice->form.multipliesIntegers()) {
+      rounding = roundingForProducts(group.channelRanges, inputs, weights);
+    } else if (!group.channelRanges.empty()) {
+      rounding = roundingForConvolution(group.channelRanges, inputs, weights);
+    }
+    const auto input = rounding ? std::make_shared<const InputRounding>(*rounding) : nullptr;
     const auto tick = [&] { watch_.tick(); };
-    watch_.beginStep("rounding " + quote(group.members.front().first->constant->name));
     const std::shared_ptr<const Moments> moments = momentsOf(inputs, tick);
-    if (moments == nullptr) return;
-    for (const auto& [weight, choice] : group.members)
-      choice->rounded = roundWithCompensation(*weight, choice->form, *moments, tick);
-    reached_ += group.members.size();
+    for (size_t i = 0; i < weights.size() && moments != nullptr; ++i) {
+      Choice& choice = *group.members[i].second;
+      choice.rounded = roundWithCompensation(weights[i], choice.form, *moments, tick);
+      choice.input = input;
+      calibration_.reached.insert(group.members[i].first);
+    }
   }
 
+  Model& model_;
   Watch& watch_;
-  Values observed_;
-  std::unordered_map<const Value*, RowSample> rows_;
-  std::unordered_set<const Value*> complete_;
-  std::vector<Group> waiting_;
-  size_t reached_ = 0;
+  std::deque<Group> groups_;
+  /// These two go by the ids of values.
+  std::map<uint32_t, std::vector<Group*>> groupsByInput_;
+  std::set<uint32_t> needRanges_;
+  Calibration calibration_;
 };
 
 }  // namespace
 
-size_t calibrate(Model& model, const std::vector<std::pair<const Weight*, Choice*>>& choices, SamplePool& samples,
-                 Watch& watch) {
+Calibration calibrate(Model& model, const Members& choices, Int8Style style, SamplePool& samples, Watch& watch) {
   watch.beginTask("calibrating");
-  return failingOnAbort([&] { return Calibrator(choices, watch).run(model, samples); });
+  return failingOnAbort([&] { return Calibrator(model, choices, style, watch).run(samples); });
 }
 
 }  // namespace onnxslim::quantize

@@ -15,4 +15,7 @@ void carryInBlockOperators(Model& model, const Weight& weight, const Form& form,
 /// Whether the target takes an operator that does this reader's work on blocks.
 bool hasBlockOperator(const Reader& reader, const Profile& target);
 
+/// Whether a product and a MultiHeadAttention can take the place of this packed Attention.
+bool canUnpackAttention(const Node& attention, const Profile& target);
+
 }  // namespace onnxslim::quantize

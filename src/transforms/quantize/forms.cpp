@@ -88,7 +88,7 @@ bool isLegal(const Weight& weight, const Form& form, const Profile& target, int 
 }  // namespace
 
 bool Form::roundsActivations(const Weight& weight) const {
-  return carrier != Carrier::Cast && weight.hasReader(Reader::Kind::Product);
+  return multipliesIntegers() || (carrier != Carrier::Cast && weight.hasReader(Reader::Kind::Product));
 }
 
 DataType Form::scaleType(const Weight& weight) const {
@@ -113,6 +113,38 @@ std::variant<Form, std::string> formOf(const Weight& weight, int bits, const For
   return form;
 }
 
+std::optional<Form> integerFormOf(const Weight& weight, const FormPolicy& policy,
+                                  const std::unordered_set<const Value*>* staticWeights) {
+  using enum Op;
+  constexpr int64_t kDeepest = 1 << 16;  // the sums then leave half of an int32 to the bias
+  constexpr int64_t kNarrowest = 32;
+  const Profile& target = policy.target;
+  const auto takesAll = [&](std::initializer_list<Op> ops) {
+    return std::ranges::all_of(ops, [&](Op op) { return target.takes(op); });
+  };
+  const auto suits = [&](const Reader& reader) {
+    const bool isPlain = reader.node->op != MsAttention || canUnpackAttention(*reader.node, target);
+    return reader.type == DataType::Float && isPlain;
+  };
+  if (target.int8Style == Int8Style::None || weight.depth() > kDeepest || !std::ranges::all_of(weight.readers, suits))
+    return std::nullopt;
+  const bool takesPairs = staticWeights != nullptr && takesAll({QuantizeLinear, DequantizeLinear});
+  if (weight.hasReader(Reader::Kind::Convolution)) {
+    const bool isChosen = takesPairs && staticWeights->contains(weight.constant) && weight.readers.size() == 1;
+    return isChosen ? std::optional(Form{8, std::nullopt, Carrier::Static}) : std::nullopt;
+  }
+  const bool isMatrix =
+      weight.constant->constant->rank() == 2 && std::min(weight.depth(), weight.channels()) >= kNarrowest;
+  if (!weight.hasReader(Reader::Kind::Product) || !isMatrix || !takesAll({Mul, Add, Cast, Transpose, Split}) ||
+      !isLegal(weight, {8, std::nullopt, Carrier::Cast}, target, policy.opset))
+    return std::nullopt;
+  if (target.int8Style != Int8Style::Groups)
+    return takesPairs ? std::optional(Form{8, std::nullopt, Carrier::Static}) : std::nullopt;
+  const bool hasProduct = target.takes(MsDynamicQuantizeMatMul) || takesAll({DynamicQuantizeLinear, MatMulInteger});
+  return hasProduct && takesAll({Abs, ReduceMax, Div}) ? std::optional(Form{8, std::nullopt, Carrier::Dynamic})
+                                                       : std::nullopt;
+}
+
 std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const FormPolicy& policy) {
   const FormPolicy usual{policy.target, policy.opset, std::nullopt, policy.takesTokenByToken};
   const FormPolicy exact{policy.target, policy.opset, kUsualBlock};
@@ -123,7 +155,7 @@ std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const 
     if (form == nullptr || opsetFor(weight, *form) > std::max(policy.opset, opsetFor(weight, first))) continue;
     const Form& last = forms.back();
     const bool hasShorterBlocks = form->blockLength(weight) < last.blockLength(weight);
-    if (last.bits == 4 || hasShorterBlocks || (last.roundsActivations(weight) && !form->roundsActivations(weight)))
+    if (last.codeBits() < 8 || hasShorterBlocks || (last.roundsActivations(weight) && !form->roundsActivations(weight)))
       forms.push_back(*form);
   }
   return {forms.begin() + 1, forms.end()};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_set>
 #include <variant>
 
 #include "target/profile.hpp"
@@ -15,6 +16,10 @@ enum class Carrier : uint8_t {
   Cast,
   /// MatMulNBits and, at 4 bits, GatherBlockQuantized in place of the readers.
   Blocks,
+  /// A product of integers, which finds the range of its input as it runs.
+  Dynamic,
+  /// DequantizeLinear before a reader whose activations are quantized too, to ranges that calibration has found.
+  Static,
 };
 
 /// How a weight is stored at one width.
@@ -25,6 +30,10 @@ struct Form {
   std::optional<int> blockSize;
   Carrier carrier = Carrier::Dequantize;
 
+  bool multipliesIntegers() const { return carrier == Carrier::Dynamic || carrier == Carrier::Static; }
+  /// How many of the bits the codes use. Without VNNI, x86 adds two products of a uint8 and an int8 in 16 bits, which
+  /// only codes of 7 bits cannot overflow.
+  int codeBits() const { return multipliesIntegers() ? 7 : bits; }
   int64_t blockLength(const Weight& weight) const { return blockSize ? *blockSize : weight.depth(); }
   int64_t blocksPerChannel(const Weight& weight) const { return ceilDivide(weight.depth(), blockLength(weight)); }
   /// Whether a runtime may round what it multiplies by the weight to 8 bits too.
@@ -47,6 +56,12 @@ struct FormPolicy {
 /// The best form that the target runs. It has 8 bits if none has 4. If there is none that is smaller than the floats,
 /// this gives the reason.
 std::variant<Form, std::string> formOf(const Weight& weight, int bits, const FormPolicy& policy);
+
+/// The form in which the weight's layer multiplies integers, if the target has one and that would be faster.
+/// `staticWeights` holds the weights of the convolutions that should, and is null if there is no data to find ranges
+/// on.
+std::optional<Form> integerFormOf(const Weight& weight, const FormPolicy& policy,
+                                  const std::unordered_set<const Value*>* staticWeights);
 
 /// Each loses less than the one before it, and needs no higher opset.
 std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const FormPolicy& policy);

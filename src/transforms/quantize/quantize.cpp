@@ -1,12 +1,17 @@
 #include "transforms/quantize/quantize.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "samples/input_roles.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
+#include "transforms/quantize/assembly.hpp"
 #include "transforms/quantize/calibration.hpp"
+#include "transforms/quantize/int8/regions.hpp"
 
 namespace onnxslim {
 namespace quantize {
@@ -39,8 +44,10 @@ Layer::Form describeForm(const Weight& weight, const Form& form, const Form& bef
   constexpr double kLeftByMoreBits = 1.0 / 64;  // the weight's own loss falls to 1/256, and the activations' stays
   std::string name = std::to_string(form.bits) + " bits";
   if (form.blockSize) name += " in blocks of " + std::to_string(*form.blockSize);
+  if (form.multipliesIntegers()) return {"int8", storedBytes(weight, form)};
   if (before.bits == 8 && before.roundsActivations(weight) && !form.roundsActivations(weight))
-    return {name + ", with exact activations", (storedBytes(weight, form) + weight.matrix.byteSize()) / 2, 0.5};
+    return {name + ", with exact activations", (storedBytes(weight, form) + weight.matrix.byteSize()) / 2,
+            before.multipliesIntegers() ? 0.125 : 0.5};
   return {name, storedBytes(weight, form), before.bits < form.bits ? kLeftByMoreBits : 0.5};
 }
 
@@ -67,15 +74,20 @@ class Quantizing final : public LossyStep {
     settings_.kept.follow(model);
     settings_.kept.requireKnown("--keep-float");
     listing_ = listWeights(model, weightsOf(settings_.kept));
+    if (wantsIntegers() && settings_.target.int8Style != Int8Style::None)
+      staticWeights_ = weightsWorthStaticInt8(model, listing_.weights);
+    keepSmallestConvolutions(listing_, hasData() ? staticWeights_ : std::unordered_set<const Value*>());
     const FormPolicy policy = policyFor(model, wanted, settings_.target);
-    for (const Weight& weight : listing_.weights) addLayer(weight, policy);
+    for (const Weight& weight : listing_.weights) addLadder(weight, policy);
+    if (wantsIntegers()) calibrateOnce();  // which decides on forms too
+    for (const Ladder& ladder : ladders_) layers_.push_back(layerOf(ladder));
   }
 
   const std::vector<Layer>& layers() const override { return layers_; }
 
   int bitsOf(const Forms& forms) const override {
     for (size_t i = 0; i < forms.size(); ++i) {
-      if (forms[i] == 0 && ladders_[i].forms[0].bits == 4) return 4;
+      if (forms[i] == 0 && ladders_[i].startsWith(4)) return 4;
     }
     return 8;
   }
@@ -85,8 +97,8 @@ class Quantizing final : public LossyStep {
     const Weight& weight = *ladders_[layer].weight;
     Trial trial;
     for (const Reader& reader : weight.readers) trial.nodes.push_back(reader.node);
-    trial.change = [&weight, choice = choiceAt(layer, form)](Model& segment, const IdMap& toSegment) {
-      if (choice != nullptr) applyTransform(assembly({{&weight, choice}}, false, toSegment), segment);
+    trial.change = [this, &weight, choice = choiceAt(layer, form)](Model& segment, const IdMap& toSegment) {
+      if (choice != nullptr) applyTransform(assembly(planOf({{&weight, choice}}), toSegment), segment);
     };
     return trial;
   }
@@ -94,14 +106,15 @@ class Quantizing final : public LossyStep {
   Transform change(const Forms& forms, const IdMap& toClone, Report& report) override {
     QuantizeReport& outcome = report.quantization.emplace(QuantizeReport{{}, listing_.keptFloat, listing_.tensorBytes});
     outcome.fitSize = settings_.options.fitSize;
-    Plan plan;
+    decltype(Plan::choices) choices;
     for (size_t i = 0; i < forms.size(); ++i) {
       const Weight& weight = *ladders_[i].weight;
       if (forms[i] == 0) calibrateOnce();
       if (const Choice* choice = choiceAt(i, forms[i])) {
-        plan.emplace_back(&weight, choice);
+        choices.emplace_back(&weight, choice);
         outcome.quantized.push_back({weight.constant->name, choice->form.bits, choice->form.blockSize,
-                                     weight.matrix.byteSize(), storedBytes(weight, choice->form)});
+                                     weight.matrix.byteSize(), storedBytes(weight, choice->form),
+                                     choice->form.multipliesIntegers()});
       } else {
         outcome.keptFloat.push_back(
             {weight.constant->name, weight.matrix.byteSize(),
@@ -110,7 +123,7 @@ class Quantizing final : public LossyStep {
     }
     std::ranges::stable_sort(outcome.keptFloat, std::greater(), &FloatWeight::bytes);
     remarksOn(outcome).addTo(report);
-    return assembly(std::move(plan), settings_.hasFixedOpset, toClone);
+    return assembly(planOf(std::move(choices)), toClone);
   }
 
  private:
@@ -120,17 +133,36 @@ class Quantizing final : public LossyStep {
     std::vector<Form> forms;
     /// By form, once they are needed.
     std::map<size_t, std::optional<Choice>> choices;
+
+    bool startsWith(int bits) const { return !forms.empty() && forms[0].bits == bits; }
   };
 
-  int bitsAskedFor() const { return settings_.options.type == Quantization::Q8 ? 8 : 4; }
+  bool wantsIntegers() const { return settings_.options.type == Quantization::Int8; }
+  bool hasData() const { return settings_.calibration != nullptr && settings_.calibration->isReal(); }
+  int bitsAskedFor() const { return settings_.options.type == Quantization::Q8 || wantsIntegers() ? 8 : 4; }
+
+  Plan planOf(decltype(Plan::choices) choices) const {
+    return {std::move(choices), settings_.target, calibration_.ranges, settings_.hasFixedOpset};
+  }
+
+  /// Beside convolutions, a small product of a single row takes no time worth its loss.
+  bool isClassifierHead(const Weight& weight) const {
+    constexpr int64_t kLargest = int64_t{1} << 22U;
+    const auto takesOneRow = [](const Reader& reader) { return reader.node->input(0)->fact.hasRank(2); };
+    return !staticWeights_.empty() && weight.matrix.count() < kLargest &&
+           std::ranges::all_of(weight.readers, takesOneRow);
+  }
 
   static std::optional<Choice> nearest(const Weight& weight, const Form& form) {
     const std::optional<Tensor> scales = measureScales(weight, form);
     return scales ? std::optional(Choice{form, {nearestCodes(weight, form, *scales), *scales}}) : std::nullopt;
   }
 
-  void addLayer(const Weight& weight, const FormPolicy& policy) {
-    const auto found = formOf(weight, bitsAskedFor(), policy);
+  void addLadder(const Weight& weight, const FormPolicy& policy) {
+    const bool triesIntegers = wantsIntegers() && !isClassifierHead(weight);
+    const auto integer =
+        triesIntegers ? integerFormOf(weight, policy, hasData() ? &staticWeights_ : nullptr) : std::nullopt;
+    const auto found = integer ? *integer : formOf(weight, bitsAskedFor(), policy);
     const Form* first = std::get_if<Form>(&found);
     std::optional<Choice> choice = first != nullptr ? nearest(weight, *first) : std::nullopt;
     if (!choice) {
@@ -142,10 +174,15 @@ class Quantizing final : public LossyStep {
     }
     Ladder& ladder = ladders_.emplace_back(Ladder{&weight, {*first}, {{0, std::move(choice)}}});
     std::ranges::copy(saferFormsThan(*first, weight, policy), std::back_inserter(ladder.forms));
-    Layer& layer = layers_.emplace_back(Layer{quote(weight.constant->name)});
+  }
+
+  static Layer layerOf(const Ladder& ladder) {
+    const Weight& weight = *ladder.weight;
+    Layer layer{quote(weight.constant->name)};
     for (size_t i = 0; i < ladder.forms.size(); ++i)
       layer.forms.push_back(describeForm(weight, ladder.forms[i], ladder.forms[i > 0 ? i - 1 : 0]));
     layer.forms.push_back({"float", weight.matrix.byteSize()});
+    return layer;
   }
 
   /// Null for floats.
@@ -158,19 +195,40 @@ class Quantizing final : public LossyStep {
 
   /// Only the first forms gain enough from it.
   void calibrateOnce() {
-    if (settings_.calibration == nullptr || calibrated_) return;
+    if (settings_.calibration == nullptr || std::exchange(isCalibrated_, true)) return;
     std::vector<std::pair<const Weight*, Choice*>> choices;
     for (size_t i = 0; i < ladders_.size(); ++i) choices.emplace_back(ladders_[i].weight, choiceAt(i, 0));
-    calibrated_ = calibrate(model_, choices, *settings_.calibration, settings_.watch);
+    calibration_ = calibrate(model_, choices, settings_.target.int8Style, *settings_.calibration, settings_.watch);
+    for (Ladder& ladder : ladders_) {
+      if (ladder.forms[0].carrier != Carrier::Static || calibration_.reached.contains(ladder.weight)) continue;
+      ladder.forms.erase(ladder.forms.begin());  // nothing is known of its ranges
+      ladder.choices.clear();
+    }
+  }
+
+  Notes notesOnIntegers(const QuantizeReport& report) const {
+    const Int8Style style = settings_.target.int8Style;
+    if (style == Int8Style::None)
+      return {"The target is not known to multiply integers, so the weights are stored as for q8."};
+    const auto count = std::ranges::count(report.quantized, true, &QuantizedWeight::isInteger);
+    Notes notes{fmt::format("Integers are multiplied in {} of {}.", count, countOf(ladders_.size(), "layer"))};
+    if (hasData()) return notes;
+    if (!staticWeights_.empty()) {
+      notes.push_back(fmt::format("With --data, {} would compute in integers too, which takes about half the time.",
+                                  countOf(staticWeights_.size(), "convolution")));
+    } else if (style != Int8Style::Groups) {
+      notes.emplace_back("This target needs --data to multiply integers, which takes about half the time.");
+    }
+    return notes;
   }
 
   TransformResult remarksOn(const QuantizeReport& report) const {
-    TransformResult remarks;
-    if (calibrated_)
-      remarks.notes.push_back("Calibrated " + countOf(*calibrated_, "weight") + " on " +
+    TransformResult remarks{wantsIntegers() ? notesOnIntegers(report) : Notes()};
+    if (isCalibrated_)
+      remarks.notes.push_back("Calibrated " + countOf(calibration_.reached.size(), "weight") + " on " +
                               settings_.calibration->source() + ".");
     const auto wider =
-        std::ranges::count_if(ladders_, [&](const Ladder& each) { return each.forms[0].bits > bitsAskedFor(); });
+        std::ranges::count_if(ladders_, [&](const Ladder& each) { return bitsAskedFor() == 4 && each.startsWith(8); });
     if (wider > 0 && !report.fitSize)
       remarks.notes.push_back(countOf(wider, "weight") + " got 8 bits, since the target runs no 4-bit form for that.");
     if (!report.quantized.empty()) {
@@ -190,8 +248,10 @@ class Quantizing final : public LossyStep {
   /// In the same order.
   std::vector<Ladder> ladders_;
   std::vector<Layer> layers_;
-  /// How many weights calibration has reached.
-  std::optional<size_t> calibrated_;
+  /// Of the convolutions that would be faster in integers.
+  std::unordered_set<const Value*> staticWeights_;
+  Calibration calibration_;
+  bool isCalibrated_ = false;
 };
 
 }  // namespace

@@ -10,7 +10,12 @@ namespace onnxslim::quantize {
 class ReaderBuilder final : public Builder {
  public:
   ReaderBuilder(Model& model, Inference& inference, const Weight& weight, const Reader& reader)
-      : Builder(model, inference, profiles().front(), *reader.node, weight.constant->name), reader_(reader) {}
+      : Builder(model, inference, profiles().front(), *reader.node, weight.constant->name),
+        reader_(reader),
+        channels_(weight.channels()) {}
+
+  /// Gives the product of a value with the weight.
+  using Multiplier = std::function<Value*(Value* data)>;
 
   const Reader& reader() const { return reader_; }
 
@@ -21,11 +26,14 @@ class ReaderBuilder final : public Builder {
 
   /// Gives the readers of the node's result this value.
   void replaceResult(Value* result) const;
+  /// Spells a product out around `multiply`.
+  void replaceProduct(const Multiplier& multiply);
   /// Has a lookup take its rows from `rowsAt`, which is given the indices and their rank.
   void replaceLookup(const std::function<Value*(Value* indices, size_t rank)>& rowsAt);
 
  private:
   const Reader& reader_;
+  int64_t channels_;
 };
 
 }  // namespace onnxslim::quantize

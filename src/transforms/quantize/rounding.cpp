@@ -109,7 +109,7 @@ class NearestCodes final : public ParallelSource {
         matrix_(weight.matrix),
         scales_(std::move(scales)),
         grid_(weight, form),
-        bits_(form.bits) {}
+        bits_(form.codeBits()) {}
 
   void read(uint64_t offset, std::span<std::byte> out) const override {
     const auto origin = static_cast<int64_t>(offset);
@@ -144,7 +144,7 @@ class NearestCodes final : public ParallelSource {
 
 /// At 4 bits the extreme gets the code -8 whatever its sign, since one step in eight is too much to leave unused.
 double scaleFor(float extreme, int bits, DataType type) {
-  const double scale = bits == 4 ? extreme / -8.0 : std::abs(extreme) / 127.0;
+  const double scale = bits == 4 ? extreme / -8.0 : std::abs(extreme) / static_cast<double>(highestCode(bits));
   if (std::abs(scale) < 0x1p-126) return 1;  // all codes are then 0, and no kernel meets a subnormal float
   if (type != DataType::Float16 || std::abs(scale) >= 0x1p-14) return scale;
   // Subnormal halves lie far apart, and a scale that is too small would clip the block.
@@ -170,7 +170,7 @@ std::optional<Tensor> measureScales(const Weight& weight, const Form& form) {
     if (!(std::abs(numberOf(std::ranges::max(extremes))) <= limit)) isInRange = false;
     std::vector<double> scales(extremes.size());
     std::ranges::transform(extremes, scales.begin(),
-                           [&](Extreme extreme) { return scaleFor(numberOf(extreme), form.bits, type); });
+                           [&](Extreme extreme) { return scaleFor(numberOf(extreme), form.codeBits(), type); });
     Bytes bytes(scales.size() * bytesOf(type));
     encodeNumbers(type, scales, bytes);
     spill.write(static_cast<uint64_t>(firstBlock) * bytesOf(type), bytes);

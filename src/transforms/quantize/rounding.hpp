@@ -7,14 +7,15 @@ namespace onnxslim::quantize {
 
 /// Each number of the weight stands for its code times the scale of its block. There are no zero points.
 struct Rounded {
-  /// int8 at either width, with the dims and the order of `Weight::matrix`. From -8 to 7, or from -127 to 127.
+  /// int8 at either width, with the dims and the order of `Weight::matrix`.
   Tensor codes;
   /// Of the form's `scaleType`, and never 0. The dims are those of the codes, with the blocks in place of the depth.
   Tensor scales;
 };
 
-constexpr int lowestCode(int bits) { return bits == 4 ? -8 : -127; }
-constexpr int highestCode(int bits) { return bits == 4 ? 7 : 127; }
+/// These take `Form::codeBits`.
+constexpr int highestCode(int bits) { return bits == 7 ? 64 : (1 << (bits - 1)) - 1; }
+constexpr int lowestCode(int bits) { return bits == 4 ? -8 : -highestCode(bits); }
 
 /// The scale of a block whose number of the largest magnitude is `extreme`.
 double scaleFor(float extreme, int bits, DataType type);

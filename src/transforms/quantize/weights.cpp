@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "ir/roles.hpp"
 #include "transforms/lossy/front_end.hpp"
@@ -160,27 +159,6 @@ class ReaderSearch {
   size_t depthAxis_ = 0;
 };
 
-/// A small convolution, such as a network's first, loses more by rounding than a large one, and saves next to nothing.
-void keepSmallestConvolutions(Listing& listing) {
-  constexpr uint64_t kShareKept = 100;  // one byte in so many
-  uint64_t allBytes = 0;
-  std::vector<const Value*> convolutions;
-  for (const Weight& weight : listing.weights) {
-    allBytes += weight.matrix.byteSize();
-    if (weight.hasReader(Kind::Convolution)) convolutions.push_back(weight.constant);
-  }
-  std::ranges::stable_sort(convolutions, {}, [](const Value* weight) { return weight->constant->byteSize(); });
-  std::unordered_set<const Value*> kept;
-  uint64_t keptBytes = 0;
-  for (const Value* weight : convolutions) {
-    keptBytes += weight->constant->byteSize();
-    if (keptBytes > allBytes / kShareKept) break;
-    kept.insert(weight);
-    listing.keptFloat.push_back({weight->name, weight->constant->byteSize(), "it is one of the smallest convolutions"});
-  }
-  std::erase_if(listing.weights, [&](const Weight& weight) { return kept.contains(weight.constant); });
-}
-
 }  // namespace
 
 bool Weight::hasReader(Kind kind) const { return std::ranges::count(readers, kind, &Reader::kind) > 0; }
@@ -216,7 +194,6 @@ Listing listWeights(Model& model, KeptWeights kept) {
       listing.weights.push_back(std::move(search).weightOf(*constant));
     }
   }
-  keepSmallestConvolutions(listing);
   for (const Port& port : model.graph->inputPorts) {
     if (!port.fallback) continue;
     listing.tensorBytes += port.fallback->byteSize();
@@ -224,6 +201,27 @@ Listing listWeights(Model& model, KeptWeights kept) {
       listing.keptFloat.push_back({port.name, port.fallback->byteSize(), "the caller may override it"});
   }
   return listing;
+}
+
+void keepSmallestConvolutions(Listing& listing, const std::unordered_set<const Value*>& except) {
+  constexpr uint64_t kShareKept = 100;  // one byte in so many
+  uint64_t allBytes = 0;
+  std::vector<const Value*> convolutions;
+  for (const Weight& weight : listing.weights) {
+    allBytes += weight.matrix.byteSize();
+    if (weight.hasReader(Kind::Convolution) && !except.contains(weight.constant))
+      convolutions.push_back(weight.constant);
+  }
+  std::ranges::stable_sort(convolutions, {}, [](const Value* weight) { return weight->constant->byteSize(); });
+  std::unordered_set<const Value*> kept;
+  uint64_t keptBytes = 0;
+  for (const Value* weight : convolutions) {
+    keptBytes += weight->constant->byteSize();
+    if (keptBytes > allBytes / kShareKept) break;
+    kept.insert(weight);
+    listing.keptFloat.push_back({weight->name, weight->constant->byteSize(), "it is one of the smallest convolutions"});
+  }
+  std::erase_if(listing.weights, [&](const Weight& weight) { return kept.contains(weight.constant); });
 }
 
 }  // namespace onnxslim::quantize

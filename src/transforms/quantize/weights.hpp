@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_set>
 
 #include "ir/model.hpp"
 #include "onnxslim/quantize.hpp"
@@ -56,6 +57,9 @@ struct Listing {
 
 /// The model's facts must be up to date. A weight is listed only if all its readers can do without the floats.
 Listing listWeights(Model& model, KeptWeights kept);
+
+/// A small convolution, such as a network's first, loses more by rounding than a large one, and saves next to nothing.
+void keepSmallestConvolutions(Listing& listing, const std::unordered_set<const Value*>& except);
 
 /// Whether the tensor is of a type, a rank and a size that are worth quantizing.
 bool isLargeWeight(const Tensor& tensor);

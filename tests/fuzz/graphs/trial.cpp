@@ -108,7 +108,7 @@ class Original {
   Tolerance toleranceUnder(const Options& options) const {
     const bool quantizes = options.quantize.isWanted();
     if (!quantizes && options.precision.type != Precision::Fp16) return tolerance_;
-    return graph_.needsPrecision || (quantizes && options.quantize.type == Quantization::Q4) ? kAnyFiniteNumber : kHalf;
+    return graph_.needsPrecision || (quantizes && options.quantize.type != Quantization::Q8) ? kAnyFiniteNumber : kHalf;
   }
 
   std::string mismatchOn(const Sample& sample, const Session& session, const Tolerance& tolerance,

@@ -46,8 +46,9 @@ Variant drawVariant(const std::string& target, const InputSet& inputs, std::mt19
     variant.flags += " --dtype fp16 --keep-io-types";
   }
   if (chance(25)) {
-    options.quantize.type = chance(50) ? Quantization::Q8 : Quantization::Q4;
-    variant.flags += options.quantize.type == Quantization::Q8 ? " --quantize q8" : " --quantize q4";
+    const size_t kind = random() % (options.precision.type == Precision::Fp16 ? 2 : 3);
+    options.quantize.type = std::array{Quantization::Q8, Quantization::Q4, Quantization::Int8}.at(kind);
+    variant.flags += std::string(" --quantize ") + std::array{"q8", "q4", "int8"}.at(kind);
   }
   if (chance(20)) fixShapes(variant, inputs);
   if (chance(10)) {

@@ -5,18 +5,16 @@
 #include "transforms/quantize/algebra/compensation.hpp"
 
 #include <Eigen/Cholesky>
-#include <Eigen/Core>
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "tensor/spill.hpp"
+#include "transforms/quantize/algebra/matrices.hpp"
 #include "transforms/quantize/parallel.hpp"
 
 namespace onnxslim::quantize {
-
-using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 struct Moments {
   /// Neighboring rows of the weight that make up for each other's errors.
@@ -34,23 +32,7 @@ struct Moments {
 
 namespace {
 
-using Row = Eigen::Array<float, 1, Eigen::Dynamic>;
-
 constexpr int64_t kStripSize = 128;
-
-/// A part of a float matrix.
-Matrix readPart(const Tensor& matrix, int64_t top, int64_t height, int64_t left, int64_t width) {
-  const size_t size = bytesOf(matrix.type());
-  Matrix part(height, width);
-  const bool isWhole = width == matrix.dims()[1];
-  const int64_t run = isWhole ? height * width : width;
-  Bytes bytes(run * size);
-  for (int64_t row = 0; row < (isWhole ? 1 : height); ++row) {
-    matrix.source()->read(((top + row) * matrix.dims()[1] + left) * size, bytes);
-    decodeFloats(matrix.type(), bytes, std::span(part.row(row).data(), run));
-  }
-  return part;
-}
 
 void writePart(const Matrix& part, DataType type, int64_t top, int64_t left, int64_t columns, Spill& spill) {
   const size_t size = bytesOf(type);
@@ -70,7 +52,7 @@ class StripRounder {
       : numbers_(std::move(numbers)),
         moments_(moments),
         blockLength_(form.blockLength(weight)),
-        bits_(form.bits),
+        bits_(form.codeBits()),
         scaleType_(form.scaleType(weight)),
         scales_(form.blocksPerChannel(weight), numbers_.cols()),
         codes_(numbers_.rows(), numbers_.cols()) {
@@ -111,7 +93,7 @@ class StripRounder {
     scales_.row(block) = storedScales(extremes);
     if (bits_ == 8 || extremes.abs().maxCoeff() > largestFinite(scaleType_) / 2) return;
     Row leastErrors = Row::Constant(numbers.cols(), std::numeric_limits<float>::infinity());
-    for (int percent = 80; percent <= 120; percent += 2) {
+    for (int percent = 80; percent <= (bits_ == 4 ? 120 : 100); percent += bits_ == 4 ? 2 : 5) {
       const Row scales = storedScales(extremes * (static_cast<float>(percent) / 100));
       Row errors = Row::Zero(numbers.cols());
       for (Eigen::Index row = 0; row < numbers.rows(); ++row)
@@ -202,7 +184,12 @@ std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs, cons
   // All of H would grow with the square of the depth. A deep layer gets only squares along its diagonal.
   constexpr int64_t kMostNumbers = int64_t{1} << 24U;
   const int64_t depth = inputs.at(0).dims()[1];
-  const int64_t spanLength = std::clamp<int64_t>(kMostNumbers / depth, 1, depth);
+  int64_t count = 0;
+  for (const Tensor& input : inputs) count += input.dims()[0];
+  // Nor does it pay to work out more of it than the inputs can show.
+  constexpr int64_t kLongEnough = 1024;
+  const int64_t longest = std::clamp<int64_t>(kMostNumbers / depth, 1, std::max(count / 2, kLongEnough));
+  const int64_t spanLength = ceilDivide(depth, ceilDivide(depth, longest));
   auto moments = std::make_shared<Moments>();
   moments->energies.resize(depth);
   for (int64_t first = 0; first < depth; first += spanLength) {
@@ -214,8 +201,6 @@ std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs, cons
   }
   const float meanEnergy = moments->energies.mean();
   if (!std::isnormal(meanEnergy)) return nullptr;
-  int64_t count = 0;
-  for (const Tensor& input : inputs) count += input.dims()[0];
   // Damping keeps the rounding from trusting directions that the inputs hardly show. Few inputs show few of them.
   const float damping = 0.05F * std::max(1.0F, static_cast<float>(spanLength) / static_cast<float>(count));
   moments->energies = (moments->energies / meanEnergy).array() + damping;

@@ -1,0 +1,88 @@
+#include "transforms/quantize/int8/input_rounding.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensor/recipes.hpp"
+#include "transforms/quantize/algebra/smoothing.hpp"
+
+namespace onnxslim::quantize {
+namespace {
+
+/// Multiplies the inputs by the factors, and divides the weights by them. False, with nothing changed, if a number
+/// would leave the range of its type.
+bool smooth(const std::vector<double>& factors, std::vector<Tensor>& inputs, std::vector<Weight>& weights) {
+  std::vector<double> inverses = factors;
+  for (double& factor : inverses) factor = 1 / factor;
+  std::vector<Tensor> results;
+  const auto add = [&](const Tensor& tensor, ChannelFactors channels) {
+    if (std::optional<Tensor> result = scaled(tensor, std::move(channels))) results.push_back(std::move(*result));
+  };
+  for (const Tensor& input : inputs) add(input, {factors});
+  for (const Weight& weight : weights) add(weight.matrix, {inverses, weight.depthAxis == 0 ? weight.channels() : 1});
+  if (results.size() < inputs.size() + weights.size()) return false;
+  std::copy_n(results.begin(), inputs.size(), inputs.begin());
+  for (size_t i = 0; i < weights.size(); ++i) weights[i].matrix = results[inputs.size() + i];
+  return true;
+}
+
+Range rangeOfAll(const std::vector<Range>& ranges, const std::vector<double>& factors) {
+  Range all;
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    const float factor = factors.empty() ? 1 : static_cast<float>(factors[i]);
+    all = {std::min(all.lowest, ranges[i].lowest * factor), std::max(all.highest, ranges[i].highest * factor)};
+  }
+  return all;
+}
+
+}  // namespace
+
+void addChannelRanges(const Tensor& input, size_t axis, const std::vector<bool>& positions,
+                      std::vector<Range>& ranges) {
+  std::vector<float> numbers(input.count());
+  decodeFloats(input.type(), input.bytes(), numbers);
+  const auto run = static_cast<size_t>(elementCount(std::span(input.dims()).subspan(axis + 1)).value());
+  for (size_t index = 0; index * run < numbers.size(); ++index) {
+    if (!positions.empty() && !positions[index / ranges.size()]) continue;
+    Range& range = ranges[index % ranges.size()];
+    for (const float number : std::span(numbers).subspan(index * run, run)) {
+      if (std::isfinite(number)) range = {std::min(range.lowest, number), std::max(range.highest, number)};
+    }
+  }
+}
+
+InputRounding roundingForProducts(const std::vector<Range>& columnRanges, std::vector<Tensor>& inputs,
+                                  std::vector<Weight>& weights) {
+  constexpr double kWorthScalingRows = 2.5;
+  InputRounding rounding;
+  std::vector<double> factors = smoothingFactors(inputs, weights);
+  if (!factors.empty() && !smooth(factors, inputs, weights)) factors.clear();
+  if (!factors.empty()) rounding.smoothing = Tensor::ofNumbers(DataType::Float, {std::ssize(factors)}, factors);
+  rounding.range = rangeOfAll(columnRanges, factors);
+  // The last layer of a feed-forward block meets huge numbers on rare tokens, which the samples may lack.
+  const bool narrows = weights.front().depth() > 2 * weights.front().channels();
+  rounding.scalesRows = narrows || costOfSharedRange(inputs) > kWorthScalingRows;
+  return rounding;
+}
+
+std::optional<InputRounding> roundingForConvolution(const std::vector<Range>& channelRanges,
+                                                    std::vector<Tensor>& inputs, std::vector<Weight>& weights) {
+  constexpr double kWorthSmoothing = 3;  // times the usual channel's peak
+  constexpr double kLargestFactor = 32;
+  std::vector<double> factors;
+  for (const Range& range : channelRanges) factors.push_back(std::max(-range.lowest, range.highest));
+  std::vector<double> peaks = factors;
+  std::ranges::sort(peaks);
+  if (peaks.back() <= kWorthSmoothing * peaks[peaks.size() / 2]) return std::nullopt;
+  // The samples may not show all that a quiet channel holds, so it is raised only part of the way.
+  for (double& factor : factors) factor = std::min(std::pow(peaks.back() / factor, 0.75), kLargestFactor);
+  const Weight& weight = weights.front();
+  std::vector<double> ofTaps;
+  for (const double factor : factors) ofTaps.insert(ofTaps.end(), weight.depth() / factors.size(), factor);
+  Ints dims(weight.constant->constant->rank() - 1, 1);
+  dims[0] = std::ssize(factors);
+  if (!smooth(ofTaps, inputs, weights)) return std::nullopt;
+  return InputRounding{Tensor::ofNumbers(DataType::Float, dims, factors), false, rangeOfAll(channelRanges, factors)};
+}
+
+}  // namespace onnxslim::quantize
