@@ -6,7 +6,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 compile_by_folder(test_support)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC onnxslim GTest::gtest ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf header_fmt)
+target_link_libraries(test_support PUBLIC onnxslim GTest::gtest ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf header_fmt
+  Eigen3::Eigen)
 target_compile_definitions(test_support PUBLIC
   ONNXSLIM_BINARY="$<TARGET_FILE:onnxslim-cpp>" ONNXSLIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

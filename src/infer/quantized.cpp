@@ -9,6 +9,14 @@ namespace {
 
 std::optional<double> zeroPointOf(const Node& node) { return node.input(2) != nullptr ? scalarOf(node.input(2)) : 0; }
 
+bool widensCodes(const Node& cast) {
+  constexpr int64_t kFewestCodes = 256;
+  const Value& codes = *cast.input(0);
+  const auto scales = [](const Use& use) { return use.node->op == Op::Mul; };
+  return codes.constant && codes.type() == DataType::Int8 && codes.constant->count() >= kFewestCodes &&
+         isFloat(cast.output()->type()) && std::ranges::all_of(cast.output()->uses(), scales);
+}
+
 }  // namespace
 
 std::optional<Dequantized> Dequantized::of(const Value* value) {
@@ -44,6 +52,7 @@ bool isInsideQuantizedGroup(const Value& value) {
 }
 
 bool marksQuantization(const Node& node) {
+  if (node.op == Op::Cast) return widensCodes(node);
   if (!isQuantize(node.op)) return isDequantize(node.op);
   return std::ranges::any_of(node.output()->uses(), [](const Use& use) { return isDequantize(use.node->op); });
 }

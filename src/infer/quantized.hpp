@@ -24,7 +24,7 @@ bool readsDequantized(const Node& node);
 /// Whether the value lies between a node and the end of the pair after it, where another reader would keep the node in
 /// floats. A Relu or a Clip before the pair counts as a part of it.
 bool isInsideQuantizedGroup(const Value& value);
-/// Whether the node is a DequantizeLinear, or a QuantizeLinear that one reads.
+/// Whether the node is a DequantizeLinear, a QuantizeLinear that one reads, or a Cast of int8 codes that a Mul scales.
 bool marksQuantization(const Node& node);
 
 }  // namespace onnxslim

@@ -186,21 +186,21 @@ LossyResult LossyBranches::halve(const LossyResult& start, NamedNodes kept, cons
 
 LossyResult LossyBranches::quantize(const LossyResult& start, NamedNodes kept, const Branch& branch) {
   const Options& options = branch.options;
-  const bool calibrates = !options.noRun && (options.quantize.calibrate || options.quantize.fitSize ||
-                                             options.quantize.type == Quantization::Int8);
   const std::unique_ptr<LossyStep> step =
       quantizeWeights(*start.clone.model, {options.quantize, branch.target, options.opset.has_value(), std::move(kept),
-                                           calibrates ? &judge_->samples() : nullptr, watch_});
+                                           options.noRun ? nullptr : &judge_->samples(), watch_});
   const RuntimeLevel level = branch.plan.meetsOptimizer ? RuntimeLevel::Default : RuntimeLevel::Unoptimized;
-  return meetLimits(*step, toolsFor(*step, start, branch, level), branch.plan.options, options.quantize.fitSize);
+  LossyTools tools = toolsFor(*step, start, branch, level);
+  tools.mostWorkUnasked = options.quantize.calibrate ? 32e9 : 4e9;  // about 30 and 4 seconds
+  return meetLimits(*step, tools, branch.plan.options, options.quantize.fitSize);
 }
 
 /// Against the user's own file, unless that takes other inputs or does other work.
 Latency LossyBranches::time(const Skeleton& result, const Options& options) {
   watch_.beginTask("timing");
-  const std::filesystem::path& file = input_.model->path();
-  Latency latency = changesInterface(options.edits) ? judge_->time({trunk_.exported}, {result})
-                                                    : judge_->time({readModel(file).skeleton, file}, {result});
+  Latency latency = changesInterface(options.edits)
+                        ? judge_->time({trunk_.exported}, {result})
+                        : judge_->time({readModel(input_.model->path()).skeleton}, {result});
   stopwatch_.lap("latency");
   return latency;
 }

@@ -23,10 +23,11 @@ class LossyLoop {
 
   LossyResult run(std::optional<uint64_t> fitSize) {
     constexpr int kMostRounds = 8;
-    limits_ = LossLimits::forBits(step_.bitsOf(forms_), options_);
+    limits_ = LossLimits::forBits(narrowestBits(), options_);
     const bool fits = fitSize && fit(*fitSize);
+    if (!fitSize) spendSpareBytes();
     if (!tools_.judge) return tools_.build(forms_);
-    limits_ = LossLimits::forBits(step_.bitsOf(forms_), options_);
+    limits_ = LossLimits::forBits(narrowestBits(), options_);
     const Forms first = forms_;
     std::string firstComplaint;
     for (int round = 0;; ++round) {
@@ -50,8 +51,13 @@ class LossyLoop {
   }
 
  private:
-  /// Each layer's widths from its present form on. Its loss in that form is measured, and the others are estimated.
-  std::vector<std::vector<Width>> widthsFromHere() {
+  int narrowestBits() const {
+    int bits = 32;
+    for (size_t i = 0; i < layers_.size(); ++i) bits = std::min(bits, layers_[i].forms[forms_[i]].bits);
+    return bits;
+  }
+
+  void measureLayers() {
     std::vector<size_t> unmeasured;
     std::vector<Trial> trials;
     for (size_t i = 0; i < layers_.size() && tools_.measure; ++i) {
@@ -63,12 +69,17 @@ class LossyLoop {
       for (size_t i = 0; i < unmeasured.size(); ++i)
         losses_[{unmeasured[i], forms_[unmeasured[i]]}] = (*measured)[i] < kRuinous ? (*measured)[i] : kRuinous;
     }
-    // Layers that the samples do not tell apart count the same, which widens the small ones first.
-    constexpr double kLeastLoss = 1e-12;
+  }
+
+  /// Each layer's widths from its present form on. Its loss in that form may have been measured, and the others are
+  /// estimated.
+  std::vector<std::vector<Width>> widthsFromHere() const {
+    // The guesses decide only among layers that no measurement tells apart.
+    constexpr double kWeightOfGuess = 1e-18;
     std::vector<std::vector<Width>> widths(layers_.size());
     for (size_t i = 0; i < layers_.size(); ++i) {
       const auto known = losses_.find({i, forms_[i]});
-      double loss = kLeastLoss + (known != losses_.end() ? known->second : 0);
+      double loss = kWeightOfGuess * layers_[i].guessedLoss + (known != losses_.end() ? known->second : 0);
       for (size_t form = forms_[i]; form <= safest_[i]; ++form) {
         const Layer::Form& each = layers_[i].forms[form];
         if (form > forms_[i] || form == safest_[i]) loss *= each.lossLeft;
@@ -80,6 +91,7 @@ class LossyLoop {
 
   /// The layers' losses add up only roughly, so they decide the order, and the verdict decides how far to go.
   void widen(double excess, int round) {
+    measureLayers();
     const std::vector<std::vector<Width>> widths = widthsFromHere();
     double total = 0;
     for (const std::vector<Width>& layer : widths) total += layer.front().loss;
@@ -87,6 +99,18 @@ class LossyLoop {
     const double share = margin * (std::isfinite(excess) ? 1 / std::max(excess, 1.0) : 0.5);
     const std::vector<size_t> steps = removeLoss(widths, total >= kRuinous ? kRuinous * 0.9 : total * share);
     for (size_t i = 0; i < forms_.size(); ++i) forms_[i] += steps[i];
+  }
+
+  void spendSpareBytes() {
+    const uint64_t spare = step_.spareBytes();
+    if (spare == 0) return;
+    double work = 0;  // each trial runs a good part of the model
+    for (const Layer& layer : layers_) work += static_cast<double>(layer.forms.back().bytes * layers_.size());
+    if (work <= tools_.mostWorkUnasked) measureLayers();
+    std::vector<std::vector<Width>> widths = widthsFromHere();
+    for (size_t i = 0; i < layers_.size(); ++i)
+      widths[i].resize(layers_[i].forms[0].bits == 4 && layers_[i].forms[1].bits == 8 ? 2 : 1);
+    forms_ = spendBytes(widths, spare);
   }
 
   /// False if not even the smallest forms fit.
@@ -98,6 +122,7 @@ class LossyLoop {
     }
     const uint64_t smallest = sizeOf(forms_);
     if (smallest > bytes) return false;
+    measureLayers();
     const std::vector<std::vector<Width>> widths = widthsFromHere();
     // The nodes and the gaps between tensors differ a little from choice to choice, so each is measured.
     for (uint64_t spare = bytes - smallest; spare > 0;) {

@@ -27,6 +27,7 @@ const Value* scoresBehind(const Node& node, const Value& result) {
   using enum Op;
   if (node.op == If)
     return node.subgraph("then_branch")->outputs().at(std::ranges::find(node.outputs, &result) - node.outputs.begin());
+  if (node.op == Add && lastDimOf(*node.input(1)) == 1) return node.input(0);
   if (node.op == Add || node.op == Mul || node.op == Div) {
     const bool isSecond = node.op != Div && isWeight(node.input(0));
     return isSecond || isWeight(node.input(1)) || node.op == Mul ? node.input(isSecond ? 1 : 0) : nullptr;

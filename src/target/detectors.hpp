@@ -36,6 +36,7 @@ bool measuresReductionFromEnd(const Reading& read);
 bool maySharePartOfBias(const Reading& read);
 bool reducesFromEnd(const Node& node);
 bool averagesUnevenPadding(const Node& node);
+bool packsWithoutScales(const Reading& read);
 bool dequantizesAtOpset28(const Node& node);
 bool normalizesAtOpset22(const Node& node);
 bool reducesScatterInHalf(const Node& node);

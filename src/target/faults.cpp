@@ -55,6 +55,8 @@ constexpr auto kFaults = std::to_array<Fault>({
      "it runs a backward Slice that ends at the largest integer to the start, but infers it as empty"},
     {"dequantize-28", kOrt, {1, 32}, at<dequantizesAtOpset28>, Veto,
      "ONNX Runtime has no DequantizeLinear at this opset", {}, 0, true},
+    {"packed-without-scales", kOrt, {1, 32}, packsWithoutScales, Veto,
+     "with its optimizer off, ONNX Runtime would pack the constant weight before it has the scales", {}, 0, true},
     {"half-scatter", kOrt, {1, 32}, at<reducesScatterInHalf>, Veto,
      "ONNX Runtime loads a scatter with a reduction in fp16, and then fails to run it"},
     {"half-value-heads", kOrt, {1, 32}, at<hasOddHalfValueHeads>, Veto,

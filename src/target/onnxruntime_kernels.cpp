@@ -54,6 +54,13 @@ bool averagesUnevenPadding(const Node& node) {
   return false;
 }
 
+bool packsWithoutScales(const Reading& read) {
+  constexpr int64_t kInt8Arithmetic = 4;
+  const Value* scales = read.node.input(2);
+  return read.node.op == Op::MsMatMulNBits && read.index == 1 && read.operand.constant && scales != nullptr &&
+         !scales->constant && read.node.intAttribute("accuracy_level", 0) == kInt8Arithmetic;
+}
+
 bool dequantizesAtOpset28(const Node& node) { return node.op == Op::DequantizeLinear && node.version >= 28; }
 
 bool normalizesAtOpset22(const Node& node) { return node.op == Op::LpNormalization && node.version >= 22; }

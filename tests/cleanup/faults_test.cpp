@@ -1,6 +1,9 @@
 // A tiny model for each row of the table of faults.
 #include "target/faults.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -40,6 +43,15 @@ const std::string kBlocks = R"(g (float[3] x) => (float[3] y) <int8[3] c = {1, 2
     w = DequantizeLinear<axis = 0, block_size = 2>(c, s)  y = Mul(x, w) })";
 const std::string kSixAxes = R"(g (float[1,2,1,2,3,2] x) => (float[?,?,?,?,?,?] y) {
     t = Transpose<perm = [0, 5, 4, 3, 2, 1]>(x)  y = Tanh(t) })";
+
+/// Only the runtime's optimizer makes constants of its scale and its `blocks`, which are the `flat` codes.
+std::string blockProduct(const std::string& type, const std::string& weight) {
+  return fmt::format(R"(g (float[1,32] x) => (float[1,1] y)
+      <{} flat = {{{}}}, int64[3] dims = {{1, 1, 16}}, int8[1,256] bytes = {{{}}}, float unit = {{0.125}}> {{
+      blocks = Reshape(flat, dims)  wide = Cast<to = 1>(bytes)  scales = Mul(wide, unit)  scale = ReduceMax<axes = [1]>(scales)
+      y = com.microsoft.MatMulNBits<K = 32, N = 1, bits = 4, block_size = 32, accuracy_level = 4>(x, {}, scale) }})",
+                     type, fmt::join(std::vector(16, 0x89), ","), fmt::join(std::vector(256, 1), ","), weight);
+}
 
 const std::vector<FaultCase> kFaultCases{
     {"dropped-cast",
@@ -152,6 +164,11 @@ const std::vector<FaultCase> kFaultCases{
      {2},
      R"(g (float[2] x) => (float[2] y) <int8[2] c = {1, 2}, float s = {2}> { w = DequantizeLinear(c, s)  y = Mul(x, w) })",
      R"(g (float[2] x) => (float[2] y) <float[2] w = {2, 4}> { y = Mul(x, w) })"},
+    {"packed-without-scales",
+     17,
+     {1, 32},
+     blockProduct("uint8[1,1,16]", "flat"),
+     blockProduct("uint8[1,16]", "blocks")},
     {"half-scatter",
      18,
      {2},

@@ -87,7 +87,7 @@ TEST_F(UserData, CalibrationDoesNotSeeTheSamplesThatJudge) {
   putArray("x.npy", noise({30, 64}));
   const Json plain = result("raw.onnx out.onnx --quantize q4 --data x.npy")["loss"];
   EXPECT_EQ(plain["samples"], "real");
-  EXPECT_EQ(plain["input_sets"].size(), 30U);
+  EXPECT_EQ(plain["input_sets"].size(), 22U);
   const Json calibrated = result("raw.onnx out.onnx --quantize q4 --data x.npy --calibrate")["loss"];
   EXPECT_EQ(calibrated["input_sets"].size(), 10U);
   EXPECT_EQ(calibrated["held_out"], true);

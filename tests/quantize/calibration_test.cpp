@@ -14,9 +14,12 @@ class Calibration : public QuantizeTest {
     return options;
   }
 
-  /// One less the cosine, with calibration and without.
+  /// One less the cosine, with calibration and with each number rounded to the nearest step.
   double ratioOfLosses(const std::string& graph) {
-    return (1 - cosineOf(quantized(graph, calibrated()))) / (1 - cosineOf(quantized(graph, at(Quantization::Q4))));
+    const double loss = 1 - cosineOf(quantized(graph, calibrated()));
+    EXPECT_EQ(run("raw.onnx out.onnx --quantize q4 --no-run"), 0);
+    return loss /
+           (1 - result("--compare raw.onnx out.onnx --min-cosine 0.5")["loss"]["outputs"][0]["cosine"].get<double>());
   }
 };
 

@@ -134,7 +134,8 @@ TEST_F(Carriers, APoolWhoseLastWindowOverhangsIsNoObstacle) {
 TEST_F(Carriers, NumbersThatLieOnTheStepsComeBackExactly) {
   std::string numbers;
   for (int i = 0; i < 32 * 32; ++i) numbers += (i > 0 ? "," : "") + std::to_string(((i / 32) % 16 - 8) * (i % 32 + 1));
-  quantized("g (float[1,32] x) => (float[1,32] y) <float[32,32] w = {" + numbers + "}> { y = MatMul(x, w) }", at(Q4));
+  put("raw.onnx", "g (float[1,32] x) => (float[1,32] y) <float[32,32] w = {" + numbers + "}> { y = MatMul(x, w) }");
+  ASSERT_EQ(run("raw.onnx out.onnx --quantize q4 --no-run"), 0);
   std::vector<double> third(32);
   third[2] = 1;
   const Tensor x = Tensor::ofNumbers(DataType::Float, {1, 32}, third);

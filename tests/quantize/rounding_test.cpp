@@ -21,17 +21,29 @@ Rounded compensated(const Weight& weight, const Form& form, const std::vector<Te
   return roundWithCompensation(weight, form, *momentsOf(inputs, [] {}), [] {});
 }
 
+/// So many copies of the rows that they are almost fully trusted.
+std::vector<Tensor> often(const Tensor& rows) { return std::vector(300, rows); }
+
 /// At 8 bits, where a last number of 127 makes the scale 1. `inputs` has three rows.
 Numbers codesFor(const Numbers& numbers, const Numbers& inputs) {
-  return compensated(channelOf(numbers), {.bits = 8}, {floatMatrix(3, inputs)}).codes.numbers();
+  return compensated(channelOf(numbers), {.bits = 8}, often(floatMatrix(3, inputs))).codes.numbers();
 }
 
 TEST(Rounding, TheExtremeGetsTheLowestCodeAndTiesGoToTheEvenOne) {
   const Weight weight = channelOf({4, -4, 0.25, 0.75, -2, 0.5, 0, 0, 0});
   const Form form{.bits = 4, .blockSize = 4};
-  const Tensor scales = measureScales(weight, form).value();
-  EXPECT_EQ(scales.numbers(), (Numbers{0.5, 0.25, 1}));
-  EXPECT_EQ(nearestCodes(weight, form, scales).numbers(), (Numbers{7, -8, 0, 2, -8, 2, 0, 0, 0}));
+  const Rounded rounded = roundToNearest(weight, form).value();
+  EXPECT_EQ(rounded.scales.numbers(), (Numbers{0.5, 0.25, 1}));
+  EXPECT_EQ(rounded.codes.numbers(), (Numbers{7, -8, 0, 2, -8, 2, 0, 0, 0}));
+}
+
+TEST(Rounding, AByteScaleIsAMultipleOfItsChannelsUnitAndNever0) {
+  const Weight weight = channelOf({-8 * 254, 8 * 6.4, -8 * 6.8, 0});
+  const Rounded rounded = roundToNearest(weight, {.bits = 4, .blockSize = 1, .hasByteScales = true}).value();
+  EXPECT_EQ(rounded.units.value().numbers(), Numbers{2});
+  EXPECT_EQ(rounded.scales.numbers(), (Numbers{254, -6, 8, -2}));
+  EXPECT_EQ(scalesAsBytes(rounded, 0).numbers(), (Numbers{127, -3, 4, -1}));
+  EXPECT_EQ(rounded.codes.numbers(), (Numbers{-8, -8, -7, 0}));
 }
 
 // The numbers are read 16384 at a time, and 2^18 make a task.
@@ -50,7 +62,7 @@ TEST(Rounding, BlocksKeepTheirScalesAcrossBuffersAndTasks) {
     }
     const Weight weight{.matrix = floatMatrix(kRows, numbers), .depthAxis = depthAxis};
     const Form form{.bits = 4, .blockSize = 16};
-    EXPECT_TRUE(nearestCodes(weight, form, measureScales(weight, form).value()).numbers() == codes) << depthAxis;
+    EXPECT_TRUE(roundToNearest(weight, form).value().codes.numbers() == codes) << depthAxis;
   }
 }
 
@@ -69,25 +81,25 @@ TEST(Compensation, RoundsTheRowOfTheLargestInputFirst) {
   EXPECT_EQ(codesFor({0.4, 0.4, 127}, {1, 3, 0, 0, 0, 1, 0, 0, 0}), (Numbers{1, 0, 127}));
 }
 
-// Of an error of 0.42, damping lets 0.42 / 1.05 = 0.4 through. With two inputs for three rows it is 0.42 / 1.075 =
-// 0.391.
-TEST(Compensation, IsDampedMoreIfTheInputsAreFew) {
-  const auto firstCode = [](double first, const Tensor& inputs) {
-    return compensated(channelOf({first, 0.42, 127}), {.bits = 8}, {inputs}).codes.numbers().at(0);
+// Of an error of 0.41, three inputs for three rows let 0.41 / (4 + 0.05) = 0.101 through, and six 0.41 / (2.5 + 0.05) =
+// 0.161.
+TEST(Compensation, TrustsFewInputsLess) {
+  const auto firstCode = [](double first, size_t copies) {
+    const std::vector inputs(copies, floatMatrix(3, {1, 1, 0, 0, 0, 1, 0, 0, 0}));
+    return compensated(channelOf({first, 0.41, 127}), {.bits = 8}, inputs).codes.numbers().at(0);
   };
-  const Tensor enough = floatMatrix(3, {1, 1, 0, 0, 0, 1, 0, 0, 0});
-  EXPECT_EQ(firstCode(0.099, enough), 0);
-  EXPECT_EQ(firstCode(0.101, enough), 1);
-  const Tensor few = floatMatrix(2, {1, 1, 0, 0, 0, 1});
-  EXPECT_EQ(firstCode(0.108, few), 0);
-  EXPECT_EQ(firstCode(0.111, few), 1);
+  EXPECT_EQ(firstCode(0.398, 1), 0);
+  EXPECT_EQ(firstCode(0.4, 1), 1);
+  EXPECT_EQ(firstCode(0.338, 2), 0);
+  EXPECT_EQ(firstCode(0.34, 2), 1);
 }
 
 TEST(Compensation, ClipsANumberWhoseInputIsAlwaysZeroSoThatTheOthersLieOnSteps) {
   Numbers inputs(7 * 8);
   for (size_t row = 0; row < 7; ++row) inputs[row * 8 + row + 1] = 1;
-  const Rounded rounded = compensated(channelOf({-10, 7, -7, 5, -5, 3, -3, 1}), {.bits = 4}, {floatMatrix(7, inputs)});
-  EXPECT_EQ(rounded.scales.numbers(), Numbers{1});
+  const Rounded rounded =
+      compensated(channelOf({-8 / 0.9, 7, -7, 5, -5, 3, -3, 1}), {.bits = 4}, {floatMatrix(7, inputs)});
+  EXPECT_NEAR(rounded.scales.numbers().at(0), 1, 1e-6);
   EXPECT_EQ(rounded.codes.numbers(), (Numbers{-8, 7, -7, 5, -5, 3, -3, 1}));
 }
 
@@ -116,12 +128,12 @@ void expectPairsCompensate(int64_t half, int64_t channels, size_t depthAxis) {
       const double second = k == 0 ? 127 : draw();
       numbers[at(k, channel)] = first * scales.back();
       numbers[at(k + half, channel)] = second * scales.back();
-      codes[at(k, channel)] = std::round(first + (second - std::round(second)) / 1.05);
+      codes[at(k, channel)] = std::round(first + (second - std::round(second)) / (1.05 + 3.0 / 10));
       codes[at(k + half, channel)] = std::round(second);
     }
   }
   const Weight weight{.matrix = floatMatrix(depthAxis == 0 ? depth : channels, numbers), .depthAxis = depthAxis};
-  const Rounded rounded = compensated(weight, {.bits = 8}, {floatMatrix(half, inputs), floatMatrix(half, inputs)});
+  const Rounded rounded = compensated(weight, {.bits = 8}, std::vector(20, floatMatrix(half, inputs)));
   EXPECT_TRUE(rounded.scales.numbers() == scales);
   EXPECT_TRUE(rounded.codes.numbers() == codes);
 }
@@ -131,14 +143,15 @@ TEST(Compensation, ADeepLayerIsRoundedInSpansThatShareNoError) {
   Numbers numbers(kDepth);
   Numbers inputs(2 * kDepth);
   numbers.back() = 127;
-  for (const size_t row : {300, 301, 511, 512}) numbers[row] = 0.4;
+  for (const size_t row : {300, 301, 511, 512}) numbers[row] = 0.45;
   inputs[300] = inputs[301] = inputs[kDepth + 511] = inputs[kDepth + 512] = 1;
-  const Numbers codes = compensated(channelOf(numbers), {.bits = 8}, {floatMatrix(2, inputs)}).codes.numbers();
+  const Numbers codes =
+      compensated(channelOf(numbers), {.bits = 8}, std::vector(100, floatMatrix(2, inputs))).codes.numbers();
   EXPECT_EQ(codes[300] + codes[301], 1);
   EXPECT_EQ(codes[511] + codes[512], 0);
 }
 
-// Rows are rounded in groups of 64, and channels in strips of 128 and turns of 4096.
+// Rows are rounded in groups of 24, and channels in strips of 128 and turns of 4096.
 TEST(Compensation, CarriesErrorsAcrossGroupsInEveryStripAndTurn) {
   for (const size_t depthAxis : {0, 1}) {
     SCOPED_TRACE(depthAxis);

@@ -14,9 +14,6 @@
 namespace onnxslim {
 namespace {
 
-/// So many samples are also run at the second level.
-constexpr size_t kEarlySamples = 8;
-
 std::unique_ptr<Model> importInferred(const Skeleton& skeleton, bool mutableInitializers) {
   std::unique_ptr<Model> model = importModel(deepCopy(skeleton), mutableInitializers).model;
   completeFacts(*model);
@@ -93,7 +90,7 @@ LossJudge::Pass LossJudge::runPass(const Candidate& candidate, RuntimeLevel leve
       if (seeded || !values_[i].isRandom)
         pass.losses[i].add(expected_[sample].outputs[i], run.outputs[i], samples[sample]);
     }
-    if (sample < kEarlySamples) pass.earlyLosses = pass.losses;
+    if (sample < earlyCount_) pass.earlyLosses = pass.losses;
     return true;
   };
   try {
@@ -138,7 +135,7 @@ CheckReport LossJudge::reportOn(const Pass& pass, const LossLimits& limits, size
 LossVerdict LossJudge::judge(const Candidate& candidate, const LossLimits& limits) {
   using enum RuntimeLevel;
   const std::span<const InputSet> samples = runOriginal();
-  const std::span<const InputSet> early = samples.first(std::min(samples.size(), kEarlySamples));
+  const std::span<const InputSet> early = samples.first(std::min(samples.size(), earlyCount_));
   Pass pass = runPass(candidate, candidate.meetsOptimizer ? Default : Unoptimized, samples);
   Excess worst = worstOf(pass.failure, pass.losses, limits);
   std::string gap;

@@ -63,6 +63,8 @@ class LossJudge {
   std::vector<JudgedValue> values_;
   SampleRunner::Settings running_;
   SamplePool samples_;
+  /// So many samples are also run at the second level.
+  size_t earlyCount_ = samples_.affordable(8);
   /// The original's results on the first samples of the verdict.
   std::vector<TrialRuns::Run> expected_;
   /// They take so much scratch that no more samples are run.

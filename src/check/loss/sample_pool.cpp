@@ -12,6 +12,7 @@ namespace onnxslim {
 namespace {
 
 constexpr size_t kMostJudged = 256;
+constexpr size_t kUsualCount = 16;
 constexpr int64_t kShortText = 64;
 constexpr int64_t kLongText = 128;
 
@@ -52,14 +53,16 @@ size_t SamplePool::affordable(size_t most) const {
   return std::clamp<uint64_t>(most * kBytesPerSample / std::max(weightBytesOf(skeleton_), kBytesPerSample), 1, most);
 }
 
+size_t SamplePool::verdictCount() const { return std::max<size_t>(affordable(kUsualCount), 2); }
+
 std::span<const InputSet> SamplePool::forVerdict() {
-  constexpr size_t kUsualCount = 16;
   if (isReal()) {  // the outputs of a model that runs in segments all wait in scratch
     const size_t most = running_.loadsWhole ? kMostJudged : kUsualCount;
     return std::span(verdict_).first(std::clamp<size_t>(verdict_.size() - taken_, 1, most));
   }
   if (!verdict_.empty()) return verdict_;
-  verdict_ = generate(std::max<size_t>(affordable(kUsualCount), 2), kShortText, 1, false);
+  verdict_ = shortPrompts(0, verdictCount());
+  if (verdict_.empty()) verdict_ = generate(verdictCount(), 1);
   if (nextToken_) verdict_.push_back(*nextToken_);
   return verdict_;
 }
@@ -74,17 +77,17 @@ std::vector<InputSet> SamplePool::forCalibration(size_t most) {
   constexpr size_t kMostTexts = 32;
   if (isReal()) return takeReal(most);
   std::vector<InputSet>& samples = calibrationByCount_[most];
-  const bool needsRealText = most > kMostTexts;
   if (samples.empty())
-    samples = generate(decoder_ ? std::min(most, kMostTexts) : most, needsRealText ? kLongText : kShortText, 2,
-                       needsRealText);
+    samples = most > kMostTexts ? tryPrompts(kMostTexts, kLongText, 2) : shortPrompts(verdictCount(), most);
+  if (samples.empty()) samples = generate(most, 2);
   return samples;
 }
 
 std::vector<InputSet> SamplePool::forTrials() {
   const size_t count = affordable(decoder_ ? 2 : 8);
   if (isReal()) return takeReal(count);
-  if (trials_.empty()) trials_ = generate(count, kShortText, 3, false);
+  if (trials_.empty()) trials_ = shortPrompts(verdictCount(), count);
+  if (trials_.empty()) trials_ = generate(count, 3);
   return trials_;
 }
 
@@ -99,17 +102,21 @@ std::string SamplePool::labelOf(size_t verdictSample) const {
 
 std::string SamplePool::source() const {
   if (isReal()) return "the given samples";
-  return nextToken_ ? "text that the model wrote itself" : "generated inputs";
+  return decoder_ && (running_.loadsWhole || shortPrompts_.empty()) ? "text that the model wrote itself"
+                                                                    : "generated inputs";
 }
 
-std::vector<InputSet> SamplePool::makePrompts(size_t count, int64_t length, unsigned seed, bool mayLoadSmallForm) {
+std::vector<InputSet> SamplePool::makePrompts(size_t count, int64_t length, unsigned seed) {
+  constexpr uint64_t kMostBytesAsItIs = uint64_t{128} << 20U;
   Graph& graph = *model_.graph;
   Watch& watch = running_.watch;
   std::mt19937 random(seed);
   const std::optional<int64_t> batch = graph.inputs[decoder_->ids]->shape()->front().constant();
   std::optional<RunnableModel> writer;
-  if (running_.loadsWhole || (mayLoadSmallForm && smallForm_))
-    writer.emplace(running_.loadsWhole ? skeleton_ : smallForm_(), watch, Memory::Unlimited);
+  const bool takesSmallForm =
+      smallForm_ && weightBytesOf(skeleton_) > kMostBytesAsItIs && (running_.loadsWhole || length == kLongText);
+  if (takesSmallForm || running_.loadsWhole)
+    writer.emplace(takesSmallForm ? smallForm_() : skeleton_, watch, Memory::Unlimited);
   std::optional<IsolatedSession> session;
   if (writer) session.emplace(writer->open(RuntimeLevel::Default));
   const auto onToken = [&](int64_t done) {
@@ -125,16 +132,27 @@ std::vector<InputSet> SamplePool::makePrompts(size_t count, int64_t length, unsi
       prompts.push_back(decoderInputs(graph, *decoder_, ids, 0));
     }
   }
-  if (session) nextToken_ = stepAfter(graph, *decoder_, *session, prompts.front());
+  if (session && length == kShortText) nextToken_ = stepAfter(graph, *decoder_, *session, prompts.front());
   return prompts;
 }
 
-std::vector<InputSet> SamplePool::generate(size_t count, int64_t textLength, unsigned seed, bool mayLoadSmallForm) {
+std::vector<InputSet> SamplePool::tryPrompts(size_t count, int64_t length, unsigned seed) {
   try {
-    if (decoder_) return failingOnAbort([&] { return makePrompts(count, textLength, seed, mayLoadSmallForm); });
+    if (decoder_) return failingOnAbort([&] { return makePrompts(count, length, seed); });
   } catch (const RuntimeFailure&) {
     decoder_.reset();  // some take only one token at a time
   }
+  return {};
+}
+
+std::vector<InputSet> SamplePool::shortPrompts(size_t first, size_t most) {
+  if (shortPrompts_.empty()) shortPrompts_ = tryPrompts(verdictCount() + kFewCalibrating, kShortText, 1);
+  if (shortPrompts_.empty()) return {};
+  const std::span prompts = std::span(shortPrompts_).subspan(first, std::min(most, shortPrompts_.size() - first));
+  return {prompts.begin(), prompts.end()};
+}
+
+std::vector<InputSet> SamplePool::generate(size_t count, unsigned seed) {
   SampleRunner runner({skeleton_}, {}, RuntimeLevel::Unoptimized, running_);
   const Runner run = [&](const InputSet& inputs) { return runner.run(inputs); };
   std::vector<InputSet> sets = makeFreshSets(model_, given_, run, count, seed);

@@ -14,6 +14,7 @@ class SamplePool {
  public:
   /// Gives a form of the model that is small enough to load.
   using SmallForm = std::function<Skeleton()>;
+  static constexpr size_t kFewCalibrating = 8;
   static constexpr size_t kMostCalibrating = 128;
 
   /// `model` is the skeleton's, and must have been inferred. All arguments must outlive this.
@@ -32,7 +33,10 @@ class SamplePool {
   /// For the next result, which has seen no sample yet.
   void forgetCalibration() { taken_ = 0; }
 
+  /// Fewer, for a large model.
+  size_t affordable(size_t most) const;
   bool isReal() const { return !labels_.empty(); }
+  bool writesText() const { return decoder_.has_value(); }
   bool isShared() const { return taken_ > 0 && verdict_.size() == 1; }
   /// As in "sample 3 of 'a.npz'", or "x 1x3". Safe to print.
   std::string labelOf(size_t verdictSample) const;
@@ -44,9 +48,13 @@ class SamplePool {
   Memory memory() const { return running_.memory; }
 
  private:
-  size_t affordable(size_t most) const;
-  std::vector<InputSet> generate(size_t count, int64_t textLength, unsigned seed, bool mayLoadSmallForm);
-  std::vector<InputSet> makePrompts(size_t count, int64_t length, unsigned seed, bool mayLoadSmallForm);
+  size_t verdictCount() const;
+  /// Nothing unless the model turns out to take text.
+  std::vector<InputSet> tryPrompts(size_t count, int64_t length, unsigned seed);
+  std::vector<InputSet> makePrompts(size_t count, int64_t length, unsigned seed);
+  /// Some of the short texts, which are all written at once: first those for the verdict, and then a few others.
+  std::vector<InputSet> shortPrompts(size_t first, size_t most);
+  std::vector<InputSet> generate(size_t count, unsigned seed);
   std::vector<InputSet> takeReal(size_t most);
 
   const Skeleton& skeleton_;
@@ -65,6 +73,7 @@ class SamplePool {
   size_t taken_ = 0;
   std::map<size_t, std::vector<InputSet>> calibrationByCount_;
   std::vector<InputSet> trials_;
+  std::vector<InputSet> shortPrompts_;
 };
 
 }  // namespace onnxslim

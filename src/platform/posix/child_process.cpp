@@ -132,6 +132,8 @@ int spawnSelf(int& id, const FileDescriptor& socket) {
   std::vector<char*> variables{mark.data()};
   for (char** variable = ownEnvironment(); variable != nullptr && *variable != nullptr; ++variable)
     variables.push_back(*variable);
+  std::string hugePages = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1";  // loading a model is mostly page faults
+  if (std::getenv("GLIBC_TUNABLES") == nullptr) variables.push_back(hugePages.data());
   variables.push_back(nullptr);
   std::string name = "onnxslim-runner";
   const std::array<char*, 2> arguments{name.data(), nullptr};

@@ -43,7 +43,6 @@ class Halving final : public LossyStep {
   }
 
   const std::vector<Layer>& layers() const override { return layers_; }
-  int bitsOf(const Forms& /*forms*/) const override { return 16; }
 
   Trial trial(size_t layer, size_t /*form*/) override {
     const auto change = [this, layer](Model& segment, const IdMap& toSegment) {

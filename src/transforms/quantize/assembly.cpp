@@ -8,6 +8,7 @@
 #include "transforms/quantize/carriers.hpp"
 #include "transforms/quantize/int8/convolutions.hpp"
 #include "transforms/quantize/int8/products.hpp"
+#include "transforms/quantize/undoing.hpp"
 
 namespace onnxslim::quantize {
 namespace {
@@ -32,11 +33,19 @@ Transform assembly(Plan plan, const IdMap& toClone) {
     int opset = 0;
     for (const auto& [weight, choice] : plan.choices) opset = std::max(opset, opsetFor(*weight, choice->form));
     const TransformResult remarks{.notes = raiseForForms(model, opset, plan.hasFixedOpset)};
+    const auto inClone = [&](const Weight& original) {
+      // Raising the opset may have replaced readers, and a segment has only some.
+      return weightAt(model.value(toClone.values[original.constant->id]));
+    };
+    Undoing undoing(model);
+    for (const auto& [original, choice] : plan.choices) {
+      if (const std::optional<Weight> weight = inClone(*original)) undoing.add(*weight, *original);
+    }
+    eraseDead(model);
     IntegerProducts products(model, plan.target);
     std::vector<std::pair<Weight, const Choice*>> convolutions;
     for (const auto& [original, choice] : plan.choices) {
-      // Raising the opset may have replaced readers, and a segment has only some.
-      const std::optional<Weight> weight = weightAt(model.value(toClone.values[original->constant->id]));
+      const std::optional<Weight> weight = inClone(*original);
       if (!weight) continue;
       if (choice->form.carrier == Carrier::Blocks) {
         carryInBlockOperators(model, *weight, choice->form, choice->rounded);
@@ -52,7 +61,7 @@ Transform assembly(Plan plan, const IdMap& toClone) {
     for (const auto& [id, range] : plan.ranges) ranges.emplace(toClone.values[id], range);
     carryIntegerConvolutions(model, convolutions, std::move(ranges), plan.target.int8Style);
     eraseDead(model);
-    products.foldSmoothing();
+    undoing.foldSmoothing();
     return remarks;
   };
   return {"quantize", carry, {.facts = true}, true};

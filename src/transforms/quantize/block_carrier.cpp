@@ -12,7 +12,8 @@ class BlockCarrier {
       : weight_(weight),
         form_(form),
         codes_(&model.newConstant(storedCodes(rounded.codes), weight.constant->name + "_codes")),
-        scales_(&model.newConstant(channelFirst(rounded.scales), weight.constant->name + "_scales")) {}
+        scales_(
+            StoredScales::of(model, weight, form, rounded, [&](const Tensor& each) { return channelFirst(each); })) {}
 
   void serve(ReaderBuilder& builder) const {
     if (builder.reader().kind == Reader::Kind::Product)
@@ -22,11 +23,15 @@ class BlockCarrier {
 
  private:
   int64_t filledDepth() const { return form_.blocksPerChannel(weight_) * *form_.blockSize; }
+  int64_t blockBytes() const { return *form_.blockSize * form_.bits / 8; }
   Ints tableDims() const { return {weight_.channels(), filledDepth() * form_.bits / 8}; }
 
   Tensor storedCodes(const Tensor& codes) const {
     const Tensor blocks = packedInBlocks(codes, weight_.depthAxis, form_.bits, *form_.blockSize);
-    return form_.bits == 8 || weight_.hasReader(Reader::Kind::Product) ? blocks : blocks.reshaped(tableDims());
+    // Where the runtime does not fold the scales, it must not take the codes for constant either, or it packs them
+    // wrongly.
+    const bool isTable = form_.bits == 4 && weight_.hasReader(Reader::Kind::Lookup);
+    return isTable || form_.hasByteScales ? blocks.reshaped(tableDims()) : blocks;
   }
 
   Tensor channelFirst(const Tensor& scales) const {
@@ -38,9 +43,7 @@ class BlockCarrier {
   DataType typeAt(const ReaderBuilder& builder) const {
     return hasSingleScales() ? DataType::Float : builder.reader().type;
   }
-  Value* scalesAt(ReaderBuilder& builder) const {
-    return hasSingleScales() ? scales_ : builder.asReaderType(scales_, DataType::Float16);
-  }
+  Value* scalesAt(ReaderBuilder& builder) const { return builder.scalesAs(scales_, typeAt(builder)); }
 
   /// The integer kernel rounds the data to 8 bits in the same blocks, which is far faster. It gives wrong numbers
   /// unless its scales are float32 constants: the CPU provider casts fp16 ones after the kernel has looked for them.
@@ -52,13 +55,19 @@ class BlockCarrier {
                           {"block_size", int64_t{*form_.blockSize}}};
     if (hasSingleScales()) attributes.push_back({"accuracy_level", kInt8Arithmetic});
     if (typeAt(builder) != builder.reader().type) data = build::cast(builder, data, typeAt(builder));
-    return builder.asReaderType(builder.add(Op::MsMatMulNBits, {data, codes_, scalesAt(builder)}, attributes),
+    const Ints blockDims{weight_.channels(), form_.blocksPerChannel(weight_), blockBytes()};
+    Value* blocks = codes_->constant->rank() == 3 ? codes_ : build::reshape(builder, codes_, blockDims);
+    return builder.asReaderType(builder.add(Op::MsMatMulNBits, {data, blocks, scalesAt(builder)}, attributes),
                                 typeAt(builder));
   }
 
   Value* rowsOfNibbles(ReaderBuilder& builder, Value* indices) const {
-    Value* table = codes_->constant->rank() == 2 ? codes_ : build::reshape(builder, codes_, tableDims());
-    return builder.add(Op::MsGatherBlockQuantized, {table, indices, scalesAt(builder)},
+    // Some providers take absent zero points for 0, and not for 8.
+    constexpr double kTwoCodesOfZero = 0x88;
+    Value* zeros =
+        builder.add(Op::Expand, {builder.scalar(DataType::Uint8, kTwoCodesOfZero),
+                                 builder.list({weight_.channels(), ceilDivide(form_.blocksPerChannel(weight_), 2)})});
+    return builder.add(Op::MsGatherBlockQuantized, {codes_, indices, scalesAt(builder), zeros},
                        {{"block_size", int64_t{*form_.blockSize}}});
   }
 
@@ -66,6 +75,11 @@ class BlockCarrier {
   Value* rowsOfBytes(ReaderBuilder& builder, Value* indices, size_t rank) const {
     constexpr double kCodeOfZero = 128;
     Value* codes = build::cast(builder, builder.add(Op::Gather, {codes_, indices}), typeAt(builder));
+    if (codes_->constant->rank() == 2) {
+      Ints blockDims(rank, 0);
+      blockDims.insert(blockDims.end(), {form_.blocksPerChannel(weight_), blockBytes()});
+      codes = build::reshape(builder, codes, blockDims);
+    }
     Value* steps = builder.add(Op::Sub, {codes, builder.scalar(typeAt(builder), kCodeOfZero)});
     Value* scales = build::unsqueeze(builder, builder.add(Op::Gather, {scalesAt(builder), indices}), {-1});
     return builder.joinRows(builder.add(Op::Mul, {steps, scales}), rank, filledDepth());
@@ -81,7 +95,7 @@ class BlockCarrier {
   const Weight& weight_;
   const Form& form_;
   Value* codes_;
-  Value* scales_;
+  StoredScales scales_;
 };
 
 }  // namespace

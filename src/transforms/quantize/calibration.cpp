@@ -7,6 +7,8 @@
 #include "samples/special_tokens.hpp"
 #include "support/text.hpp"
 #include "transforms/quantize/algebra/compensation.hpp"
+#include "transforms/quantize/algebra/smoothing.hpp"
+#include "transforms/quantize/algebra/whitening.hpp"
 #include "transforms/quantize/int8/input_rounding.hpp"
 #include "transforms/quantize/int8/regions.hpp"
 #include "transforms/quantize/row_sample.hpp"
@@ -14,7 +16,7 @@
 namespace onnxslim::quantize {
 namespace {
 
-using Members = std::vector<std::pair<const Weight*, Choice*>>;
+using Members = std::vector<std::pair<Weight*, Choice*>>;
 
 bool liesOnlyInBranches(const Graph& graph) {
   return graph.owner == nullptr || (graph.owner->op == Op::If && liesOnlyInBranches(*graph.parent()));
@@ -53,15 +55,24 @@ size_t smoothedChannelsOf(const Weight& weight, const Form& form, const IntegerR
   return isEntry ? weight.constant->constant->dims()[1] : 0;
 }
 
+void smoothProducts(std::vector<Tensor>& inputs, std::vector<Weight>& weights, Size size) {
+  const std::vector<double> factors = smoothingFactors(inputs, weights, size);
+  if (factors.empty() || !smooth(factors, inputs, weights)) return;
+  const auto shared =
+      std::make_shared<const Tensor>(Tensor::ofNumbers(DataType::Float, {std::ssize(factors)}, factors));
+  for (Weight& weight : weights) weight.smoothing = shared;
+}
+
 class Calibrator {
  public:
-  Calibrator(Model& model, const Members& choices, Int8Style style, Watch& watch) : model_(model), watch_(watch) {
+  Calibrator(Model& model, const Members& choices, const CalibrationSettings& settings)
+      : model_(model), settings_(settings), watch_(settings.watch) {
     std::unordered_set<const Node*> convolutions;
     for (const auto& [weight, choice] : choices) {
       const Node* reader = weight->readers.front().node;
       if (reader->op == Op::Conv && choice->form.carrier == Carrier::Static) convolutions.insert(reader);
     }
-    const IntegerRegions regions = regionsAround(model, convolutions, style, canBeObserved);
+    const IntegerRegions regions = regionsAround(model, convolutions, settings.target.int8Style, canBeObserved);
     const IntegerRegions groups = regionsAround(model, convolutions, Int8Style::Groups, canBeObserved);
     std::map<std::tuple<std::vector<uint32_t>, const Weight*, bool>, Group*> shared;
     for (const auto& [weight, choice] : choices) {
@@ -70,7 +81,8 @@ class Calibrator {
       std::vector<uint32_t> inputs;
       for (const auto& [input, reader] : readers) inputs.push_back(input);
       if (inputs.empty()) continue;
-      Group*& group = shared[{inputs, convolves ? weight : nullptr, choice->form.multipliesIntegers()}];
+      Group*& group =
+          shared[{inputs, convolves || weight->basis ? weight : nullptr, choice->form.multipliesIntegers()}];
       if (group == nullptr) {
         group = &groups_.emplace_back(
             Group{.channelRanges = std::vector<Range>(smoothedChannelsOf(*weight, choice->form, groups)),
@@ -88,10 +100,12 @@ class Calibrator {
     }
   }
 
-  Calibration run(SamplePool& pool) && {
+  Calibration run() && {
+    SamplePool& pool = settings_.samples;
     if (groupsByInput_.empty()) return {};
-    std::vector<InputSet> samples = pool.forCalibration(SamplePool::kMostCalibrating);
-    if (!pool.isReal())
+    std::vector<InputSet> samples =
+        pool.forCalibration(settings_.isThorough ? SamplePool::kMostCalibrating : SamplePool::kFewCalibrating);
+    if (!pool.isReal() && (settings_.isThorough || !pool.writesText()))
       std::ranges::move(withSpecialTokens(*model_.graph, pool.given(), samples), std::back_inserter(samples));
     Observation observation{.memory = pool.memory()};
     for (const auto& [id, groups] : groupsByInput_) observation.values.push_back(&model_.value(id));
@@ -124,11 +138,15 @@ class Calibrator {
     if (inputs.empty()) return;
     const auto& [first, firstChoice] = group.members.front();
     watch_.beginStep("rounding " + quote(first->constant->name));
+    for (Tensor& rows : inputs) rows = first->basis ? inBasis(rows, *first->basis) : rows;
+    const bool multipliesIntegers = firstChoice->form.multipliesIntegers();
     std::vector<Weight> weights;
     for (const auto& [weight, choice] : group.members) weights.push_back(*weight);
     std::optional<InputRounding> rounding;
-    if (first->hasReader(Reader::Kind::Product) && firstChoice->form.multipliesIntegers()) {
-      rounding = roundingForProducts(group.channelRanges, inputs, weights);
+    if (first->hasReader(Reader::Kind::Product)) {
+      if (multipliesIntegers || (firstChoice->form.bits == 4 && settings_.target.takes(Op::Mul)))
+        smoothProducts(inputs, weights, multipliesIntegers ? Size::Peak : Size::Norm);
+      if (multipliesIntegers) rounding = roundingForProducts(group.channelRanges, inputs, weights.front());
     } else if (!group.channelRanges.empty()) {
       rounding = roundingForConvolution(group.channelRanges, inputs, weights);
     }
@@ -139,11 +157,13 @@ class Calibrator {
       Choice& choice = *group.members[i].second;
       choice.rounded = roundWithCompensation(weights[i], choice.form, *moments, tick);
       choice.input = input;
+      if (weights[i].smoothing) *group.members[i].first = weights[i];
       calibration_.reached.insert(group.members[i].first);
     }
   }
 
   Model& model_;
+  const CalibrationSettings& settings_;
   Watch& watch_;
   std::deque<Group> groups_;
   /// These two go by the ids of values.
@@ -154,9 +174,9 @@ class Calibrator {
 
 }  // namespace
 
-Calibration calibrate(Model& model, const Members& choices, Int8Style style, SamplePool& samples, Watch& watch) {
-  watch.beginTask("calibrating");
-  return failingOnAbort([&] { return Calibrator(model, choices, style, watch).run(samples); });
+Calibration calibrate(Model& model, const Members& choices, const CalibrationSettings& settings) {
+  settings.watch.beginTask("calibrating");
+  return failingOnAbort([&] { return Calibrator(model, choices, settings).run(); });
 }
 
 }  // namespace onnxslim::quantize

@@ -12,10 +12,18 @@ struct Calibration {
   ValueRanges ranges;
 };
 
-/// Runs the inferred model on samples from the pool, and rounds each weight again, so that its products with what it
-/// really meets change least. A product of integers also gets its `Choice::input`.
+struct CalibrationSettings {
+  const Profile& target;
+  SamplePool& samples;
+  /// It takes many samples, and not just a few.
+  bool isThorough = false;
+  Watch& watch;
+};
+
+/// Runs the inferred model, and rounds each weight again, so that its products with what it really meets change least.
+/// A weight may get a smoothing, and a layer of integers its `Choice::input`.
 /// Throws RuntimeFailure if the model cannot be run.
-Calibration calibrate(Model& model, const std::vector<std::pair<const Weight*, Choice*>>& choices, Int8Style style,
-                      SamplePool& samples, Watch& watch);
+Calibration calibrate(Model& model, const std::vector<std::pair<Weight*, Choice*>>& choices,
+                      const CalibrationSettings& settings);
 
 }  // namespace onnxslim::quantize

@@ -17,7 +17,7 @@ using ValueRanges = std::map<uint32_t, Range>;
 
 /// What a layer of integers does to its input first. Products that read the same values share one.
 struct InputRounding {
-  /// One factor for each column or channel, which the weight has been divided by.
+  /// For a convolution: one factor for each channel, which the weight has been divided by.
   std::optional<Tensor> smoothing;
   /// For `Carrier::Dynamic`: each row is divided by its largest magnitude, and its result multiplied by it.
   bool scalesRows = true;

@@ -10,6 +10,9 @@ namespace onnxslim::quantize {
 namespace {
 
 constexpr int kUsualBlock = 32;
+constexpr int64_t kUnitBytes = sizeof(float);
+/// Those that rebuild scales from bytes, with their names and declared shapes.
+constexpr int64_t kBytesOfNodes = 1024;
 
 /// From the best to the last resort.
 std::vector<Form> candidatesFor(const Weight& weight, int bits, const FormPolicy& policy) {
@@ -18,6 +21,7 @@ std::vector<Form> candidatesFor(const Weight& weight, int bits, const FormPolicy
   const bool folds = policy.target.foldsCastWeights;
   const std::vector<Form> byChannel = folds ? std::vector{cast, dequantized} : std::vector{dequantized, cast};
   if (weight.hasReader(Reader::Kind::Convolution)) return byChannel;
+  if (weight.hasReader(Reader::Kind::Other)) return folds ? std::vector{cast} : std::vector<Form>();
   const bool isTable = weight.hasReader(Reader::Kind::Lookup);
   const int block = policy.blockSize.value_or(kUsualBlock);
   const auto takesBlocks = [&](const Reader& reader) { return hasBlockOperator(reader, policy.target); };
@@ -28,10 +32,8 @@ std::vector<Form> candidatesFor(const Weight& weight, int bits, const FormPolicy
   if (gainsFromBlocks && std::ranges::all_of(weight.readers, takesBlocks))
     forms.push_back({bits, block, Carrier::Blocks});
   if (bits == 4) forms.push_back({4, block, Carrier::Dequantize});
-  // An output head decides each token.
-  const bool isTiedHead = isTable && weight.hasReader(Reader::Kind::Product);
-  const bool wantsBlocks = (bits == 8 && policy.blockSize) || isTiedHead;
-  if (wantsBlocks && (folds || isTable) && weight.depth() % block == 0 && weight.constant->constant->rank() == 2)
+  if (bits == 8 && policy.blockSize && (folds || isTable) && weight.depth() % block == 0 &&
+      weight.constant->constant->rank() == 2)
     forms.push_back({8, block, Carrier::Cast});
   if (bits == 8 && policy.blockSize) forms.push_back({8, block, Carrier::Dequantize});
   if (isTable) {
@@ -51,7 +53,7 @@ std::vector<Op> helpersOf(const Weight& weight, const Form& form) {
   const bool isTable = weight.hasReader(Reader::Kind::Lookup);
   const bool isInBlockOperators = form.carrier == Carrier::Blocks;
   need(form.carrier == Carrier::Cast, {Op::Cast, Op::Mul});
-  need(form.carrier == Carrier::Cast && form.blockSize, {Op::Reshape});
+  need(form.carrier == Carrier::Cast && (form.blockSize || weight.hasReader(Reader::Kind::Other)), {Op::Reshape});
   need(isTable && form.carrier == Carrier::Dequantize && form.bits == 4, {Op::Cast, Op::Reshape});
   need(isTable && !isInBlockOperators && weight.hasReader(Reader::Kind::Product), {Op::Transpose});
   need(isTable && isInBlockOperators && form.bits == 8, {Op::Cast, Op::Sub, Op::Unsqueeze, Op::Mul, Op::Reshape});
@@ -101,8 +103,14 @@ std::variant<Form, std::string> formOf(const Weight& weight, int bits, const For
   const std::vector<Form> candidates = candidatesFor(weight, bits, policy);
   const auto legal = std::ranges::find_if(
       candidates, [&](const Form& form) { return isLegal(weight, form, policy.target, policy.opset); });
+  if (candidates.empty()) return "the target takes it only as floats";
   if (legal == candidates.end()) return "each of its quantized forms needs an operator that is lacked or forbidden";
-  const Form form = *legal;
+  Form form = *legal;
+  const auto floatBytes = static_cast<int64_t>(bytesOf(form.scaleType(weight))) * form.blocksPerChannel(weight);
+  form.hasByteScales = form.blockSize && form.carrier != Carrier::Cast && policy.target.foldsCastWeights &&
+                       policy.target.takes(Op::Cast) && policy.target.takes(Op::Mul) &&
+                       policy.target.takes(Op::Reshape) &&
+                       (floatBytes - form.blocksPerChannel(weight) - kUnitBytes) * weight.channels() > kBytesOfNodes;
   const Ints& dims = weight.constant->constant->dims();
   if (form.bits == 4 && form.carrier != Carrier::Blocks && weight.hasReader(Reader::Kind::Lookup) &&
       weight.depth() % 2 != 0)
@@ -153,6 +161,10 @@ std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const 
     const auto found = formOf(weight, 8, *each);
     const Form* form = std::get_if<Form>(&found);
     if (form == nullptr || opsetFor(weight, *form) > std::max(policy.opset, opsetFor(weight, first))) continue;
+    // A weight that becomes floats as it loads would slow each token down.
+    if (forms.back().bits == 4 && form->carrier == Carrier::Cast && policy.takesTokenByToken) {
+      if (const std::optional<Form> integer = integerFormOf(weight, policy, nullptr)) forms.push_back(*integer);
+    }
     const Form& last = forms.back();
     const bool hasShorterBlocks = form->blockLength(weight) < last.blockLength(weight);
     if (last.codeBits() < 8 || hasShorterBlocks || (last.roundsActivations(weight) && !form->roundsActivations(weight)))
@@ -161,11 +173,38 @@ std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const 
   return {forms.begin() + 1, forms.end()};
 }
 
+bool isWorthWhitening(const Weight& weight, const Profile& target) {
+  constexpr int64_t kLeastChannelsPerDepth = 32;
+  constexpr int64_t kShallowest = 32;
+  const auto suits = [&](const Reader& reader) {
+    const Node& node = *reader.node;
+    const bool isPlainGemm =
+        node.op == Op::Gemm && node.intAttribute("transA", 0) == 0 && node.floatAttribute("alpha", 1) == 1;
+    return reader.kind == Reader::Kind::Lookup ||
+           (reader.kind == Reader::Kind::Product && (node.op == Op::MatMul || isPlainGemm));
+  };
+  return weight.constant->constant->rank() == 2 && weight.hasReader(Reader::Kind::Product) &&
+         weight.depth() >= kShallowest && weight.channels() >= kLeastChannelsPerDepth * weight.depth() &&
+         std::ranges::all_of(weight.readers, suits) && target.foldsCastWeights &&
+         std::ranges::all_of(std::array{Op::MatMul, Op::Add, Op::Transpose, Op::Cast},
+                             [&](Op op) { return target.takes(op); });
+}
+
 uint64_t storedBytes(const Weight& weight, const Form& form) {
   const int64_t blocks = weight.channels() * form.blocksPerChannel(weight);
   const int64_t codes = form.carrier == Carrier::Blocks ? blocks * *form.blockSize : weight.matrix.count();
-  return static_cast<uint64_t>(ceilDivide(codes * form.bits, 8)) +
-         static_cast<uint64_t>(blocks) * bytesOf(form.scaleType(weight));
+  const uint64_t scales =
+      form.hasByteScales ? blocks + weight.channels() * kUnitBytes : blocks * bytesOf(form.scaleType(weight));
+  const uint64_t basis = weight.basis ? weight.basis->axes.byteSize() + weight.basis->mean.byteSize() : 0;
+  return ceilDivide(codes * form.bits, 8) + scales + basis;
+}
+
+int64_t bytesBelowPlain(const Weight& weight, const Form& form) {
+  Weight plain = weight;
+  plain.basis.reset();
+  const auto saved =
+      static_cast<int64_t>(storedBytes(plain, {form.bits, form.blockSize, form.carrier}) - storedBytes(weight, form));
+  return saved - (form.hasByteScales ? kBytesOfNodes : 0);
 }
 
 int opsetFor(const Weight& weight, const Form& form) {

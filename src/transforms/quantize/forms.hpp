@@ -29,6 +29,8 @@ struct Form {
   /// How many neighbors in a channel share a scale. The last block may be shorter. Absent if the whole channel does.
   std::optional<int> blockSize;
   Carrier carrier = Carrier::Dequantize;
+  /// Each scale is an int8 times a float32 of its channel. The consumer multiplies them as it loads the model.
+  bool hasByteScales = false;
 
   bool multipliesIntegers() const { return carrier == Carrier::Dynamic || carrier == Carrier::Static; }
   /// How many of the bits the codes use. Without VNNI, x86 adds two products of a uint8 and an int8 in 16 bits, which
@@ -66,8 +68,14 @@ std::optional<Form> integerFormOf(const Weight& weight, const FormPolicy& policy
 /// Each loses less than the one before it, and needs no higher opset.
 std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const FormPolicy& policy);
 
-/// The exact size of its codes and its scales in a file. As floats, it has `weight.matrix.byteSize()`.
+/// Whether it is an output head with so many more channels than inputs that a change of basis costs little.
+bool isWorthWhitening(const Weight& weight, const Profile& target);
+
+/// The exact size of its codes, its scales and its basis in a file. As floats, it has `weight.matrix.byteSize()`.
 uint64_t storedBytes(const Weight& weight, const Form& form);
+
+/// What byte scales save, less what a basis costs.
+int64_t bytesBelowPlain(const Weight& weight, const Form& form);
 
 /// The oldest opset that has the operators for it.
 int opsetFor(const Weight& weight, const Form& form);

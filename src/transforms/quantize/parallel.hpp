@@ -29,8 +29,8 @@ template <auto Loop, typename... Arguments>
 }
 #endif
 
-/// Runs a loop that the compiler vectorizes, with the widest vectors that pay on this processor. So that the results
-/// are the same everywhere, the loop must not add to a product of floats: some processors would round only once.
+/// Runs a loop that the compiler vectorizes, with the widest vectors that pay on this processor. The results are the
+/// same everywhere, since the build fuses no multiplication with an addition.
 template <auto Loop, typename... Arguments>
 void vectorized(Arguments... arguments) {
 #if defined(__x86_64__) && !defined(_WIN32)

@@ -9,8 +9,10 @@
 #include "samples/input_roles.hpp"
 #include "support/text.hpp"
 #include "support/wording.hpp"
+#include "transforms/quantize/algebra/whitening.hpp"
 #include "transforms/quantize/assembly.hpp"
 #include "transforms/quantize/calibration.hpp"
+#include "transforms/quantize/guessed_loss.hpp"
 #include "transforms/quantize/int8/regions.hpp"
 
 namespace onnxslim {
@@ -44,11 +46,11 @@ Layer::Form describeForm(const Weight& weight, const Form& form, const Form& bef
   constexpr double kLeftByMoreBits = 1.0 / 64;  // the weight's own loss falls to 1/256, and the activations' stays
   std::string name = std::to_string(form.bits) + " bits";
   if (form.blockSize) name += " in blocks of " + std::to_string(*form.blockSize);
-  if (form.multipliesIntegers()) return {"int8", storedBytes(weight, form)};
+  const uint64_t bytes = storedBytes(weight, form);
   if (before.bits == 8 && before.roundsActivations(weight) && !form.roundsActivations(weight))
-    return {name + ", with exact activations", (storedBytes(weight, form) + weight.matrix.byteSize()) / 2,
-            before.multipliesIntegers() ? 0.125 : 0.5};
-  return {name, storedBytes(weight, form), before.bits < form.bits ? kLeftByMoreBits : 0.5};
+    return {name + ", with exact activations", (bytes + weight.matrix.byteSize()) / 2,
+            before.multipliesIntegers() ? 0.125 : 0.5, 8};
+  return {form.multipliesIntegers() ? "int8" : name, bytes, before.bits < form.bits ? kLeftByMoreBits : 0.5, form.bits};
 }
 
 std::string summaryOf(const QuantizeReport& report) {
@@ -78,18 +80,19 @@ class Quantizing final : public LossyStep {
       staticWeights_ = weightsWorthStaticInt8(model, listing_.weights);
     keepSmallestConvolutions(listing_, hasData() ? staticWeights_ : std::unordered_set<const Value*>());
     const FormPolicy policy = policyFor(model, wanted, settings_.target);
-    for (const Weight& weight : listing_.weights) addLadder(weight, policy);
+    for (Weight& weight : listing_.weights) addLadder(weight, policy);
     if (wantsIntegers()) calibrateOnce();  // which decides on forms too
-    for (const Ladder& ladder : ladders_) layers_.push_back(layerOf(ladder));
+    const std::unordered_map<const Weight*, double> guesses = guessLosses(model, listing_.weights);
+    for (const Ladder& ladder : ladders_) layers_.push_back(layerOf(ladder, guesses.at(ladder.weight)));
   }
 
   const std::vector<Layer>& layers() const override { return layers_; }
 
-  int bitsOf(const Forms& forms) const override {
-    for (size_t i = 0; i < forms.size(); ++i) {
-      if (forms[i] == 0 && ladders_[i].startsWith(4)) return 4;
-    }
-    return 8;
+  uint64_t spareBytes() const override {
+    int64_t spare = 0;
+    for (const Ladder& ladder : ladders_)
+      spare += ladder.startsWith(4) ? bytesBelowPlain(*ladder.weight, ladder.forms[0]) : 0;
+    return std::max<int64_t>(spare, 0);
   }
 
   Trial trial(size_t layer, size_t form) override {
@@ -109,7 +112,7 @@ class Quantizing final : public LossyStep {
     decltype(Plan::choices) choices;
     for (size_t i = 0; i < forms.size(); ++i) {
       const Weight& weight = *ladders_[i].weight;
-      if (forms[i] == 0) calibrateOnce();
+      if (forms[i] < ladders_[i].forms.size()) calibrateOnce();
       if (const Choice* choice = choiceAt(i, forms[i])) {
         choices.emplace_back(&weight, choice);
         outcome.quantized.push_back({weight.constant->name, choice->form.bits, choice->form.blockSize,
@@ -128,7 +131,7 @@ class Quantizing final : public LossyStep {
 
  private:
   struct Ladder {
-    const Weight* weight;
+    Weight* weight;
     /// Without the floats.
     std::vector<Form> forms;
     /// By form, once they are needed.
@@ -138,7 +141,7 @@ class Quantizing final : public LossyStep {
   };
 
   bool wantsIntegers() const { return settings_.options.type == Quantization::Int8; }
-  bool hasData() const { return settings_.calibration != nullptr && settings_.calibration->isReal(); }
+  bool hasData() const { return settings_.samples != nullptr && settings_.samples->isReal(); }
   int bitsAskedFor() const { return settings_.options.type == Quantization::Q8 || wantsIntegers() ? 8 : 4; }
 
   Plan planOf(decltype(Plan::choices) choices) const {
@@ -154,16 +157,18 @@ class Quantizing final : public LossyStep {
   }
 
   static std::optional<Choice> nearest(const Weight& weight, const Form& form) {
-    const std::optional<Tensor> scales = measureScales(weight, form);
-    return scales ? std::optional(Choice{form, {nearestCodes(weight, form, *scales), *scales}}) : std::nullopt;
+    const std::optional<Rounded> rounded = roundToNearest(weight, form);
+    return rounded ? std::optional(Choice{form, *rounded}) : std::nullopt;
   }
 
-  void addLadder(const Weight& weight, const FormPolicy& policy) {
+  void addLadder(Weight& weight, const FormPolicy& policy) {
     const bool triesIntegers = wantsIntegers() && !isClassifierHead(weight);
     const auto integer =
         triesIntegers ? integerFormOf(weight, policy, hasData() ? &staticWeights_ : nullptr) : std::nullopt;
     const auto found = integer ? *integer : formOf(weight, bitsAskedFor(), policy);
     const Form* first = std::get_if<Form>(&found);
+    if (first != nullptr && first->carrier != Carrier::Static && isWorthWhitening(weight, settings_.target))
+      whiten(weight);
     std::optional<Choice> choice = first != nullptr ? nearest(weight, *first) : std::nullopt;
     if (!choice) {
       listing_.keptFloat.push_back({weight.constant->name, weight.matrix.byteSize(),
@@ -176,9 +181,9 @@ class Quantizing final : public LossyStep {
     std::ranges::copy(saferFormsThan(*first, weight, policy), std::back_inserter(ladder.forms));
   }
 
-  static Layer layerOf(const Ladder& ladder) {
+  static Layer layerOf(const Ladder& ladder, double guessedLoss) {
     const Weight& weight = *ladder.weight;
-    Layer layer{quote(weight.constant->name)};
+    Layer layer{quote(weight.constant->name), {}, guessedLoss};
     for (size_t i = 0; i < ladder.forms.size(); ++i)
       layer.forms.push_back(describeForm(weight, ladder.forms[i], ladder.forms[i > 0 ? i - 1 : 0]));
     layer.forms.push_back({"float", weight.matrix.byteSize()});
@@ -195,10 +200,17 @@ class Quantizing final : public LossyStep {
 
   /// Only the first forms gain enough from it.
   void calibrateOnce() {
-    if (settings_.calibration == nullptr || std::exchange(isCalibrated_, true)) return;
-    std::vector<std::pair<const Weight*, Choice*>> choices;
-    for (size_t i = 0; i < ladders_.size(); ++i) choices.emplace_back(ladders_[i].weight, choiceAt(i, 0));
-    calibration_ = calibrate(model_, choices, settings_.target.int8Style, *settings_.calibration, settings_.watch);
+    if (settings_.samples == nullptr || std::exchange(isCalibrated_, true)) return;
+    const bool isThorough = settings_.options.calibrate || settings_.options.fitSize || wantsIntegers();
+    std::vector<std::pair<Weight*, Choice*>> choices;
+    for (size_t i = 0; i < ladders_.size(); ++i) {
+      if (isThorough || ladders_[i].startsWith(4)) choices.emplace_back(ladders_[i].weight, choiceAt(i, 0));
+    }
+    try {
+      calibration_ = calibrate(model_, choices, {settings_.target, *settings_.samples, isThorough, settings_.watch});
+    } catch (const RuntimeFailure&) {
+      if (isThorough) throw;  // otherwise the verdict decides, which need not cut the model
+    }
     for (Ladder& ladder : ladders_) {
       if (ladder.forms[0].carrier != Carrier::Static || calibration_.reached.contains(ladder.weight)) continue;
       ladder.forms.erase(ladder.forms.begin());  // nothing is known of its ranges
@@ -224,9 +236,9 @@ class Quantizing final : public LossyStep {
 
   TransformResult remarksOn(const QuantizeReport& report) const {
     TransformResult remarks{wantsIntegers() ? notesOnIntegers(report) : Notes()};
-    if (isCalibrated_)
+    if (!calibration_.reached.empty())
       remarks.notes.push_back("Calibrated " + countOf(calibration_.reached.size(), "weight") + " on " +
-                              settings_.calibration->source() + ".");
+                              settings_.samples->source() + ".");
     const auto wider =
         std::ranges::count_if(ladders_, [&](const Ladder& each) { return bitsAskedFor() == 4 && each.startsWith(8); });
     if (wider > 0 && !report.fitSize)

@@ -13,8 +13,8 @@ struct QuantizeSettings {
   /// The user has set the opset, so it may not be raised.
   bool hasFixedOpset = false;
   NamedNodes kept;
-  /// Null if the weights are rounded to the nearest step.
-  SamplePool* calibration = nullptr;
+  /// Null if nothing may be run.
+  SamplePool* samples = nullptr;
   Watch& watch;
 };
 

@@ -55,6 +55,15 @@ bool canUnpackAttention(const Node& attention, const Profile& target) {
          !attention.usesExtraOutputs() && std::ranges::all_of(attention.attributes, carriesOver);
 }
 
+StoredScales StoredScales::of(Model& model, const Weight& weight, const Form& form, const Rounded& rounded,
+                              const std::function<Tensor(const Tensor&)>& layOut) {
+  const std::string& name = weight.constant->name;
+  if (!form.hasByteScales)
+    return {&model.newConstant(layOut(rounded.scales), name + "_scales"), nullptr, rounded.scales.type()};
+  return {&model.newConstant(layOut(scalesAsBytes(rounded, weight.depthAxis)), name + "_scales"),
+          &model.newConstant(layOut(rounded.units.value()), name + "_units"), DataType::Float};
+}
+
 Value* ReaderBuilder::joinRows(Value* rows, size_t rank, int64_t length) {
   Ints shape(rank, 0);
   shape.push_back(length);
@@ -63,6 +72,12 @@ Value* ReaderBuilder::joinRows(Value* rows, size_t rank, int64_t length) {
 
 Value* ReaderBuilder::asReaderType(Value* value, DataType type) {
   return type == reader_.type ? value : &addCast(*value, reader_.type);
+}
+
+Value* ReaderBuilder::scalesAs(const StoredScales& stored, DataType type) {
+  Value* scales = stored.scales;
+  if (stored.units != nullptr) scales = add(Op::Mul, {build::cast(*this, scales, DataType::Float), stored.units});
+  return stored.type == type ? scales : &addCast(*scales, type);
 }
 
 void ReaderBuilder::replaceResult(Value* result) const {

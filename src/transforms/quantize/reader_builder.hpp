@@ -1,9 +1,21 @@
 #pragma once
 
 #include "rewrite/builder.hpp"
-#include "transforms/quantize/weights.hpp"
+#include "transforms/quantize/rounding.hpp"
 
 namespace onnxslim::quantize {
+
+/// The constants of a weight's scales.
+struct StoredScales {
+  /// Of this type, or else int8 multiples of the units.
+  Value* scales;
+  Value* units;
+  DataType type;
+
+  /// `layOut` is given the scales and the units, as `Rounded` holds them.
+  static StoredScales of(Model& model, const Weight& weight, const Form& form, const Rounded& rounded,
+                         const std::function<Tensor(const Tensor&)>& layOut);
+};
 
 /// Adds a carrier's nodes beside one reader of a weight. The carrier was chosen for the target, which is not asked
 /// again.
@@ -23,6 +35,7 @@ class ReaderBuilder final : public Builder {
   Value* joinRows(Value* rows, size_t rank, int64_t length);
   /// A value of this type, in the type that the reader computes in.
   Value* asReaderType(Value* value, DataType type);
+  Value* scalesAs(const StoredScales& stored, DataType type);
 
   /// Gives the readers of the node's result this value.
   void replaceResult(Value* result) const;

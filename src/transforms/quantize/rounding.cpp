@@ -35,14 +35,6 @@ struct Grid {
   int64_t scaleColumns;
 };
 
-void readFloats(const Tensor& tensor, int64_t first, std::span<float> out) {
-  const uint64_t offset = static_cast<uint64_t>(first) * bytesOf(tensor.type());
-  if (tensor.type() == DataType::Float) return tensor.source()->read(offset, std::as_writable_bytes(out));
-  Bytes bytes(out.size() * bytesOf(tensor.type()));
-  tensor.source()->read(offset, bytes);
-  decodeFloats(tensor.type(), bytes, out);
-}
-
 /// Reads a range of the matrix, and calls `visit(index, numbers, count)` on runs that lie in one row. Where blocks are
 /// parts of rows, a run starts at the start of a block, or else ends within that block.
 template <typename Visit>
@@ -140,21 +132,15 @@ class NearestCodes final : public ParallelSource {
   int bits_;
 };
 
-}  // namespace
-
-/// At 4 bits the extreme gets the code -8 whatever its sign, since one step in eight is too much to leave unused.
-double scaleFor(float extreme, int bits, DataType type) {
-  const double scale = bits == 4 ? extreme / -8.0 : std::abs(extreme) / static_cast<double>(highestCode(bits));
-  if (std::abs(scale) < 0x1p-126) return 1;  // all codes are then 0, and no kernel meets a subnormal float
-  if (type != DataType::Float16 || std::abs(scale) >= 0x1p-14) return scale;
-  // Subnormal halves lie far apart, and a scale that is too small would clip the block.
-  return std::copysign(std::ceil(std::abs(scale) * 0x1p24) * 0x1p-24, scale);
+Tensor nearestCodes(const Weight& weight, const Form& form, const Tensor& scales) {
+  return fromRecipe(DataType::Int8, weight.matrix.dims(), std::make_shared<NearestCodes>(weight, form, scales));
 }
 
+/// For byte scales, they are exact.
 std::optional<Tensor> measureScales(const Weight& weight, const Form& form) {
   const Grid grid(weight, form);
-  const DataType type = form.scaleType(weight);
-  const double limit = largestFinite(type) * 0.99;  // a scale may be rounded up
+  const DataType type = form.hasByteScales ? DataType::Float : form.scaleType(weight);
+  const double limit = largestFinite(form.scaleType(weight)) * 0.99;  // a scale may be rounded up
   const Ints dims{grid.scaleRows, grid.scaleColumns};
   const int64_t numbersPerScaleRow = grid.blockHeight * grid.columns;
   Spill spill(storageBytes(type, dims).value());
@@ -169,8 +155,10 @@ std::optional<Tensor> measureScales(const Weight& weight, const Form& form) {
         });
     if (!(std::abs(numberOf(std::ranges::max(extremes))) <= limit)) isInRange = false;
     std::vector<double> scales(extremes.size());
-    std::ranges::transform(extremes, scales.begin(),
-                           [&](Extreme extreme) { return scaleFor(numberOf(extreme), form.codeBits(), type); });
+    std::ranges::transform(extremes, scales.begin(), [&](Extreme extreme) {
+      const float scale = exactScaleFor(numberOf(extreme), form.codeBits());
+      return form.hasByteScales ? scale : usableScale(scale, type);
+    });
     Bytes bytes(scales.size() * bytesOf(type));
     encodeNumbers(type, scales, bytes);
     spill.write(static_cast<uint64_t>(firstBlock) * bytesOf(type), bytes);
@@ -178,8 +166,59 @@ std::optional<Tensor> measureScales(const Weight& weight, const Form& form) {
   return isInRange ? std::optional(Tensor(type, dims, std::move(spill).finish())) : std::nullopt;
 }
 
-Tensor nearestCodes(const Weight& weight, const Form& form, const Tensor& scales) {
-  return fromRecipe(DataType::Int8, weight.matrix.dims(), std::make_shared<NearestCodes>(weight, form, scales));
+/// Calls `visit(scale, channel)` on each scale, and `onPiece` on each piece that has been visited.
+template <typename Visit>
+void forEachScale(const Tensor& scales, bool areRowsChannels, const Visit& visit, const ByteSink& onPiece) {
+  const int64_t columns = scales.dims()[1];
+  const int64_t height = ceilDivide(kNumbersPerTask, columns);
+  for (int64_t top = 0; top < scales.dims()[0]; top += height) {
+    std::vector<float> piece(std::min(height, scales.dims()[0] - top) * columns);
+    readFloats(scales, top * columns, piece);
+    for (int64_t row = 0; row * columns < std::ssize(piece); ++row) {
+      for (int64_t column = 0; column < columns; ++column)
+        visit(piece[row * columns + column], areRowsChannels ? top + row : column);
+    }
+    if (onPiece) onPiece(top * columns * sizeof(float), std::as_bytes(std::span(piece)));
+  }
+}
+
+/// Gives the scales as multiples of units, and those. It rather rounds up, since too small a scale clips its block.
+std::pair<Tensor, Tensor> inUnits(const Tensor& exact, const Weight& weight, DataType type) {
+  std::vector<float> units(weight.channels());
+  const auto raise = [&](float scale, int64_t channel) { units[channel] = std::max(units[channel], std::abs(scale)); };
+  forEachScale(exact, weight.depthAxis == 1, raise, {});
+  for (float& unit : units) unit = static_cast<float>(usableScale(exactScaleFor(unit, 8), type));
+  const auto round = [&](float& scale, int64_t channel) {
+    const int multiple = codeOf(std::abs(scale) + units[channel] / 4, units[channel], 1, highestCode(8));
+    scale = std::copysign(static_cast<float>(multiple) * units[channel], scale);
+  };
+  Spill spill(exact.byteSize());
+  forEachScale(exact, weight.depthAxis == 1, round, std::bind_front(&Spill::write, &spill));
+  Ints dims = exact.dims();
+  dims[weight.depthAxis] = 1;
+  return {{DataType::Float, exact.dims(), std::move(spill).finish()},
+          spilled(Tensor::ofNumbers(DataType::Float, dims, std::vector<double>(units.begin(), units.end())))};
+}
+
+}  // namespace
+
+double usableScale(float scale, DataType type) {
+  if (std::abs(scale) < 0x1p-126) return 1;  // all codes are then 0, and no kernel meets a subnormal float
+  if (type != DataType::Float16 || std::abs(scale) >= 0x1p-14) return scale;
+  // Subnormal halves lie far apart, and a scale that is too small would clip the block.
+  return std::copysign(std::ceil(std::abs(scale) * 0x1p24) * 0x1p-24, scale);
+}
+
+std::optional<Rounded> roundToNearest(const Weight& weight, const Form& form) {
+  std::optional<Tensor> scales = measureScales(weight, form);
+  if (!scales) return std::nullopt;
+  std::optional<Tensor> units;
+  if (form.hasByteScales) std::tie(scales, units) = inUnits(*scales, weight, form.scaleType(weight));
+  return Rounded{nearestCodes(weight, form, *scales), *scales, units};
+}
+
+Tensor scalesAsBytes(const Rounded& rounded, size_t depthAxis) {
+  return nearestCodes({.matrix = rounded.scales, .depthAxis = depthAxis}, {.bits = 8}, rounded.units.value());
 }
 
 }  // namespace onnxslim::quantize

@@ -26,7 +26,8 @@ class StandardCarrier {
         form_(form),
         isTable_(weight.hasReader(Reader::Kind::Lookup)),
         codes_(&model.newConstant(storedCodes(rounded.codes), weight.constant->name + "_codes")),
-        scales_(&model.newConstant(storedScales(rounded.scales), weight.constant->name + "_scales")) {}
+        scales_(
+            StoredScales::of(model, weight, form, rounded, [&](const Tensor& each) { return storedScales(each); })) {}
 
   void serve(ReaderBuilder& builder) const {
     switch (builder.reader().kind) {
@@ -35,13 +36,21 @@ class StandardCarrier {
         return builder.node().setInput(builder.reader().input, depthFirstWeight(builder));
       case Reader::Kind::Convolution:
         return builder.node().setInput(builder.reader().input, kernel(builder));
+      case Reader::Kind::Other: {
+        const Ints& whole = weight_.constant->constant->dims();
+        Value* matrix = kernel(builder);
+        return builder.node().setInput(builder.reader().input,
+                                       whole == dims() ? matrix : build::reshape(builder, matrix, whole));
+      }
       case Reader::Kind::Lookup:
         return builder.replaceLookup([&](Value* indices, size_t rank) { return rowsAt(builder, indices, rank); });
     }
   }
 
  private:
-  const Ints& dims() const { return weight_.constant->constant->dims(); }
+  bool isRebuilt() const { return weight_.hasReader(Reader::Kind::Other); }
+  const Ints& dims() const { return isRebuilt() ? weight_.matrix.dims() : weight_.constant->constant->dims(); }
+  Value* scalesAt(ReaderBuilder& builder) const { return builder.scalesAs(scales_, builder.reader().type); }
 
   /// The weight then has an axis for its blocks, over which the scales broadcast.
   bool isCastInBlocks() const { return form_.carrier == Carrier::Cast && form_.blockSize; }
@@ -52,7 +61,7 @@ class StandardCarrier {
 
   /// Takes the codes or the scales.
   Tensor inStoredOrder(const Tensor& matrix) const {
-    if (dims().size() > 2 || weight_.depthAxis == (isTable_ ? 1 : 0)) return matrix;
+    if (dims().size() > 2 || isRebuilt() || weight_.depthAxis == (isTable_ ? 1 : 0)) return matrix;
     return viewed(matrix, View::whole(matrix.dims()).permuted({1, 0}));
   }
 
@@ -67,13 +76,13 @@ class StandardCarrier {
 
   Tensor storedScales(const Tensor& matrix) const {
     if (!form_.blockSize) {
-      const bool isChannelFirst = isTable_ || weight_.hasReader(Reader::Kind::Convolution);
+      const bool isChannelFirst = isTable_ || isRebuilt() || weight_.hasReader(Reader::Kind::Convolution);
       Ints shape(form_.carrier == Carrier::Cast && isChannelFirst ? dims().size() : 1, 1);
       shape[0] = weight_.channels();
       return matrix.reshaped(shape);
     }
     if (isCastInBlocks()) return inStoredOrder(matrix).reshaped(dimsInBlocks(1));
-    if (dims().size() == 2) return inStoredOrder(matrix);
+    if (dims().size() == 2 || matrix.count() == weight_.channels()) return inStoredOrder(matrix);
     Ints stack = dims();
     stack[stack.size() - 2] /= *form_.blockSize;
     return matrix.reshaped(stack);
@@ -82,13 +91,11 @@ class StandardCarrier {
   Value* dequantize(ReaderBuilder& builder, Value* codes, Value* scales, int64_t axis) const {
     Attributes attributes{{"axis", axis}};
     if (form_.blockSize) attributes.push_back({"block_size", int64_t{*form_.blockSize}});
-    return builder.add(Op::DequantizeLinear, {codes, builder.asReaderType(scales, form_.scaleType(weight_))},
-                       attributes);
+    return builder.add(Op::DequantizeLinear, {codes, scales}, attributes);
   }
 
   Value* castAndScale(ReaderBuilder& builder, Value* codes, Value* scales) const {
-    return builder.add(Op::Mul, {build::cast(builder, codes, builder.reader().type),
-                                 builder.asReaderType(scales, form_.scaleType(weight_))});
+    return builder.add(Op::Mul, {build::cast(builder, codes, builder.reader().type), scales});
   }
 
   /// Rows of a table that come after `rank` other axes, as int8.
@@ -115,18 +122,19 @@ class StandardCarrier {
                       : build::reshape(builder, kernel(builder), {weight_.depth(), weight_.channels()});
     }
     if (form_.carrier == Carrier::Cast) return isTable_ ? turn(kernel(builder)) : kernel(builder);
-    return dequantize(builder, isTable_ ? turn(unpack(builder, codes_, 1)) : codes_, isTable_ ? turn(scales_) : scales_,
+    return dequantize(builder, isTable_ ? turn(unpack(builder, codes_, 1)) : codes_,
+                      isTable_ ? turn(scalesAt(builder)) : scalesAt(builder),
                       (mayBeFused(builder) ? std::ssize(dims()) : 0) - (form_.blockSize ? 2 : 1));
   }
 
   Value* kernel(ReaderBuilder& builder) const {
-    return form_.carrier == Carrier::Cast ? castAndScale(builder, codes_, scales_)
-                                          : dequantize(builder, codes_, scales_, 0);
+    return form_.carrier == Carrier::Cast ? castAndScale(builder, codes_, scalesAt(builder))
+                                          : dequantize(builder, codes_, scalesAt(builder), 0);
   }
 
   Value* rowsAt(ReaderBuilder& builder, Value* indices, size_t rank) const {
     Value* codes = unpack(builder, builder.add(Op::Gather, {codes_, indices}), rank);
-    Value* scales = builder.add(Op::Gather, {scales_, indices});
+    Value* scales = builder.add(Op::Gather, {scalesAt(builder), indices});
     if (isCastInBlocks()) return builder.joinRows(castAndScale(builder, codes, scales), rank, weight_.depth());
     if (form_.blockSize) return dequantize(builder, codes, scales, static_cast<int64_t>(rank));
     // Without blocks, the scales of a DequantizeLinear vary along one axis only.
@@ -137,7 +145,7 @@ class StandardCarrier {
   const Form& form_;
   bool isTable_;
   Value* codes_;
-  Value* scales_;
+  StoredScales scales_;
 };
 
 }  // namespace

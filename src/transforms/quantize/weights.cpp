@@ -75,6 +75,14 @@ Objection objectionToLookup(const Node& gather, const Value& table) {
   return std::nullopt;
 }
 
+bool endsInProducts(const Value& value, int steps) {
+  return std::ranges::all_of(value.uses(), [&](const Use& use) {
+    const Op op = use.node->op;
+    if (op == Op::MatMul || op == Op::Gemm || op == Op::Einsum || op == Op::Shape) return true;
+    return steps > 0 && (onlyMoves(op) || op == Op::Cast) && endsInProducts(*use.node->output(), steps - 1);
+  });
+}
+
 std::optional<Kind> kindOf(const Use& use) {
   switch (use.node->op) {
     case Op::MatMul:
@@ -90,6 +98,28 @@ std::optional<Kind> kindOf(const Use& use) {
     default:
       return std::nullopt;
   }
+}
+
+/// Whether the node sums products with the operand, in a way that has no form of its own.
+bool appliesOtherwise(const Use& use) {
+  constexpr int kMostMoves = 3;
+  const Node& node = *use.node;
+  if (hasAnyTrait(node.op, kRecurs)) return use.index == 1 || use.index == 2;
+  if (node.op == Op::ConvTranspose) return use.index == 1;
+  if (node.op == Op::MatMul || node.op == Op::Gemm) return use.index == 0;
+  if (node.op == Op::Einsum) return node.inputs().size() > 1;
+  const bool picksMatrices = node.op == Op::Gather && use.index == 0 && !node.input(0)->fact.hasRank(2);
+  return picksMatrices && endsInProducts(*node.output(), kMostMoves);
+}
+
+/// What the body of a Loop calls a state that it returns unchanged, if nothing reads the final one.
+const Value* unchangedStateAt(const Use& use) {
+  const Graph* body = use.node->op == Op::Loop && use.index >= 2 ? use.node->subgraph("body") : nullptr;
+  if (body == nullptr || use.index >= body->inputs.size()) return nullptr;
+  const Value* state = body->inputs[use.index];
+  const Value* last = use.node->output(use.index - 2);
+  const bool stays = body->sink->input(use.index - 1) == state && std::ranges::count(body->outputs(), state) == 1;
+  return stays && (last == nullptr || last->uses().empty()) ? state : nullptr;
 }
 
 std::string whyNoReader(const Node& node) {
@@ -119,44 +149,75 @@ Objection objectionTo(const Reader& reader, const Value& operand) {
 /// Collects the readers of one constant.
 class ReaderSearch {
  public:
+  explicit ReaderSearch(Value& constant) : constant_(constant) {}
+
+  Objection run() {
+    if (Objection objection = follow(constant_, false)) return objection;
+    if (!needsFloats_) return std::nullopt;
+    const DataType type = constant_.constant->type();
+    if (type != DataType::Float && type != DataType::Float16) return "it is stored in " + std::string(nameOf(type));
+    if (holdsWholeNumbers(*constant_.constant)) return "it is a table of ids or masks";
+    readers_.clear();
+    for (const Use& use : constant_.uses()) readers_.push_back({Kind::Other, use.node, use.index, type});
+    depthAxis_ = 1;
+    return std::nullopt;
+  }
+
+  Weight weight() && {
+    constexpr int64_t kShortestRun = 32;
+    const Tensor& tensor = *constant_.constant;
+    int64_t channels = depthAxis_ == 0 ? tensor.dims().back() : tensor.dims().front();
+    for (size_t axis = 1; needsFloats_ && axis + 1 < tensor.rank(); ++axis) {
+      if (tensor.count() / channels / tensor.dims()[axis] < kShortestRun) break;
+      channels *= tensor.dims()[axis];
+    }
+    Ints dims{channels, channels};
+    dims[depthAxis_] = tensor.count() / channels;
+    std::ranges::stable_sort(readers_, {}, [](const Reader& reader) { return reader.node->id; });
+    return {&constant_, tensor.reshaped(std::move(dims)), depthAxis_, std::move(readers_)};
+  }
+
+ private:
   Objection follow(const Value& value, bool isTransposed) {
     if (value.pinned) return "something refers to it by name";
     for (const Use& use : value.uses()) {
       const Node& node = *use.node;
       const bool swaps = isMatrixTranspose(node);
-      Objection objection =
-          swaps || isFloatCast(node) ? follow(*node.output(), isTransposed != swaps) : add(use, isTransposed);
+      Objection objection;
+      if (swaps || isFloatCast(node)) {
+        objection = follow(*node.output(), isTransposed != swaps);
+      } else if (const Value* state = unchangedStateAt(use)) {
+        needsFloats_ = true;
+        objection = follow(*state, isTransposed);
+      } else if (appliesOtherwise(use)) {
+        needsFloats_ = true;
+      } else if (value.graph == nullptr || value.producer != nullptr || &node != value.graph->sink) {
+        objection = add(use, isTransposed);
+      }
       if (objection) return objection;
     }
     return std::nullopt;
   }
 
-  Weight weightOf(Value& constant) && {
-    const Tensor& tensor = *constant.constant;
-    const int64_t channels = depthAxis_ == 0 ? tensor.dims().back() : tensor.dims().front();
-    Ints dims{channels, channels};
-    dims[depthAxis_] = tensor.count() / channels;
-    std::ranges::sort(readers_, {}, [](const Reader& reader) { return reader.node->id; });
-    return {&constant, tensor.reshaped(std::move(dims)), depthAxis_, std::move(readers_)};
-  }
-
- private:
   Objection add(const Use& use, bool isTransposed) {
     const std::optional<Kind> kind = kindOf(use);
     if (!kind) return whyNoReader(*use.node);
     const Value& operand = *use.node->input(use.index);
     const Reader reader{*kind, use.node, use.index, operand.type()};
+    if (*kind == Kind::Lookup && constantBehind(operand) == nullptr) return whyNoReader(*use.node);
     if (Objection objection = objectionTo(reader, operand)) return objection;
     const bool takesDepthFirst = *kind == Kind::Product && use.node->intAttribute("transB", 0) == 0;
     const size_t axis = takesDepthFirst != isTransposed ? 0 : 1;
-    if (!readers_.empty() && axis != depthAxis_) return "its readers sum along different axes";
+    needsFloats_ |= !readers_.empty() && axis != depthAxis_;
     depthAxis_ = axis;
     readers_.push_back(reader);
     return std::nullopt;
   }
 
+  Value& constant_;
   std::vector<Reader> readers_;
   size_t depthAxis_ = 0;
+  bool needsFloats_ = false;
 };
 
 }  // namespace
@@ -165,10 +226,18 @@ bool Weight::hasReader(Kind kind) const { return std::ranges::count(readers, kin
 
 bool isLargeWeight(const Tensor& tensor) { return isFloatMatrix(tensor) && tensor.count() >= kFewestNumbers; }
 
+void readFloats(const Tensor& tensor, int64_t first, std::span<float> out) {
+  const uint64_t offset = static_cast<uint64_t>(first) * bytesOf(tensor.type());
+  if (tensor.type() == DataType::Float) return tensor.source()->read(offset, std::as_writable_bytes(out));
+  Bytes bytes(out.size() * bytesOf(tensor.type()));
+  tensor.source()->read(offset, bytes);
+  decodeFloats(tensor.type(), bytes, out);
+}
+
 std::optional<Weight> weightAt(Value& constant) {
-  ReaderSearch search;
-  if (constant.uses().empty() || search.follow(constant, false)) return std::nullopt;
-  return std::move(search).weightOf(constant);
+  ReaderSearch search(constant);
+  if (constant.uses().empty() || search.run()) return std::nullopt;
+  return std::move(search).weight();
 }
 
 void keepWeightsOf(const Node& node, const std::string& reason, KeptWeights& kept) {
@@ -185,13 +254,13 @@ Listing listWeights(Model& model, KeptWeights kept) {
     const Tensor& tensor = *constant->constant;
     listing.tensorBytes += tensor.byteSize();
     if (!isFloatMatrix(tensor)) continue;
-    ReaderSearch search;
-    Objection objection = isLargeWeight(tensor) ? search.follow(*constant, false) : "it is small";
+    ReaderSearch search(*constant);
+    Objection objection = isLargeWeight(tensor) ? search.run() : "it is small";
     if (const auto found = kept.find(constant->id); found != kept.end()) objection = found->second;
     if (objection) {
       listing.keptFloat.push_back({constant->name, tensor.byteSize(), std::move(*objection)});
     } else {
-      listing.weights.push_back(std::move(search).weightOf(*constant));
+      listing.weights.push_back(std::move(search).weight());
     }
   }
   for (const Port& port : model.graph->inputPorts) {

@@ -17,6 +17,8 @@ struct Reader {
     /// Gather and EmbedLayerNormalization, which take rows of a table.
     Lookup,
     Convolution,
+    /// Any node that gets the whole weight back as floats, such as an LSTM. A weight has only these, or none.
+    Other,
   };
 
   Kind kind;
@@ -25,6 +27,12 @@ struct Reader {
   size_t input;
   /// The float type in which it does.
   DataType type;
+};
+
+/// Each channel of the original weight is the mean, plus the new channel times the axes.
+struct Basis {
+  Tensor axes;
+  Tensor mean;
 };
 
 /// A weight, seen as a matrix of *channels*. A channel is a run of `depth` numbers: those that a product or a
@@ -37,6 +45,10 @@ struct Weight {
   /// The axis of `matrix` along which each channel runs.
   size_t depthAxis = 0;
   std::vector<Reader> readers;
+  /// Exact changes that suit `matrix` to rounding, and that the model must then undo. First comes the basis. Then the
+  /// depth is divided by the factors of the smoothing, which weights that read the same values share.
+  std::optional<Basis> basis;
+  std::shared_ptr<const Tensor> smoothing;
 
   int64_t depth() const { return matrix.dims()[depthAxis]; }
   int64_t channels() const { return matrix.dims()[1 - depthAxis]; }
@@ -63,6 +75,9 @@ void keepSmallestConvolutions(Listing& listing, const std::unordered_set<const V
 
 /// Whether the tensor is of a type, a rank and a size that are worth quantizing.
 bool isLargeWeight(const Tensor& tensor);
+
+/// Numbers of a float tensor, from the `first` on.
+void readFloats(const Tensor& tensor, int64_t first, std::span<float> out);
 
 /// The same for one constant, with the readers that it has now.
 std::optional<Weight> weightAt(Value& constant);

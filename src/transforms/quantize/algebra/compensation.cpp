@@ -4,13 +4,10 @@
 // before.
 #include "transforms/quantize/algebra/compensation.hpp"
 
-#include <Eigen/Cholesky>
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
-#include "tensor/spill.hpp"
 #include "transforms/quantize/algebra/matrices.hpp"
 #include "transforms/quantize/parallel.hpp"
 
@@ -34,100 +31,138 @@ namespace {
 
 constexpr int64_t kStripSize = 128;
 
-void writePart(const Matrix& part, DataType type, int64_t top, int64_t left, int64_t columns, Spill& spill) {
-  const size_t size = bytesOf(type);
-  const bool isWhole = part.cols() == columns;
-  const std::vector<double> numbers(part.data(), part.data() + part.size());
-  Bytes bytes(numbers.size() * size);
-  encodeNumbers(type, numbers, bytes);
-  const size_t run = isWhole ? bytes.size() : part.cols() * size;
-  for (int64_t row = 0; row < (isWhole ? 1 : part.rows()); ++row)
-    spill.write(((top + row) * columns + left) * size, std::span(bytes).subspan(row * run, run));
+float nearestStep(float steps, float lowest, float highest) {
+  constexpr float kRounder = 0x1.8p23F;  // floats around it are the integers, so adding it rounds
+  steps = steps < lowest ? lowest : steps;
+  return (steps > highest ? highest : steps) + kRounder - kRounder;
+}
+
+/// For each of a strip's channels, the squared errors of one block in steps, each times its energy.
+void sumErrors(const float* __restrict numbers, const float* __restrict energies, int64_t length,
+               const float* __restrict inverses, float lowest, float highest, float* __restrict errors) {
+  for (int64_t row = 0; row < length; ++row, numbers += kStripSize) {
+    for (int64_t i = 0; i < kStripSize; ++i) {
+      const float steps = numbers[i] * inverses[i];
+      const float error = steps - nearestStep(steps, lowest, highest);
+      errors[i] += energies[row] * error * error;
+    }
+  }
 }
 
 /// Rounds some of a weight's channels, which are the columns here.
 class StripRounder {
  public:
   StripRounder(Matrix numbers, const Weight& weight, const Form& form, const Moments& moments)
-      : numbers_(std::move(numbers)),
+      : width_(numbers.cols()),
+        numbers_(std::move(numbers)),
         moments_(moments),
         blockLength_(form.blockLength(weight)),
         bits_(form.codeBits()),
         scaleType_(form.scaleType(weight)),
-        scales_(form.blocksPerChannel(weight), numbers_.cols()),
-        codes_(numbers_.rows(), numbers_.cols()) {
+        scales_(form.blocksPerChannel(weight), kStripSize),
+        codes_(numbers_.rows(), kStripSize) {
+    numbers_.conservativeResizeLike(Matrix::Zero(numbers_.rows(), kStripSize));
+    for (Eigen::Index block = 0; block < scales_.rows(); ++block) {
+      const Strip highest = rowsOf(block).colwise().maxCoeff();
+      const Strip lowest = rowsOf(block).colwise().minCoeff();
+      scales_.row(block) = Strip((highest > -lowest).select(highest, lowest)).unaryExpr([&](float extreme) {
+        return exactScaleFor(extreme, bits_);
+      });
+    }
+    if (form.hasByteScales) units_ = usable(scales_.array().abs().colwise().maxCoeff() / highestCode(8));
     for (Eigen::Index block = 0; block < scales_.rows(); ++block) chooseScales(block);
     for (const Moments::Span& span : moments.spans) roundRows(span);
   }
 
-  const Matrix& scales() const { return scales_; }
-  const Matrix& codes() const { return codes_; }
+  Matrix scales() const { return scales_.leftCols(width_); }
+  Matrix units() const { return units_.value().head(width_); }
+  Matrix codes() const { return codes_.leftCols(width_); }
 
  private:
-  template <typename Numbers, typename Scales>
-  auto codesOf(const Numbers& numbers, const Scales& scales) const {
-    return (numbers / scales)
-        .max(static_cast<float>(lowestCode(bits_)))
-        .min(static_cast<float>(highestCode(bits_)))
-        .rint();
+  using Strip = Eigen::Array<float, 1, kStripSize>;
+
+  Eigen::Ref<const Matrix> rowsOf(Eigen::Index block) const {
+    const Eigen::Index top = block * blockLength_;
+    return numbers_.middleRows(top, std::min<int64_t>(blockLength_, numbers_.rows() - top));
   }
 
-  Row storedScales(const Row& extremes) const {
-    std::vector<double> scales(extremes.size());
-    std::ranges::transform(extremes, scales.begin(),
-                           [&](float extreme) { return scaleFor(extreme, bits_, scaleType_); });
-    Bytes bytes(scales.size() * bytesOf(scaleType_));
-    encodeNumbers(scaleType_, scales, bytes);
-    Row stored(extremes.size());
-    decodeFloats(scaleType_, bytes, std::span(stored.data(), stored.size()));
-    return stored;
+  Strip usable(const Strip& scales) const {
+    return scales.unaryExpr([&](float scale) { return static_cast<float>(usableScale(scale, scaleType_)); });
+  }
+
+  /// The nearest scales that can be stored.
+  Strip storable(const Strip& scales) const {
+    if (units_) {
+      const Strip sizes = (scales.abs() / *units_).unaryExpr([](float steps) {
+        return nearestStep(steps, 1, highestCode(8));
+      }) * *units_;
+      return (scales < 0).select(-sizes, sizes);
+    }
+    return scaleType_ == DataType::Float ? usable(scales) : Strip(readWhole(tensorOf(usable(scales), scaleType_)));
+  }
+
+  std::vector<int> percentagesToTry() const {
+    if (bits_ == 4) return {100, 84, 87, 90, 92, 94, 96, 98, 102, 104, 106, 108, 111, 114, 117, 120};
+    if (bits_ == 7) return {100, 80, 85, 90, 95};
+    return units_ ? std::vector{100, 103, 110, 130} : std::vector{100};  // the nearest multiple may clip
   }
 
   /// Clipping a block's largest number, or leaving room above it, can bring the numbers that matter closer to a step.
   void chooseScales(Eigen::Index block) {
-    const Eigen::Index top = block * blockLength_;
-    const auto numbers = numbers_.middleRows(top, std::min<int64_t>(blockLength_, numbers_.rows() - top)).array();
-    const Row highest = numbers.colwise().maxCoeff();
-    const Row lowest = numbers.colwise().minCoeff();
-    const Row extremes = (highest > -lowest).select(highest, lowest);
-    scales_.row(block) = storedScales(extremes);
-    if (bits_ == 8 || extremes.abs().maxCoeff() > largestFinite(scaleType_) / 2) return;
-    Row leastErrors = Row::Constant(numbers.cols(), std::numeric_limits<float>::infinity());
-    for (int percent = 80; percent <= (bits_ == 4 ? 120 : 100); percent += bits_ == 4 ? 2 : 5) {
-      const Row scales = storedScales(extremes * (static_cast<float>(percent) / 100));
-      Row errors = Row::Zero(numbers.cols());
-      for (Eigen::Index row = 0; row < numbers.rows(); ++row)
-        errors +=
-            moments_.energies[top + row] * (numbers.row(row) - scales * codesOf(numbers.row(row), scales)).square();
-      scales_.row(block) = (errors < leastErrors).select(scales, scales_.row(block).array());
+    const Strip exact = scales_.row(block);
+    const bool mayOverflow =
+        exact.abs().maxCoeff() * static_cast<float>(highestCode(bits_)) > largestFinite(scaleType_) / 2;
+    Strip best = storable(exact);
+    Strip leastErrors = Strip::Constant(std::numeric_limits<float>::infinity());
+    for (const int percent : mayOverflow ? std::vector{100} : percentagesToTry()) {
+      const Strip scales = storable(exact * (static_cast<float>(percent) / 100));
+      const Strip inverses = scales.inverse();
+      Strip errors = Strip::Zero();
+      vectorized<sumErrors>(rowsOf(block).data(), &moments_.energies[block * blockLength_], rowsOf(block).rows(),
+                            inverses.data(), static_cast<float>(lowestCode(bits_)),
+                            static_cast<float>(highestCode(bits_)), errors.data());
+      errors = errors.sqrt() * scales.abs();
+      best = (errors < leastErrors).select(scales, best);
       leastErrors = leastErrors.min(errors);
     }
+    scales_.row(block) = best;
+  }
+
+  /// Gives the numbers that its codes stand for.
+  Strip roundRow(Eigen::Index row, const Strip& wanted) {
+    const Strip scales = scales_.row(row / blockLength_);
+    const Strip codes =
+        (wanted / scales).max(static_cast<float>(lowestCode(bits_))).min(static_cast<float>(highestCode(bits_))).rint();
+    codes_.row(row) = codes;
+    return codes * scales;
   }
 
   /// The errors of the rows that are done reach a whole group of rows in one product, which is far faster.
   void roundRows(const Moments::Span& span) {
-    constexpr Eigen::Index kGroupSize = 64;
+    constexpr Eigen::Index kGroupSize = 24;
     const Eigen::Index depth = span.feedback.rows();
-    Matrix errors(depth, numbers_.cols());
+    Matrix errors(depth, kStripSize);
     for (Eigen::Index end = depth; end > 0; end -= kGroupSize) {
       const Eigen::Index begin = std::max<Eigen::Index>(end - kGroupSize, 0);
-      Matrix shifts = span.feedback.block(begin, end, end - begin, depth - end) * errors.bottomRows(depth - end);
+      Matrix shifts = Matrix::Zero(end - begin, kStripSize);
+      addProduct(span.feedback.block(begin, end, end - begin, depth - end), errors.bottomRows(depth - end), shifts);
       for (Eigen::Index step = end - 1; step >= begin; --step) {
         const Eigen::Index row = span.order[step];
-        const auto scales = scales_.row(row / blockLength_).array();
-        codes_.row(row) = codesOf((numbers_.row(row) + shifts.row(step - begin)).array(), scales);
-        errors.row(step) = numbers_.row(row).array() - codes_.row(row).array() * scales;
+        errors.row(step) = numbers_.row(row).array() - roundRow(row, numbers_.row(row) + shifts.row(step - begin));
         for (Eigen::Index next = begin; next < step; ++next)
           shifts.row(next - begin) += span.feedback(next, step) * errors.row(step);
       }
     }
   }
 
+  /// The strip is filled up with zeros beyond it.
+  Eigen::Index width_;
   Matrix numbers_;
   const Moments& moments_;
   int64_t blockLength_;
   int bits_;
   DataType scaleType_;
+  std::optional<Strip> units_;
   Matrix scales_;
   Matrix codes_;
 };
@@ -141,8 +176,8 @@ Matrix sumsOfProducts(const std::vector<Tensor>& inputs, int64_t first, int64_t 
   const auto addRows = [&] {
     const Matrix vectors = rows.topRows(filled).transpose();
     inParallel(length, kStripSize, [&](int64_t top, int64_t bottom) {
-      sums.block(top, 0, bottom - top, bottom).noalias() +=
-          vectors.middleRows(top, bottom - top) * rows.topLeftCorner(filled, bottom);
+      addProduct(vectors.middleRows(top, bottom - top), rows.topLeftCorner(filled, bottom),
+                 sums.block(top, 0, bottom - top, bottom));
     });
     filled = 0;
   };
@@ -172,7 +207,7 @@ bool factorize(Moments::Span& span, int64_t first) {
     for (int64_t column = row; column < length; ++column)
       feedback(row, column) = sums(std::max(order[row], order[column]), std::min(order[row], order[column]));
   }
-  if (Eigen::LLT<Eigen::Ref<Matrix>, Eigen::Upper>(feedback).info() != Eigen::Success) return false;
+  if (!factorizeCholesky(feedback)) return false;
   for (int64_t row = 0; row < length; ++row) feedback.row(row) /= float{feedback(row, row)};
   for (Eigen::Index& row : order) row += first;
   return feedback.allFinite();
@@ -201,14 +236,16 @@ std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs, cons
   }
   const float meanEnergy = moments->energies.mean();
   if (!std::isnormal(meanEnergy)) return nullptr;
-  // Damping keeps the rounding from trusting directions that the inputs hardly show. Few inputs show few of them.
-  const float damping = 0.05F * std::max(1.0F, static_cast<float>(spanLength) / static_cast<float>(count));
-  moments->energies = (moments->energies / meanEnergy).array() + damping;
+  // Few inputs show correlations that are only chance, and miss some columns. So each column's own energy is raised,
+  // and a share of the usual one is added.
+  constexpr float kDamping = 0.05F;
+  const float distrust = 1 + 3 * static_cast<float>(spanLength) / static_cast<float>(count);
+  moments->energies = (moments->energies / meanEnergy).array() + kDamping;
   int64_t first = 0;
   for (Moments::Span& span : moments->spans) {
     onProgress();
     span.feedback /= meanEnergy;
-    span.feedback.diagonal().array() += damping;
+    span.feedback.diagonal() = span.feedback.diagonal().array() * distrust + kDamping;
     if (!factorize(span, std::exchange(first, first + spanLength))) return nullptr;
   }
   return moments;
@@ -216,32 +253,37 @@ std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs, cons
 
 Rounded roundWithCompensation(const Weight& weight, const Form& form, const Moments& moments,
                               const std::function<void()>& onProgress) {
-  const bool isDepthFirst = weight.depthAxis == 0;
-  const int64_t depth = weight.depth();
   const int64_t channels = weight.channels();
-  Ints scaleDims = weight.matrix.dims();
-  scaleDims[weight.depthAxis] = form.blocksPerChannel(weight);
-  Spill codes(weight.matrix.count());
-  Spill scales(storageBytes(form.scaleType(weight), scaleDims).value());
-  const auto roundStrip = [&](int64_t first, int64_t count) {
-    const StripRounder rounder(isDepthFirst ? readPart(weight.matrix, 0, depth, first, count)
-                                            : Matrix(readPart(weight.matrix, first, count, 0, depth).transpose()),
-                               weight, form, moments);
-    const auto store = [&](const Matrix& part, DataType type, Spill& spill) {
-      isDepthFirst ? writePart(part, type, 0, first, channels, spill)
-                   : writePart(part.transpose(), type, first, 0, part.rows(), spill);
-    };
-    store(rounder.codes(), DataType::Int8, codes);
-    store(rounder.scales(), form.scaleType(weight), scales);
+  const DataType scaleType = form.hasByteScales ? DataType::Float : form.scaleType(weight);
+  const auto dimsWith = [&](int64_t depth) {
+    return weight.depthAxis == 0 ? Ints{depth, channels} : Ints{channels, depth};
   };
-  constexpr int64_t kChannelsPerTurn = 32 * kStripSize;
-  for (int64_t start = 0; start < channels; start += kChannelsPerTurn) {
+  const Ints scaleDims = dimsWith(form.blocksPerChannel(weight));
+  Spill codes(weight.matrix.count());
+  Spill scales(storageBytes(scaleType, scaleDims).value());
+  Spill units(form.hasByteScales ? channels * sizeof(float) : 0);
+  // A turn is read and written in long pieces.
+  constexpr int64_t kNumbersPerTurn = int64_t{1} << 22U;
+  const int64_t turn = std::clamp<int64_t>(kNumbersPerTurn / weight.depth() / kStripSize, 2, 32) * kStripSize;
+  for (int64_t start = 0; start < channels; start += turn) {
     onProgress();
-    inParallel(std::min(kChannelsPerTurn, channels - start), kStripSize,
-               [&](int64_t first, int64_t end) { roundStrip(start + first, end - first); });
+    Matrix numbers = readChannels(weight, start, std::min(turn, channels - start));
+    Matrix ownScales(form.blocksPerChannel(weight), numbers.cols());
+    Matrix ownUnits(1, numbers.cols());
+    inParallel(numbers.cols(), kStripSize, [&](int64_t first, int64_t end) {
+      const StripRounder rounder(numbers.middleCols(first, end - first), weight, form, moments);
+      numbers.middleCols(first, end - first) = rounder.codes();
+      ownScales.middleCols(first, end - first) = rounder.scales();
+      if (form.hasByteScales) ownUnits.middleCols(first, end - first) = rounder.units();
+    });
+    writeChannels(numbers, weight, start, DataType::Int8, codes);
+    writeChannels(ownScales, weight, start, scaleType, scales);
+    if (form.hasByteScales) writeChannels(ownUnits, weight, start, DataType::Float, units);
   }
-  return {{DataType::Int8, weight.matrix.dims(), std::move(codes).finish()},
-          {form.scaleType(weight), scaleDims, std::move(scales).finish()}};
+  Rounded rounded{{DataType::Int8, weight.matrix.dims(), std::move(codes).finish()},
+                  {scaleType, scaleDims, std::move(scales).finish()}};
+  if (form.hasByteScales) rounded.units.emplace(DataType::Float, dimsWith(1), std::move(units).finish());
+  return rounded;
 }
 
 }  // namespace onnxslim::quantize

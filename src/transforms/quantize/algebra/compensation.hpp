@@ -15,7 +15,7 @@ struct Moments;
 std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs, const std::function<void()>& onProgress);
 
 /// Rounds so that the products with those inputs change as little as possible, and not the weight itself.
-/// `measureScales` must have accepted the weight. `onProgress` is called on this thread, and may throw.
+/// `roundToNearest` must have accepted the weight. `onProgress` is called on this thread, and may throw.
 Rounded roundWithCompensation(const Weight& weight, const Form& form, const Moments& moments,
                               const std::function<void()>& onProgress);
 

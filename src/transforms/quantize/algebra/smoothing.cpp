@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
+#include "tensor/recipes.hpp"
 #include "transforms/quantize/algebra/matrices.hpp"
 
 namespace onnxslim::quantize {
 namespace {
 
-Matrix readWhole(const Tensor& matrix) { return readPart(matrix, 0, matrix.dims()[0], 0, matrix.dims()[1]); }
-
 /// For each place in the depth, the sum of the squares over all channels.
-Row energiesOf(const Weight& weight) {
+Row squaresOf(const Weight& weight) {
   constexpr int64_t kRowsAtOnce = 256;
   const Ints& dims = weight.matrix.dims();
   Row energies = Row::Zero(weight.depth());
@@ -34,15 +33,35 @@ Row withFloor(const Row& sizes) {
 
 }  // namespace
 
-std::vector<double> smoothingFactors(const std::vector<Tensor>& inputs, const std::vector<Weight>& weights) {
-  Row peaks = Row::Zero(inputs.at(0).dims()[1]);
-  for (const Tensor& input : inputs) peaks = peaks.max(readWhole(input).array().abs().colwise().maxCoeff());
-  Row energies = Row::Zero(peaks.size());
-  for (const Weight& weight : weights) energies += energiesOf(weight);
-  if (!peaks.allFinite() || !energies.allFinite()) return {};
-  Row factors = (withFloor(energies.sqrt()) / withFloor(peaks)).sqrt();
+std::vector<double> smoothingFactors(const std::vector<Tensor>& inputs, const std::vector<Weight>& weights, Size size) {
+  Row sizes = Row::Zero(inputs.at(0).dims()[1]);
+  for (const Tensor& input : inputs) {
+    const Matrix rows = readWhole(input);
+    sizes = size == Size::Peak ? Row(sizes.max(rows.array().abs().colwise().maxCoeff()))
+                               : Row(sizes + rows.colwise().squaredNorm().array());
+  }
+  if (size == Size::Norm) sizes = sizes.sqrt();
+  Row energies = Row::Zero(sizes.size());
+  for (const Weight& weight : weights) energies += squaresOf(weight);
+  if (!sizes.allFinite() || !energies.allFinite()) return {};
+  Row factors = (withFloor(energies.sqrt()) / withFloor(sizes)).pow(size == Size::Peak ? 0.5F : 0.3F);
   factors /= std::exp(factors.log().mean());
   return factors.allFinite() ? std::vector<double>(factors.begin(), factors.end()) : std::vector<double>();
+}
+
+bool smooth(const std::vector<double>& factors, std::vector<Tensor>& inputs, std::vector<Weight>& weights) {
+  std::vector<double> inverses = factors;
+  for (double& factor : inverses) factor = 1 / factor;
+  std::vector<Tensor> results;
+  const auto add = [&](const Tensor& tensor, ChannelFactors channels) {
+    if (std::optional<Tensor> result = scaled(tensor, std::move(channels))) results.push_back(std::move(*result));
+  };
+  for (const Tensor& input : inputs) add(input, {factors});
+  for (const Weight& weight : weights) add(weight.matrix, {inverses, weight.depthAxis == 0 ? weight.channels() : 1});
+  if (results.size() < inputs.size() + weights.size()) return false;
+  std::copy_n(results.begin(), inputs.size(), inputs.begin());
+  for (size_t i = 0; i < weights.size(); ++i) weights[i].matrix = results[inputs.size() + i];
+  return true;
 }
 
 double costOfSharedRange(const std::vector<Tensor>& inputs) {

@@ -3,28 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tensor/recipes.hpp"
 #include "transforms/quantize/algebra/smoothing.hpp"
 
 namespace onnxslim::quantize {
 namespace {
-
-/// Multiplies the inputs by the factors, and divides the weights by them. False, with nothing changed, if a number
-/// would leave the range of its type.
-bool smooth(const std::vector<double>& factors, std::vector<Tensor>& inputs, std::vector<Weight>& weights) {
-  std::vector<double> inverses = factors;
-  for (double& factor : inverses) factor = 1 / factor;
-  std::vector<Tensor> results;
-  const auto add = [&](const Tensor& tensor, ChannelFactors channels) {
-    if (std::optional<Tensor> result = scaled(tensor, std::move(channels))) results.push_back(std::move(*result));
-  };
-  for (const Tensor& input : inputs) add(input, {factors});
-  for (const Weight& weight : weights) add(weight.matrix, {inverses, weight.depthAxis == 0 ? weight.channels() : 1});
-  if (results.size() < inputs.size() + weights.size()) return false;
-  std::copy_n(results.begin(), inputs.size(), inputs.begin());
-  for (size_t i = 0; i < weights.size(); ++i) weights[i].matrix = results[inputs.size() + i];
-  return true;
-}
 
 Range rangeOfAll(const std::vector<Range>& ranges, const std::vector<double>& factors) {
   Range all;
@@ -51,16 +33,13 @@ void addChannelRanges(const Tensor& input, size_t axis, const std::vector<bool>&
   }
 }
 
-InputRounding roundingForProducts(const std::vector<Range>& columnRanges, std::vector<Tensor>& inputs,
-                                  std::vector<Weight>& weights) {
+InputRounding roundingForProducts(const std::vector<Range>& columnRanges, const std::vector<Tensor>& inputs,
+                                  const Weight& weight) {
   constexpr double kWorthScalingRows = 2.5;
   InputRounding rounding;
-  std::vector<double> factors = smoothingFactors(inputs, weights);
-  if (!factors.empty() && !smooth(factors, inputs, weights)) factors.clear();
-  if (!factors.empty()) rounding.smoothing = Tensor::ofNumbers(DataType::Float, {std::ssize(factors)}, factors);
-  rounding.range = rangeOfAll(columnRanges, factors);
+  rounding.range = rangeOfAll(columnRanges, weight.smoothing ? weight.smoothing->numbers() : std::vector<double>());
   // The last layer of a feed-forward block meets huge numbers on rare tokens, which the samples may lack.
-  const bool narrows = weights.front().depth() > 2 * weights.front().channels();
+  const bool narrows = weight.depth() > 2 * weight.channels();
   rounding.scalesRows = narrows || costOfSharedRange(inputs) > kWorthScalingRows;
   return rounding;
 }

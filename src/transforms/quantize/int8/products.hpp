@@ -13,13 +13,10 @@ class IntegerProducts {
 
   /// Leaves the old nodes unread.
   void carry(const Weight& weight, const Choice& choice);
-  /// Moves the factors of each smoothing into the gains of the norm before it, if nothing else reads that norm.
-  /// The old nodes must have been erased.
-  void foldSmoothing();
 
  private:
   struct Input {
-    /// Smoothed, and with its rows scaled or its pair of Quantize and Dequantize.
+    /// With its rows scaled or its pair of Quantize and Dequantize.
     Value* floats = nullptr;
     Value* rowSizes = nullptr;
     /// The results of its DynamicQuantizeLinear, once that is needed.
@@ -32,8 +29,6 @@ class IntegerProducts {
   Model& model_;
   const Profile& target_;
   std::map<std::tuple<const Graph*, const Value*, const InputRounding*>, Input> inputs_;
-  /// Their Mul nodes.
-  std::vector<Node*> smoothings_;
 };
 
 }  // namespace onnxslim::quantize
