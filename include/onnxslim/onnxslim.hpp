@@ -27,6 +27,8 @@ enum class Target : uint8_t {
   OpenCv,
   OpenVino,
   TensorRt,
+  /// In Transformers.js 3 and 4. A folder run also lays its output out for that library.
+  TransformersJs,
 };
 
 /// What --target takes, the default first.

@@ -113,6 +113,7 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   std::ranges::for_each(arguments.paths, requireMeantAsPath);
   requireCompatible(line.uses);
   Options& options = arguments.options;
+  addUsualVariants(arguments);
   requireConsistentPrecision(options);
   requireConsistentQuantizing(options);
   settleChecking(arguments);

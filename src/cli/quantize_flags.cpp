@@ -51,6 +51,16 @@ void addQuantizeFlags(Flags& flags, Arguments& arguments) {
       splittingAtCommas([&](const std::string& name) { arguments.options.variants.push_back(parseVariant(name)); }));
 }
 
+void addUsualVariants(Arguments& arguments) {
+  Options& options = arguments.options;
+  const bool namesForms =
+      !options.variants.empty() || options.quantize.isWanted() || options.precision.type == Precision::Fp16;
+  std::error_code error;
+  if (options.target == Target::TransformersJs && !namesForms && !arguments.paths.empty() &&
+      std::filesystem::is_directory(arguments.paths[0], error))
+    options.variants = {Variant::Fp16, Variant::Q8, Variant::Q4, Variant::Q4Fp16};
+}
+
 void requireConsistentQuantizing(const Options& options) {
   const QuantizeOptions& quantize = options.quantize;
   if (quantize.fitSize && quantize.type != Quantization::None)

@@ -191,7 +191,11 @@ LossyResult LossyBranches::quantize(const LossyResult& start, NamedNodes kept, c
                                            options.noRun ? nullptr : &judge_->samples(), watch_});
   const RuntimeLevel level = branch.plan.meetsOptimizer ? RuntimeLevel::Default : RuntimeLevel::Unoptimized;
   LossyTools tools = toolsFor(*step, start, branch, level);
-  tools.mostWorkUnasked = options.quantize.calibrate ? 32e9 : 4e9;  // about 30 and 4 seconds
+  tools.isWorthMeasuring = [&](double work) {
+    double rows = 0;
+    for (const InputSet& sample : judge_->samples().forTrials()) rows += static_cast<double>(rowsIn(sample));
+    return work * rows <= (options.quantize.calibrate ? 4e12 : 1e12);  // the latter takes a few seconds
+  };
   return meetLimits(*step, tools, branch.plan.options, options.quantize.fitSize);
 }
 

@@ -24,7 +24,7 @@ CheckPlan planFor(const Options& options, Watch& watch, const ModelFiles& input,
                               const Skeleton& model, const std::string& name) {
     return layOutModel(model, name, withDataFile);
   };
-  return {options.check.value_or(CheckOptions()), watch, storage, profileOf(options.target).consumer.empty()};
+  return {options.check.value_or(CheckOptions()), watch, storage, profileOf(options.target).takenOps.empty()};
 }
 
 Skeleton withHalfEmulated(const Skeleton& skeleton) {

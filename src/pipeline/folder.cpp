@@ -10,12 +10,14 @@
 #include "pipeline/shared_data.hpp"
 #include "pipeline/slim.hpp"
 #include "pipeline/variants.hpp"
+#include "pipeline/web_folder.hpp"
 #include "pipeline/workers.hpp"
 #include "platform/pending_file.hpp"
 #include "support/failure.hpp"
 #include "support/model_names.hpp"
 #include "support/nearest_names.hpp"
 #include "support/text.hpp"
+#include "support/wording.hpp"
 #include "target/profile.hpp"
 
 namespace onnxslim {
@@ -24,8 +26,9 @@ namespace {
 namespace fs = std::filesystem;
 
 struct Job {
-  /// Below the folder.
+  /// Below the input folder, and below the output folder.
   fs::path name;
+  fs::path result;
   Survey survey;
   /// The files of samples that fit it.
   std::vector<fs::path> samples;
@@ -50,12 +53,13 @@ class FolderRun {
 
   Outcome run(unsigned threads) {
     selectPhases(options_);  // a wrong name is one error, not one for each model
-    for (const fs::path& model : listing_.models) jobs_.push_back({model});
+    for (const fs::path& model : listing_.models) jobs_.push_back({model, isForWeb() ? placeForWeb(model) : model});
     workers_.run(jobs_.size(), threads, [&](size_t i) { jobs_[i].survey = surveyModel(input_ / jobs_[i].name); });
     std::erase_if(jobs_, [&](const Job& job) { return inPlace_ && isLinkToAnother(input_ / job.name); });
     for (const Job& job : jobs_) readers_.add(input_ / job.name, job.survey.data);
     std::erase_if(jobs_, [&](const Job& job) { return readers_.isRead(realPath(input_ / job.name)); });  // only data
     std::erase_if(jobs_, [&](const Job& job) { return isRemadeAsVariant(job.name); });
+    if (isForWeb()) planForWeb();
     requireNamesUsed();
     requireKeptNames(options_, input_, listing_.models);
     shareOutSamples();
@@ -69,6 +73,7 @@ class FolderRun {
     }
     if (copies() && !outcome_.runs.empty()) copyOtherFiles();
     if (output_) updateGenAiConfigs(input_, *output_, profileOf(options_.target).wantsGenAiConfig, outcome_);
+    if (output_ && isForWeb() && !outcome_.runs.empty()) describeForWeb();
     for (const fs::path& link : listing_.folderLinks)
       outcome_.warnings.push_back(quote((input_ / link).string()) + " is a link to a folder, and is left out");
     warnOfSharedData();
@@ -77,6 +82,47 @@ class FolderRun {
 
  private:
   bool copies() const { return output_ && !inPlace_; }
+  bool isForWeb() const { return profileOf(options_.target).isTransformersJs; }
+
+  void planForWeb() {
+    std::erase_if(jobs_, [&](const Job& job) {
+      if (!isUnmergedDecoder(job.name, listing_.models)) return false;
+      leftOut_.push_back(quote(job.name.generic_string()));
+      return true;
+    });
+    std::map<fs::path, fs::path> sources;
+    for (const Job& job : jobs_) {
+      const std::string source = quote((input_ / job.name).string());
+      if (inPlace_ && job.result != job.name)
+        throw Error("cannot move " + source + " into a folder named 'onnx' in place; give another output folder");
+      for (const fs::path& result : resultsOf(job)) {
+        if (const auto [other, isNew] = sources.emplace(result, job.name); !isNew)
+          throw Error("both " + source + " and " + quote((input_ / other->second).string()) + " would become " +
+                      quote(result.generic_string()));
+      }
+    }
+  }
+
+  void describeForWeb() {
+    PathSet folders;
+    for (const Job& job : jobs_) folders.insert(job.result.parent_path().parent_path());
+    for (const fs::path& folder : folders) {
+      try {
+        if (!describeWebFolder(*output_ / folder))
+          outcome_.warnings.push_back(quote((input_ / folder / "config.json").string()) +
+                                      " is missing, and Transformers.js needs it");
+      } catch (const std::exception& fault) {
+        outcome_.failures.push_back(failureOf(fault, "update", *output_ / folder / "config.json"));
+      }
+    }
+    if (!leftOut_.empty())
+      outcome_.runs.front().notes.push_back("Left out " + listOf(leftOut_, SIZE_MAX, " and ") +
+                                            ", since Transformers.js loads only the merged decoder.");
+  }
+
+  bool getsVariants(const Job& job) const {
+    return !baseOf(job.name) && !(isForWeb() && isVariantAlready(job.name, job.survey.summary));
+  }
 
   /// A symlink to another model of the folder needs no work, since it changes when that model does.
   bool isLinkToAnother(const fs::path& model) const {
@@ -142,6 +188,10 @@ class FolderRun {
   std::vector<fs::path> outputFolders() const {
     std::vector<fs::path> folders{*output_};
     for (const fs::path& folder : listing_.folders) folders.push_back(*output_ / folder);
+    for (const Job& job : jobs_) {
+      const fs::path folder = *output_ / job.result.parent_path();
+      if (job.result != job.name && std::ranges::count(folders, folder) == 0) folders.push_back(folder);
+    }
     return folders;
   }
 
@@ -152,7 +202,7 @@ class FolderRun {
       chooseCopies();
     }
     for (const Job& job : jobs_) {
-      if (job.survey.summary) requireOnlyResultsReplaced(*job.survey.summary, *output_ / job.name, optionsOf(job));
+      if (job.survey.summary) requireOnlyResultsReplaced(*job.survey.summary, *output_ / job.result, optionsOf(job));
     }
     if (copies()) {
       if (!options_.force) requireOtherFilesReplaceable();
@@ -173,9 +223,9 @@ class FolderRun {
 
   /// The names of the job's result and of its variants.
   std::vector<fs::path> resultsOf(const Job& job) const {
-    std::vector<fs::path> names{job.name};
-    if (baseOf(job.name)) return names;
-    for (const Variant variant : options_.variants) names.push_back(variantPath(job.name, variant));
+    std::vector<fs::path> names{job.result};
+    if (!getsVariants(job)) return names;
+    for (const Variant variant : options_.variants) names.push_back(variantPath(job.result, variant));
     return names;
   }
 
@@ -241,7 +291,7 @@ class FolderRun {
     PathSet folders;
     for (const Job& job : jobs_) {
       for (const fs::path& name : resultsOf(job)) replaced.insert(entryOf(*output_ / name));
-      folders.insert(realFolderOf(*output_ / job.name));
+      folders.insert(realFolderOf(*output_ / job.result));
       for (const fs::path& entry : inPlace_ ? job.survey.data : PathSet()) folders.insert(entry.parent_path());
     }
     for (const fs::path& name : copies_) replaced.insert(entryOf(*output_ / name));
@@ -263,7 +313,7 @@ class FolderRun {
     });
     if (options.check) options.check->data = job.samples;
     narrowKeptNames(options, input_ / job.name);
-    if (baseOf(job.name)) options.variants.clear();
+    if (!getsVariants(job)) options.variants.clear();
     return options;
   }
 
@@ -285,11 +335,12 @@ class FolderRun {
   void runJob(Job& job) {
     const fs::path source = input_ / job.name;
     try {
-      const auto output = output_ ? std::optional(*output_ / job.name) : std::nullopt;
+      const auto output = output_ ? std::optional(*output_ / job.result) : std::nullopt;
       job.report = slimWith(source, output, optionsOf(job), std::bind_front(&FolderRun::store, this));
-      job.report->before.name = job.report->after.name = job.name.generic_string();
+      job.report->before.name = job.name.generic_string();
+      job.report->after.name = job.result.generic_string();
       for (Report& variant : job.report->variants)
-        variant.after.name = (job.name.parent_path() / variant.after.name).generic_string();
+        variant.after.name = (job.result.parent_path() / variant.after.name).generic_string();
     } catch (const std::exception& fault) {
       job.failure = failureOf(fault, "slim", source);
     }
@@ -329,6 +380,8 @@ class FolderRun {
   std::vector<Job> jobs_;
   /// The other files that go to the output folder.
   std::vector<fs::path> copies_;
+  /// The quoted names of the models that the target has no use for.
+  std::vector<std::string> leftOut_;
   DataReaders readers_;
   /// Models that lie in the output folder already, and stay.
   DataReaders bystanders_;

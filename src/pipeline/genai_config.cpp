@@ -1,44 +1,63 @@
 #include "pipeline/genai_config.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <set>
 
 #include "infer/inference.hpp"
 #include "io/reader.hpp"
+#include "pipeline/json_settings.hpp"
 #include "platform/pending_file.hpp"
 #include "proto/import.hpp"
+#include "samples/input_roles.hpp"
 #include "support/text.hpp"
 #include "transforms/decoder/cache_buffers.hpp"
 
 namespace onnxslim {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = JsonSettings;
 
 constexpr const char* kConfigName = "genai_config.json";
 /// Marks a generated file. onnxruntime-genai refuses keys that it does not know, and only labels its log with this one.
 constexpr const char* kLogId = "onnxslim-cpp";
 
-Json readSettings(const std::filesystem::path& path) {
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(path, error)) return Json::object();
-  Json settings = Json::parse(std::ifstream(path, std::ios::binary), nullptr, false);
-  if (!settings.is_object()) throw Error(quote(path.string()) + " is not a JSON object in UTF-8");
-  return settings;
+/// Takes a number such as 2.0, or a list of them. Anything else gives an empty list.
+std::vector<int> wholeNumbersIn(const Json& setting) {
+  std::vector<int> numbers;
+  for (const Json& item : setting.is_array() ? setting : Json::array({setting})) {
+    const double number = item.is_number() ? item.get<double>() : -1;
+    if (number >= 0 && number <= INT32_MAX && number == std::floor(number)) numbers.push_back(static_cast<int>(number));
+  }
+  return numbers;
 }
 
-/// The first of these keys that has a number or a list, in the first of the settings that has one.
-Json settingAmong(const std::vector<Json>& sources, std::initializer_list<const char*> keys, Json fallback) {
+/// The whole numbers of the first of these keys that has some, in the first of the settings that has one.
+std::vector<int> settingAmong(const std::vector<Json>& sources, std::initializer_list<const char*> keys,
+                              std::vector<int> fallback) {
   for (const Json& settings : sources) {
     for (const char* key : keys) {
-      const Json found = settings.value(key, Json());
-      if (found.is_number_integer() || (found.is_array() && !found.empty())) return found;
+      if (std::vector<int> found = wholeNumbersIn(settings.value(key, Json())); !found.empty()) return found;
     }
   }
   return fallback;
+}
+
+/// What generation_config.json says of how to pick tokens, as far as onnxruntime-genai has the same settings.
+Json searchSettingsIn(const Json& generation) {
+  Json search = Json::object();
+  for (const char* key : {"do_sample", "early_stopping"}) {
+    if (generation.value(key, Json()).is_boolean()) search[key] = generation[key];
+  }
+  for (const char* key : {"temperature", "top_p", "repetition_penalty", "length_penalty"}) {
+    if (generation.value(key, Json()).is_number()) search[key] = generation[key];
+  }
+  for (const char* key : {"top_k", "num_beams", "min_length", "no_repeat_ngram_size"}) {
+    if (const std::vector<int> found = wholeNumbersIn(generation.value(key, Json())); !found.empty())
+      search[key] = found[0];
+  }
+  return search;
 }
 
 /// The name of each layer's port, with %d for the number of the layer.
@@ -120,27 +139,32 @@ std::optional<Json> genAiConfigOf(const std::filesystem::path& model, const std:
   completeFacts(*decoder);
   Graph& graph = *decoder->graph;
   const std::optional<DecoderPorts> ports = decoderPortsOf(graph);
+  const auto isCache = [](const Value* input) { return roleOf(*input).growingAxis && input->fact.hasRank(4); };
+  if (!ports && std::ranges::any_of(graph.inputs, isCache))
+    throw Error("onnxruntime-genai feeds only tokens, a mask, positions and caches, and takes logits");
   if (!ports) return std::nullopt;
+  const bool sharesBuffers = ports->mask && takesCacheBuffers(graph, *ports);
 
-  std::vector<Json> sources{readSettings(sourceFolder / "generation_config.json"),
-                            readSettings(sourceFolder / "config.json")};
+  const std::filesystem::path settings = sourceFolder / "config.json";
+  std::vector<Json> sources{readSettings(sourceFolder / "generation_config.json"), readSettings(settings)};
   if (const Json text = sources.back().value("text_config", Json()); text.is_object()) sources.push_back(text);
-  const Json context =
-      settingAmong(sources, {"max_position_embeddings", "n_positions", "max_seq_len", "seq_length"}, kUsualContext);
-  const Json end = settingAmong(sources, {"eos_token_id"}, Json());
-  if (end.is_null()) throw Error(quote((sourceFolder / "config.json").string()) + " has no eos_token_id");
-  const Json& oneEnd = end.is_array() ? end.front() : end;
-  return Json{
-      {"model",
-       {{"type", "decoder"},
-        {"vocab_size", ports->vocabulary},
-        {"context_length", context},
-        {"bos_token_id", settingAmong(sources, {"bos_token_id"}, oneEnd)},
-        {"eos_token_id", end},
-        {"pad_token_id", settingAmong(sources, {"pad_token_id"}, oneEnd)},
-        {"decoder", describeDecoder(graph, *ports, name)}}},
-      {"search",
-       {{"max_length", context}, {"past_present_share_buffer", ports->mask && takesCacheBuffers(graph, *ports)}}}};
+  const int context =
+      settingAmong(sources, {"max_position_embeddings", "n_positions", "max_seq_len", "seq_length"}, {kUsualContext})
+          .front();
+  const std::vector<int> ends = settingAmong(sources, {"eos_token_id"}, {});
+  if (ends.empty()) throw Error(quote(settings.string()) + " has no eos_token_id");
+  Json search = searchSettingsIn(sources.front());
+  search["max_length"] = context;
+  search["past_present_share_buffer"] = sharesBuffers && search.value("num_beams", 1) == 1;
+  return Json{{"model",
+               {{"type", "decoder"},
+                {"vocab_size", ports->vocabulary},
+                {"context_length", context},
+                {"bos_token_id", settingAmong(sources, {"bos_token_id"}, ends).front()},
+                {"eos_token_id", ends.size() > 1 ? Json(ends) : Json(ends.front())},
+                {"pad_token_id", settingAmong(sources, {"pad_token_id"}, ends).front()},
+                {"decoder", describeDecoder(graph, *ports, name)}}},
+              {"search", search}};
 }
 
 /// Null if the file is no JSON object, or has no such key.
@@ -162,21 +186,13 @@ Json withChoicesOf(Json earlier, Json config) {
   return config;
 }
 
-void publishConfig(const std::filesystem::path& path, const Json& config) {
-  const std::string text = config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-  requireReplaceable(path);
-  PendingFile file(path, text.size());
-  file.write(0, std::as_bytes(std::span(text)));
-  file.publish();
-}
-
 /// Brings the files of one folder run up to date. All names are relative to the two folders.
 class GenAiConfigs {
  public:
   GenAiConfigs(const std::filesystem::path& input, const std::filesystem::path& output, bool makesNew)
       : input_(input), output_(output), makesNew_(makesNew) {}
 
-  void describe(Report& run) {
+  void describe(Report& run, std::vector<Failure>& failures) {
     const std::optional<std::filesystem::path> name = genAiConfigNameFor(input_, run.after.name);
     if (!name || settled_.contains(*name)) return;
     const std::filesystem::path earlier = input_ / *name;
@@ -193,10 +209,11 @@ class GenAiConfigs {
     try {
       config = genAiConfigOf(output_ / run.after.name, model, folder);
     } catch (const Error& fault) {
-      run.warnings.push_back("no genai_config.json is written for " + quote(run.after.name) + ": " + fault.what());
+      failures.push_back({Failure::Kind::Input, input_ / run.after.name,
+                          "cannot make a genai_config.json for " + quote(run.after.name) + ": " + fault.what()});
     }
     if (!config) return;
-    publishConfig(output_ / *name, hasEarlier ? withChoicesOf(readSettings(earlier), *config) : *config);
+    writeSettings(output_ / *name, hasEarlier ? withChoicesOf(readSettings(earlier), *config) : *config);
     run.notes.emplace_back("Wrote genai_config.json, so that onnxruntime-genai loads the folder.");
     settled_.insert(*name);
   }
@@ -252,7 +269,7 @@ void updateGenAiConfigs(const std::filesystem::path& input, const std::filesyste
                         Outcome& outcome) {
   GenAiConfigs configs(input, output, makesNew);
   for (Report& run : outcome.runs) {
-    if (!run.after.path.empty()) configs.describe(run);
+    if (!run.after.path.empty()) configs.describe(run, outcome.failures);
   }
   for (Report& run : outcome.runs) configs.removeStale(run);
 }

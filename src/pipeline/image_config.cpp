@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <fstream>
 
+#include "pipeline/json_settings.hpp"
 #include "samples/pictures/picture.hpp"
 #include "samples/user_data.hpp"
 #include "support/error_context.hpp"
@@ -18,30 +17,29 @@ namespace {
 using Colors = std::array<double, 3>;
 
 /// A single number stands for all three.
-Colors colorsAt(const nlohmann::json& config, const char* key, double fallback) {
-  nlohmann::json found = config.value(key, nlohmann::json());
-  if (found.is_array() && found.size() == 1) found = nlohmann::json(found[0]);
+Colors colorsAt(const JsonSettings& config, const char* key, double fallback) {
+  JsonSettings found = config.value(key, JsonSettings());
+  if (found.is_array() && found.size() == 1) found = JsonSettings(found[0]);
   if (found.is_null() || found.is_number()) found = std::vector(3, found.is_null() ? fallback : found.get<double>());
   if (found.size() != 3) throw Error(fmt::format("its {} is not three numbers", key));
   return found.get<Colors>();
 }
 
-std::optional<std::array<int64_t, 2>> sizeIn(const nlohmann::json& config) {
+std::optional<std::array<int64_t, 2>> sizeIn(const JsonSettings& config) {
   constexpr int64_t kLongestSide = 16384;
-  const bool crops = config.contains("crop_size") && config.value("do_center_crop", nlohmann::json()) != false;
-  const nlohmann::json size = config.value(crops ? "crop_size" : "size", nlohmann::json());
+  const bool crops = config.contains("crop_size") && config.value("do_center_crop", JsonSettings()) != false;
+  const JsonSettings size = config.value(crops ? "crop_size" : "size", JsonSettings());
   const auto sideOf = [&](const char* key) {
-    const nlohmann::json side =
-        size.is_object() ? size.value(key, size.value("shortest_edge", nlohmann::json())) : size;
+    const JsonSettings side = size.is_object() ? size.value(key, size.value("shortest_edge", JsonSettings())) : size;
     return side.is_number() && side >= 1 && side <= kLongestSide ? side.get<int64_t>() : 0;
   };
   const std::array sides{sideOf("height"), sideOf("width")};
   return std::ranges::count(sides, 0) == 0 ? std::optional(sides) : std::nullopt;
 }
 
-ImageFormat formatIn(const nlohmann::json& config) {
-  const auto isOn = [&](const char* key) { return config.value(key, nlohmann::json()) != false; };
-  const nlohmann::json factor = config.value("rescale_factor", nlohmann::json());
+ImageFormat formatIn(const JsonSettings& config) {
+  const auto isOn = [&](const char* key) { return config.value(key, JsonSettings()) != false; };
+  const JsonSettings factor = config.value("rescale_factor", JsonSettings());
   // What the model gets for a pixel of 1, before it is normalized.
   const double range = 255 * (isOn("do_rescale") ? (factor.is_null() ? 1.0 / 255 : factor.get<double>()) : 1);
   Colors mean = isOn("do_normalize") ? colorsAt(config, "image_mean", 0) : Colors{0, 0, 0};
@@ -49,7 +47,7 @@ ImageFormat formatIn(const nlohmann::json& config) {
   if (range <= 0 || std::ranges::min(deviation) <= 0) throw Error("its image_std and rescale_factor must be above 0");
   for (double& each : mean) each /= range;
   for (double& each : deviation) each /= range;
-  return {mean, deviation, config.value("do_flip_channel_order", nlohmann::json()) == true, sizeIn(config)};
+  return {mean, deviation, config.value("do_flip_channel_order", JsonSettings()) == true, sizeIn(config)};
 }
 
 }  // namespace
@@ -57,11 +55,8 @@ ImageFormat formatIn(const nlohmann::json& config) {
 ImageFormat withImageConfig(ImageFormat format, const std::filesystem::path& model) {
   const std::filesystem::path path = model.parent_path() / "preprocessor_config.json";
   if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return format;
-  const ImageFormat stored = withContext<std::exception>(cannot("use", path), [&] {
-    const nlohmann::json config = nlohmann::json::parse(std::ifstream(path, std::ios::binary), nullptr, false, true);
-    if (!config.is_object()) throw Error("it is not a JSON object in UTF-8");
-    return formatIn(config);
-  });
+  const JsonSettings config = readSettings(path);
+  const ImageFormat stored = withContext<std::exception>(cannot("use", path), [&] { return formatIn(config); });
   if (!format.mean) format.mean = stored.mean;
   if (!format.deviation) format.deviation = stored.deviation;
   if (!format.size) format.size = stored.size;

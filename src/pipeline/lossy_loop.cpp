@@ -106,7 +106,7 @@ class LossyLoop {
     if (spare == 0) return;
     double work = 0;  // each trial runs a good part of the model
     for (const Layer& layer : layers_) work += static_cast<double>(layer.forms.back().bytes * layers_.size());
-    if (work <= tools_.mostWorkUnasked) measureLayers();
+    if (tools_.measure && tools_.isWorthMeasuring(work)) measureLayers();
     std::vector<std::vector<Width>> widths = widthsFromHere();
     for (size_t i = 0; i < layers_.size(); ++i)
       widths[i].resize(layers_[i].forms[0].bits == 4 && layers_[i].forms[1].bits == 8 ? 2 : 1);

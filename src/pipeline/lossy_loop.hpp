@@ -22,8 +22,8 @@ struct LossyTools {
   std::function<LossVerdict(LossyResult&, const LossLimits&)> judge;
   /// As `LossJudge::measure`.
   std::function<std::optional<std::vector<double>>(std::vector<Trial>, const LossLimits&)> measure;
-  /// Spare bytes are spent by measurement if the layers times all their bytes are no more than this.
-  double mostWorkUnasked = 0;
+  /// Whether to measure though no limit is missed. It is given the number of layers times all their bytes.
+  std::function<bool(double)> isWorthMeasuring;
 };
 
 /// Builds and judges a result, and gives its worst layers safer forms until it is within the limits. With `fitSize`,

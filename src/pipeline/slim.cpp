@@ -54,6 +54,7 @@ class Run {
   Destination destination() const {
     return {output_.value_or(input_),
             {.forceExternalData = options_.saveAsExternalData,
+             .isForTransformersJs = profileOf(options_.target).isTransformersJs,
              .force = options_.force,
              .mostBytesInPlace = options_.quantize.fitSize}};
   }
@@ -150,7 +151,7 @@ class Run {
     Report report{.before = report_.before};
     const Options options = optionsFor(variant, options_);
     Skeleton model = deepCopy(branches_.branch(options, destination(variant), report));
-    stampAsResult(model, options);
+    setResultStamp(model, nameOf(variant));
     describeResult(model, destination(variant), report);
     for (const std::string& warning : report.warnings)
       report_.warnings.push_back("for " + std::string(nameOf(variant)) + ", " + warning);
@@ -210,6 +211,8 @@ class Run {
 Report slimWith(const fs::path& input, const std::optional<fs::path>& output, const Options& options,
                 const Store& store) {
   Options settled = options;
+  settled.precision.keepIoTypes |=
+      options.precision.type == Precision::Fp16 && profileOf(options.target).isTransformersJs;
   if (options.edits.imageInput) settled.edits.imageInput = withImageConfig(*options.edits.imageInput, input);
   if (options.check) settled.check = withImageConfig(*options.check, input);
   if (options.edits.imageInput && options.check) settled.check->image.isBgr = false;  // the model now takes RGB

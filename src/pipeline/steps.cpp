@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "cleanup/repairs.hpp"
 #include "fold/fold.hpp"
@@ -75,11 +76,16 @@ Choice sharingCacheBuffers(const StepContext& context) {
 }
 
 Choice noteOnGroupQuery(const StepContext& context) {
-  if (std::ranges::count(nodesBelow(*context.model.graph), Op::MsGroupQueryAttention, &Node::op) == 0)
-    return std::nullopt;
+  std::vector<Node*> attentions = nodesBelow(*context.model.graph);
+  std::erase_if(attentions, [](const Node* node) { return node->op != Op::MsGroupQueryAttention; });
+  if (attentions.empty()) return std::nullopt;
+  const auto hasWindow = [](const Node* node) { return node->intAttribute("local_window_size", -1) > 0; };
   return note(
       "With GroupQueryAttention, results at padded positions differ, and a batch above 1 takes only one new token "
-      "after a cache.");
+      "after a cache." +
+      std::string(std::ranges::any_of(attentions, hasWindow)
+                      ? " The sliding window counts padding, as in the original, so pad a batch on the left."
+                      : ""));
 }
 
 Choice checkingSizes(const StepContext& context) {
@@ -130,12 +136,14 @@ Steps slimSteps(const Options& options, const std::filesystem::path& input, int 
   steps.push_back(
       {.phases = {simplify}});  // before any change of opset: a node that folds away need not be convertible
   steps.push_back({inliningForRepairs, {simplify}});
-  if (const int asked = options.opset.value_or(opset); asked != opset) {
+  const int highest = target.highestOpset > 0 ? target.highestOpset : INT_MAX;
+  if (options.opset > highest) throw Error(fmt::format("--target {} takes no opset above {}", target.name, highest));
+  if (const int asked = options.opset.value_or(std::min(opset, highest)); asked != opset) {
     const std::string failure = fmt::format("{} to opset {}", cannot(asked < opset ? "lower" : "raise", input), asked);
     steps.push_back(Step::of(asked < opset ? lowerOpset(asked) : raiseOpset(asked), failure));
     steps.back().phases = {simplify};
   }
-  if (options.opset) steps.push_back(Step::of(lowerIrVersion()));
+  if (options.opset || target.highestOpset > 0) steps.push_back(Step::of(lowerIrVersion()));
   steps.push_back(opsetForWeights(options, {simplify}));
   steps.push_back({legalizing, {simplify}});
   steps.push_back({.phases = {fuse}});

@@ -27,6 +27,8 @@ std::optional<size_t> outputThatExtends(const Value& cache) {
     if (role == Role::Past || role == Role::PastKey) return outputHolding(use.node->output(1));
     if (role == Role::PastValue) return outputHolding(use.node->output(2));
     if (use.node->op == Op::Concat) return outputHolding(use.node->output());
+    if (const auto output = use.node->op == Op::Cast ? outputThatExtends(*use.node->output()) : std::nullopt)
+      return output;
   }
   return std::nullopt;
 }

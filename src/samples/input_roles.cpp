@@ -88,6 +88,7 @@ std::optional<size_t> growingAxisOf(const Value& input) {
   for (const Use& use : input.uses()) {
     const Node& node = *use.node;
     if (node.op == Op::Concat && use.index == 0 && node.inputs().size() == 2) return axisOf(node, 0);
+    if (const auto axis = node.op == Op::Cast ? growingAxisOf(*node.output()) : std::nullopt) return axis;
     if (roleOf(use) == Role::Past) return 3;
     if ((roleOf(use) == Role::PastKey || roleOf(use) == Role::PastValue) && input.fact.hasRank(4)) return 2;
   }

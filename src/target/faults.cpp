@@ -16,6 +16,7 @@ bool at(const Reading& read) {
 
 using enum Remedy;
 constexpr Target kOrt = Target::OnnxRuntime;
+constexpr Target kWeb = Target::TransformersJs;
 
 // clang-format off
 constexpr auto kFaults = std::to_array<Fault>({
@@ -80,6 +81,15 @@ constexpr auto kFaults = std::to_array<Fault>({
      "an attention with a mask or a bias that its heads or its batch may share", {1, 21, 1}},
     {"rms-norm-bias", kOrt, {1, 19}, at<biasesSkipRmsNorm>, Veto,
      "SkipSimplifiedLayerNormalization with a bias", {1, 20}},
+
+    // WebGPU, by the release of ONNX Runtime. What its JS kernels do was only read.
+    {"webgpu-rms-norm-bias", kWeb, {1, 25}, at<biasesSkipRmsNorm>, Lower, "with a bias, which WebGPU misreads"},
+    {"webgpu-lone-present", kWeb, {1, 27}, at<givesCacheWithoutPast>, Lower,
+     "with present outputs and no past, which WebGPU fills wrongly"},
+    {"js-shared-skip", kWeb, {1, 22}, at<sharesSkipAcrossBatch>, Lower,
+     "with a skip that the batch shares, which the JS kernels misread"},
+    {"js-byte-blocks", kWeb, {1, 22}, at<multipliesByteBlocks>, Lower, "of 8 bits"},
+    {"js-blocks", kWeb, {1, 22}, at<dequantizesBlocksOrNibbles>, Lower, "in blocks or of 4 bits"},
 
     {"tract-lengths", Target::Tract, {0, 23}, at<recursOverComputedLengths>, Lower,
      "with sequence lengths that are not constant"},

@@ -61,6 +61,22 @@ bool packsWithoutScales(const Reading& read) {
          !scales->constant && read.node.intAttribute("accuracy_level", 0) == kInt8Arithmetic;
 }
 
+bool givesCacheWithoutPast(const Node& node) {
+  return node.op == Op::MsMultiHeadAttention && node.usesExtraOutputs() && inputOf(node, Role::PastKey) == nullptr;
+}
+
+bool sharesSkipAcrossBatch(const Node& node) {
+  if (node.op != Op::MsSkipLayerNormalization && node.op != Op::MsSkipSimplifiedLayerNormalization) return false;
+  const Shape* data = node.input(0)->shape();
+  const Shape* skip = node.input(1) != nullptr ? node.input(1)->shape() : nullptr;
+  return data != nullptr && data->size() == 3 && data->front() != 1 && skip != nullptr &&
+         (skip->size() != 3 || skip->front() == 1);
+}
+
+bool multipliesByteBlocks(const Node& node) {
+  return node.op == Op::MsMatMulNBits && node.intAttribute("bits", 4) == 8;
+}
+
 bool dequantizesAtOpset28(const Node& node) { return node.op == Op::DequantizeLinear && node.version >= 28; }
 
 bool normalizesAtOpset22(const Node& node) { return node.op == Op::LpNormalization && node.version >= 22; }

@@ -9,9 +9,9 @@
 namespace onnxslim {
 
 std::span<const Profile> profiles() {
-  static const std::vector<Profile> kProfiles{onnxProfile(),   onnxRuntimeProfile(), onnxRuntimeGenAiProfile(),
-                                              tractProfile(),  mnnProfile(),         ncnnProfile(),
-                                              openCvProfile(), openVinoProfile(),    tensorRtProfile()};
+  static const std::vector<Profile> kProfiles{
+      onnxProfile(), onnxRuntimeProfile(), onnxRuntimeGenAiProfile(), tractProfile(),    mnnProfile(),
+      ncnnProfile(), openCvProfile(),      openVinoProfile(),         tensorRtProfile(), transformersJsProfile()};
   return kProfiles;
 }
 

@@ -41,9 +41,9 @@ struct Profile {
 
   /// Operators outside the standard that rules may add.
   std::vector<Op> extraOps;
-  /// For a converter: the release that was measured, and every operator that it takes. Both are empty for a consumer
-  /// that takes whatever the model came with.
+  /// Its name and the release that was measured, if the report lists what is in its way.
   std::string_view consumer;
+  /// For a converter, every operator that it takes.
   OpNames takenOps;
   /// The types that the user forbids, in lower case, perhaps behind their domain.
   OpNames forbiddenOps;
@@ -56,6 +56,8 @@ struct Profile {
   std::vector<std::string> onlyFusions;
   /// The opset is raised as far as this without being asked, if a fusion needs it.
   int highestUnaskedOpset = 0;
+  /// If not 0, a higher opset is lowered to this, with the IR version.
+  int highestOpset = 0;
   /// Whether the consumer folds a Cast and a Mul of constants as it loads a model, but repeats a DequantizeLinear on
   /// every run.
   bool foldsCastWeights = false;
@@ -66,6 +68,9 @@ struct Profile {
   bool wantsClipInHardSwish = false;
   /// Whether a folder run describes a decoder in genai_config.json, so that onnxruntime-genai loads the folder.
   bool wantsGenAiConfig = false;
+  /// Whether it loads the folders of Transformers.js. It then also runs on WebGPU, which has no product of integers,
+  /// but takes the q8 variant to be made of those.
+  bool isTransformersJs = false;
   /// How many bytes folds may add to the file beyond the usual budget, singly or together.
   uint64_t foldAllowance = 0;
   /// Whether the consumer copes with value_info that holds dynamic dims.
@@ -100,5 +105,6 @@ Profile profileFor(const Options& options);
 Profile onnxProfile();
 Profile onnxRuntimeProfile();
 Profile onnxRuntimeGenAiProfile();
+Profile transformersJsProfile();
 
 }  // namespace onnxslim

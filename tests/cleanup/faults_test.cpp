@@ -44,6 +44,15 @@ const std::string kBlocks = R"(g (float[3] x) => (float[3] y) <int8[3] c = {1, 2
 const std::string kSixAxes = R"(g (float[1,2,1,2,3,2] x) => (float[?,?,?,?,?,?] y) {
     t = Transpose<perm = [0, 5, 4, 3, 2, 1]>(x)  y = Tanh(t) })";
 
+const Options kToQ8InBlocks{.quantize = {Quantization::Q8, 32}};
+const std::string kSteppedProduct = fmt::format(R"(g (float[1,32] x) => (float[1,32] y) <float[32,32] w = {{{}}}> {{
+    y = MatMul(x, w) }})",
+                                                fmt::join(std::vector(1024, 0.25), ","));
+const std::string kByteBlocks = R"(g (float[1,32] x, uint8[1,1,32] c, float[1] s) => (float[1,1] y) {
+    y = com.microsoft.MatMulNBits<K = 32, N = 1, bits = 8, block_size = 32>(x, c, s) })";
+const std::string kBlocksOf32 = R"(g (int8[32] c, float[1] s) => (float[32] y) {
+    y = DequantizeLinear<axis = 0, block_size = 32>(c, s) })";
+
 /// Only the runtime's optimizer makes constants of its scale and its `blocks`, which are the `flat` codes.
 std::string blockProduct(const std::string& type, const std::string& weight) {
   return fmt::format(R"(g (float[1,32] x) => (float[1,1] y)
@@ -240,6 +249,17 @@ const std::vector<FaultCase> kFaultCases{
         padded = Add(mean, e)  root = Sqrt(padded)  unit = Div(sum, root)  y = Mul(unit, scale) })",
      kRuntime},
 
+    {"webgpu-rms-norm-bias", 17, {1, 2, 4}, R"(g (float[1,2,4] x, float[4] G, float[4] B) => (float[1,2,4] y) {
+        y = com.microsoft.SkipSimplifiedLayerNormalization(x, x, G, B) })"},
+    {"webgpu-lone-present",
+     17,
+     {1, 2, 4},
+     R"(g (float[1,2,4] x) => (float[1,2,4] y, float[1,1,2,4] k, float[1,1,2,4] v) {
+        y, k, v = com.microsoft.MultiHeadAttention<num_heads = 1>(x, x, x) })"},
+    {"js-shared-skip", 17, {2, 2, 4}, R"(g (float[2,2,4] x, float[2,4] Skip, float[4] G) => (float[2,2,4] y) {
+        y = com.microsoft.SkipLayerNormalization(x, Skip, G) })"},
+    {"js-byte-blocks", 17, {1, 32}, kByteBlocks, kSteppedProduct, kToQ8InBlocks},
+    {"js-blocks", 21, {1, 32}, kBlocksOf32, kSteppedProduct, kToQ8InBlocks},
     {"tract-lengths",
      17,
      {1, 1, 1},

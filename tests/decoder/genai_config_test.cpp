@@ -82,12 +82,34 @@ TEST_F(GenAiConfig, OneFromElsewhereInTheOutputStays) {
   EXPECT_EQ(read("out/genai_config.json"), "{}");
 }
 
-TEST_F(GenAiConfig, DamagedSettingsGiveAWarningThatNamesTheFile) {
-  writeFile(folder / "in/config.json", "{");
+TEST_F(GenAiConfig, AFileThatCannotBeMadeIsAnErrorWithItsCause) {
+  for (const auto& [settings, cause] :
+       {std::pair("{", "config.json' is not a JSON object"), {"{}", "has no eos_token_id"}}) {
+    writeFile(folder / "in/config.json", settings);
+    EXPECT_TRUE(fails(kCommand, 1, cause));
+    EXPECT_TRUE(exists("out/model.onnx"));
+    EXPECT_FALSE(exists("out/genai_config.json"));
+  }
+}
+
+TEST_F(GenAiConfig, TakesNumbersAsPythonWritesThemAndHowToSample) {
+  writeFile(folder / "in/config.json",
+            R"({"eos_token_id": 2.0, "bos_token_id": [7, 8], "max_position_embeddings": 131072.0,
+      "limit": [-Infinity, Infinity, NaN], "text": "\" NaN"})");
+  writeFile(folder / "in/generation_config.json",
+            R"({"do_sample": true, "temperature": 0.6, "top_k": 20.0, "top_p": null, "max_length": 20})");
   ASSERT_EQ(run(kCommand), 0) << printed;
-  EXPECT_TRUE(says("config.json' is not a JSON object"));
-  EXPECT_TRUE(exists("out/model.onnx"));
-  EXPECT_FALSE(exists("out/genai_config.json"));
+  const Json config = written();
+  EXPECT_EQ(config["model"]["eos_token_id"].dump(), "2");
+  EXPECT_EQ(config["model"]["bos_token_id"].dump(), "7");
+  EXPECT_EQ(config["search"].dump(),
+            R"({"do_sample":true,"max_length":131072,"past_present_share_buffer":true,"temperature":0.6,"top_k":20})");
+}
+
+TEST_F(GenAiConfig, IsAlsoMadeForCachesThatAreCast) {
+  ASSERT_EQ(run(std::string(kCommand) + " --dtype fp16 --keep-io-types"), 0) << printed;
+  EXPECT_EQ(written()["model"]["decoder"]["inputs"]["past_key_names"], "past%dkey");
+  EXPECT_EQ(written()["search"]["past_present_share_buffer"], false);
 }
 
 }  // namespace

@@ -24,6 +24,14 @@ int64_t numbersIn(const InputSet& inputs) {
 
 }  // namespace
 
+int64_t rowsIn(const InputSet& sample) {
+  constexpr int64_t kUsualWidth = 256;
+  int64_t rows = 1;
+  for (const auto& [name, tensor] : sample)
+    rows = std::max(rows, tensor.count() / (isFloat(tensor.type()) ? kUsualWidth : 1));
+  return rows;
+}
+
 SamplePool::SamplePool(const Skeleton& skeleton, Model& model, const CheckOptions& options,
                        const SampleRunner::Settings& running, SmallForm smallForm)
     : skeleton_(skeleton),
@@ -79,7 +87,10 @@ std::vector<InputSet> SamplePool::forCalibration(size_t most) {
   std::vector<InputSet>& samples = calibrationByCount_[most];
   if (samples.empty())
     samples = most > kMostTexts ? tryPrompts(kMostTexts, kLongText, 2) : shortPrompts(verdictCount(), most);
-  if (samples.empty()) samples = generate(most, 2);
+  if (!samples.empty()) return samples;
+  constexpr int64_t kEnoughRows = 8192;
+  const auto enough = static_cast<size_t>(kEnoughRows / rowsIn(forTiming()));
+  samples = generate(std::min(most, std::max(enough, kFewCalibrating)), 2);
   return samples;
 }
 

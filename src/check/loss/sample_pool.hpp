@@ -7,6 +7,9 @@
 
 namespace onnxslim {
 
+/// Roughly how many tokens or patches a model makes of the sample, which its work grows with.
+int64_t rowsIn(const InputSet& sample);
+
 /// The samples on which a model's lossy results are calibrated and judged. No sample serves both, unless it is the only
 /// one. They are the user's, or else text that a decoder writes, or else generated.
 /// Functions that give samples throw RuntimeFailure if the model runs on none.

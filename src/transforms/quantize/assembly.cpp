@@ -48,7 +48,7 @@ Transform assembly(Plan plan, const IdMap& toClone) {
       const std::optional<Weight> weight = inClone(*original);
       if (!weight) continue;
       if (choice->form.carrier == Carrier::Blocks) {
-        carryInBlockOperators(model, *weight, choice->form, choice->rounded);
+        carryInBlockOperators(model, *weight, choice->form, choice->rounded, plan.target);
       } else if (!choice->form.multipliesIntegers()) {
         carryInStandardOperators(model, *weight, choice->form, choice->rounded);
       } else if (weight->hasReader(Reader::Kind::Convolution)) {

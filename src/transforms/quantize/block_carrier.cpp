@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "tensor/view.hpp"
 #include "transforms/quantize/carriers.hpp"
 #include "transforms/quantize/packing.hpp"
@@ -8,8 +10,9 @@ namespace {
 
 class BlockCarrier {
  public:
-  BlockCarrier(Model& model, const Weight& weight, const Form& form, const Rounded& rounded)
-      : weight_(weight),
+  BlockCarrier(Model& model, const Weight& weight, const Form& form, const Rounded& rounded, const Profile& target)
+      : target_(target),
+        weight_(weight),
         form_(form),
         codes_(&model.newConstant(storedCodes(rounded.codes), weight.constant->name + "_codes")),
         scales_(
@@ -71,27 +74,33 @@ class BlockCarrier {
                        {{"block_size", int64_t{*form_.blockSize}}});
   }
 
-  /// In standard operators, since GatherBlockQuantized takes 8 bits only in later releases than MatMulNBits does.
-  Value* rowsOfBytes(ReaderBuilder& builder, Value* indices, size_t rank) const {
-    constexpr double kCodeOfZero = 128;
-    Value* codes = build::cast(builder, builder.add(Op::Gather, {codes_, indices}), typeAt(builder));
-    if (codes_->constant->rank() == 2) {
-      Ints blockDims(rank, 0);
-      blockDims.insert(blockDims.end(), {form_.blocksPerChannel(weight_), blockBytes()});
-      codes = build::reshape(builder, codes, blockDims);
+  /// A table of what each byte stands for takes the codes apart.
+  Value* rowsInStandardOperators(ReaderBuilder& builder, Value* indices, size_t rank) const {
+    std::vector<double> steps;
+    for (int byte = 0; byte < 256; ++byte) {
+      if (form_.bits == 8) steps.push_back(byte - 128);
+      if (form_.bits == 4) steps.insert(steps.end(), {byte % 16 - 8.0, std::floor(byte / 16.0) - 8});
     }
-    Value* steps = builder.add(Op::Sub, {codes, builder.scalar(typeAt(builder), kCodeOfZero)});
+    Value* table = builder.constant(Tensor::ofNumbers(typeAt(builder), {256, 8 / form_.bits}, steps));
+    Value* bytes = build::cast(builder, builder.add(Op::Gather, {codes_, indices}), DataType::Int32);
+    Ints blockDims(rank, 0);
+    blockDims.insert(blockDims.end(), {form_.blocksPerChannel(weight_), *form_.blockSize});
+    Value* blocks = build::reshape(builder, builder.add(Op::Gather, {table, bytes}), blockDims);
     Value* scales = build::unsqueeze(builder, builder.add(Op::Gather, {scalesAt(builder), indices}), {-1});
-    return builder.joinRows(builder.add(Op::Mul, {steps, scales}), rank, filledDepth());
+    return builder.joinRows(builder.add(Op::Mul, {blocks, scales}), rank, filledDepth());
   }
 
   Value* rowsAt(ReaderBuilder& builder, Value* indices, size_t rank) const {
+    // GatherBlockQuantized takes 8 bits only in later releases than MatMulNBits does.
+    const bool hasOperator = form_.bits == 4 && target_.takes(Op::MsGatherBlockQuantized);
     Value* rows = builder.asReaderType(
-        form_.bits == 8 ? rowsOfBytes(builder, indices, rank) : rowsOfNibbles(builder, indices), typeAt(builder));
+        hasOperator ? rowsOfNibbles(builder, indices) : rowsInStandardOperators(builder, indices, rank),
+        typeAt(builder));
     if (filledDepth() == weight_.depth()) return rows;
     return build::slice(builder, rows, {0}, {weight_.depth()}, {-1});
   }
 
+  const Profile& target_;
   const Weight& weight_;
   const Form& form_;
   Value* codes_;
@@ -100,16 +109,17 @@ class BlockCarrier {
 
 }  // namespace
 
-bool hasBlockOperator(const Reader& reader, const Profile& target) {
+bool takesBlockOperators(const Reader& reader, const Profile& target) {
   const Node& node = *reader.node;
-  if (reader.kind == Reader::Kind::Lookup) return target.takes(Op::MsGatherBlockQuantized);
+  if (reader.kind == Reader::Kind::Lookup) return target.takes(Op::MsMatMulNBits);
   if (node.op == Op::MsAttention && !canUnpackAttention(node, target)) return false;
   return reader.kind == Reader::Kind::Product && node.input(reader.input)->fact.hasRank(2) &&
          target.takes(Op::MsMatMulNBits);
 }
 
-void carryInBlockOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded) {
-  const BlockCarrier carrier(model, weight, form, rounded);
+void carryInBlockOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded,
+                           const Profile& target) {
+  const BlockCarrier carrier(model, weight, form, rounded, target);
   Inference inference(model);
   for (const Reader& reader : weight.readers) {
     ReaderBuilder builder(model, inference, weight, reader);

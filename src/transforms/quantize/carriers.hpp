@@ -10,10 +10,11 @@ namespace onnxslim::quantize {
 void carryInStandardOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded);
 
 /// For `Carrier::Blocks`.
-void carryInBlockOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded);
+void carryInBlockOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded,
+                           const Profile& target);
 
-/// Whether the target takes an operator that does this reader's work on blocks.
-bool hasBlockOperator(const Reader& reader, const Profile& target);
+/// Whether `Carrier::Blocks` can serve the reader under this target.
+bool takesBlockOperators(const Reader& reader, const Profile& target);
 
 /// Whether a product and a MultiHeadAttention can take the place of this packed Attention.
 bool canUnpackAttention(const Node& attention, const Profile& target);

@@ -24,7 +24,7 @@ std::vector<Form> candidatesFor(const Weight& weight, int bits, const FormPolicy
   if (weight.hasReader(Reader::Kind::Other)) return folds ? std::vector{cast} : std::vector<Form>();
   const bool isTable = weight.hasReader(Reader::Kind::Lookup);
   const int block = policy.blockSize.value_or(kUsualBlock);
-  const auto takesBlocks = [&](const Reader& reader) { return hasBlockOperator(reader, policy.target); };
+  const auto takesBlocks = [&](const Reader& reader) { return takesBlockOperators(reader, policy.target); };
   std::vector<Form> forms;
   // At 8 bits, the kernel on blocks beats floats only for a few rows. Long blocks would let one huge activation flatten
   // many others.
@@ -56,7 +56,7 @@ std::vector<Op> helpersOf(const Weight& weight, const Form& form) {
   need(form.carrier == Carrier::Cast && (form.blockSize || weight.hasReader(Reader::Kind::Other)), {Op::Reshape});
   need(isTable && form.carrier == Carrier::Dequantize && form.bits == 4, {Op::Cast, Op::Reshape});
   need(isTable && !isInBlockOperators && weight.hasReader(Reader::Kind::Product), {Op::Transpose});
-  need(isTable && isInBlockOperators && form.bits == 8, {Op::Cast, Op::Sub, Op::Unsqueeze, Op::Mul, Op::Reshape});
+  need(isTable && isInBlockOperators, {Op::Cast, Op::Expand, Op::Unsqueeze, Op::Mul, Op::Reshape});
   need(isTable && isInBlockOperators && weight.depth() % *form.blockSize != 0, {Op::Slice});
   for (const Reader& reader : weight.readers) {
     need(isInBlockOperators && reader.node->op == Op::MsAttention, {Op::Split});
@@ -75,10 +75,12 @@ bool isLegal(const Weight& weight, const Form& form, const Profile& target, int 
     const int version = schemaVersion({}, std::string(typeOf(op)), std::max(opset, opsetFor(weight, form)));
     return !target.objectionTo(NodeBuilder(scratch).draft(op, version, inputs, std::move(attributes)));
   };
-  if (weight.hasReader(Reader::Kind::Lookup) && !(form.carrier == Carrier::Blocks && form.bits == 4) &&
-      !takes(Op::Gather, DataType::Int8, DataType::Int64, {})) {
+  if (weight.hasReader(Reader::Kind::Lookup) && !takes(Op::Gather, DataType::Int8, DataType::Int64, {})) {
     return false;
   }
+  if (form.carrier == Carrier::Blocks &&
+      !takes(Op::MsMatMulNBits, DataType::Float, DataType::Uint8, {{"bits", int64_t{form.bits}}}))
+    return false;
   if (form.carrier == Carrier::Dequantize &&
       !takes(Op::DequantizeLinear, form.bits == 4 ? DataType::Int4 : DataType::Int8, form.scaleType(weight),
              {{"axis", int64_t{0}}, {"block_size", int64_t{form.blockSize.value_or(0)}}})) {
@@ -162,7 +164,8 @@ std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const 
     const Form* form = std::get_if<Form>(&found);
     if (form == nullptr || opsetFor(weight, *form) > std::max(policy.opset, opsetFor(weight, first))) continue;
     // A weight that becomes floats as it loads would slow each token down.
-    if (forms.back().bits == 4 && form->carrier == Carrier::Cast && policy.takesTokenByToken) {
+    if (forms.back().bits == 4 && form->carrier == Carrier::Cast && policy.takesTokenByToken &&
+        !policy.target.isTransformersJs) {
       if (const std::optional<Form> integer = integerFormOf(weight, policy, nullptr)) forms.push_back(*integer);
     }
     const Form& last = forms.back();

@@ -242,7 +242,7 @@ class Quantizing final : public LossyStep {
     const auto wider =
         std::ranges::count_if(ladders_, [&](const Ladder& each) { return bitsAskedFor() == 4 && each.startsWith(8); });
     if (wider > 0 && !report.fitSize)
-      remarks.notes.push_back(countOf(wider, "weight") + " got 8 bits, since the target runs no 4-bit form for that.");
+      remarks.notes.push_back(countOf(wider, "weight") + " got 8 bits, for want of a 4-bit form that the target runs.");
     if (!report.quantized.empty()) {
       remarks.notes.push_back(summaryOf(report));
     } else if (report.fitSize && !ladders_.empty()) {
