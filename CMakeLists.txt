@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(onnxslim VERSION 0.1.0 LANGUAGES CXX)
+project(onnxslim VERSION 0.2.0 LANGUAGES CXX)
 
 option(ONNXSLIM_TESTS "Build the tests" ON)
 option(ONNXSLIM_UNITY "Compile the files of each folder as one" ON)

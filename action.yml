@@ -13,27 +13,37 @@ inputs:
   forbid-op:
     description: Operators that no model may have, with spaces between them.
   package:
-    description: What pip installs, such as the URL of a wheel. Without it, the action compiles its own source once.
+    description: >-
+      What pip installs, such as the URL of a wheel. Without it, an action that is pinned to a release takes that
+      release's wheel, and any other compiles its own source once.
 runs:
   using: composite
   steps:
     - id: source
       shell: bash
-      env:
-        PACKAGE: ${{ inputs.package }}
       run: |
-        if [[ -z $PACKAGE ]]; then
-          cd "$GITHUB_ACTION_PATH"
-          echo "hash=$(find . -type f -not -path './build*' -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c-32)" >>"$GITHUB_OUTPUT"
-        fi
-    - if: inputs.package == ''
-      uses: actions/cache@v4
+        cd "$GITHUB_ACTION_PATH"
+        hash=$(find . -type f -not -path './build*' -print0 | sort -z | xargs -0 cksum | cksum | tr ' ' -)
+        echo "key=onnxslim-cpp-$RUNNER_OS-$RUNNER_ARCH-$hash" >>"$GITHUB_OUTPUT"
+    - id: restored
+      if: inputs.package == ''
+      uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/onnxslim-cpp
-        key: onnxslim-cpp-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
+        key: ${{ steps.source.outputs.key }}
     - shell: bash
       env:
         PACKAGE: ${{ inputs.package }}
+        ACTION_REF: ${{ github.action_ref }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/size-gate" install
+    # Before the gate, since a job that fails saves nothing at its end.
+    - if: inputs.package == '' && steps.restored.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/onnxslim-cpp
+        key: ${{ steps.source.outputs.key }}
+    - shell: bash
+      env:
         MODELS: ${{ inputs.models }}
         BASELINE: ${{ inputs.baseline }}
         MAX_GROWTH: ${{ inputs.max-growth }}

@@ -1,9 +1,10 @@
-# Builds and tests the program on each platform, and keeps the packages. docs/platforms.md says what has been run.
+# Builds and tests the program on each platform, and keeps the packages. docs/development/platforms.md says what has been run.
 name: platforms
 on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 permissions:
   contents: read
 env:
@@ -85,5 +86,5 @@ jobs:
       - run: scripts/package --platform ${{ matrix.platform }}
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.platform }}
+          name: packages-${{ matrix.platform }}
           path: dist

@@ -14,23 +14,34 @@ namespace {
 
 using Uses = std::vector<CommandLine::Use>;
 
-constexpr std::string_view kPurpose = "Slims an ONNX model: fewer nodes, the same results.";
+constexpr std::string_view kPurpose = "Makes an ONNX model smaller and faster.";
 
-constexpr const char* kFooter = R"(
+constexpr const char* kExamples = R"(
 Examples:
-  onnxslim-cpp raw.onnx slim.onnx                            same opset, same inputs and outputs
-  onnxslim-cpp raw.onnx slim.onnx --target onnxruntime       with Attention, SkipLayerNorm, BiasGelu
-  onnxslim-cpp raw.onnx slim.onnx --quantize q4              weights of 4 bits: a sixth of the size
-  onnxslim-cpp raw.onnx slim.onnx --model-check              only a result that gives the same outputs
-  onnxslim-cpp raw.onnx slim.onnx --dim batch_size=1         a fixed batch, in every input
-  onnxslim-cpp model.onnx model.onnx                         in place
-  onnxslim-cpp raw.onnx                                      only the report
-  onnxslim-cpp export/ slim/                                 every model of a folder, and its other files
-  onnxslim-cpp --inspect slim.onnx --max-size 50MB           a gate for CI
-  onnxslim-cpp --compare a.onnx b.onnx                       whether and where two models differ
-
-Exit codes: 0 done, 1 bad input or I/O failure, 2 usage, 3 the check failed, 4 a gate failed.
+  onnxslim-cpp raw.onnx slim.onnx                                fewer nodes, the same results
+  onnxslim-cpp raw.onnx slim.onnx --target onnxruntime           with that runtime's fused operators
+  onnxslim-cpp raw.onnx slim.onnx --quantize int8 --data pics/   a quarter of the size, in half the time
+  onnxslim-cpp raw.onnx slim.onnx --quantize q4                  a sixth of the size
+  onnxslim-cpp export/ dist/                                     every model of a folder, and its other files
+  onnxslim-cpp export/ dist/ --target transformers.js            a folder for the browser
+  onnxslim-cpp --inspect slim.onnx --max-size 50MB               a size gate for CI
+  onnxslim-cpp --compare a.onnx b.onnx                           whether and where two models differ
 )";
+
+constexpr const char* kExitCodes =
+    "\nExit codes: 0 done, 1 bad input or I/O failure, 2 usage, 3 the check failed, 4 a gate failed.\n";
+
+void printHelp(const Flags& flags, bool isWhole) {
+  std::cout << kPurpose << "\n\n" << kUsage << '\n' << kExamples;
+  if (isWhole) {
+    std::cout << flags.describe() << kExitCodes;
+    return;
+  }
+  std::cout << "\nCommon flags (--help lists all):\n"
+            << flags.describe({"--target", "--quantize", "--dtype", "--data", "--max-kl", "--input-shapes", "--opset",
+                               "--model-check", "--max-size", "--json"})
+            << kExitCodes;
+}
 
 bool has(const Uses& uses, std::string_view name) {
   return std::ranges::any_of(uses, [&](const CommandLine::Use& use) { return use.flag->name == name; });
@@ -86,7 +97,12 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   bool wantsHelp = false;
   bool wantsVersion = false;
   Flags flags;
-  flags.toggle("-h,--help", "Print this help and exit", wantsHelp);
+  bool wantsSummary = false;
+  std::vector<std::string> outputs;
+  flags.toggle("-h", "Print examples and the common flags", wantsSummary);
+  flags.toggle("--help", "Print all flags", wantsHelp);
+  flags.value("-o", "OUTPUT", "The same as giving the output after the input",
+              [&](const std::string& path) { outputs.push_back(path); });
   flags.toggle("-v,--version", "Print the version and exit", wantsVersion);
   addSlimFlags(flags, arguments);
   addRuleFlags(flags, arguments);
@@ -101,8 +117,8 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
   CommandLine line = parseCommandLine(words, flags);
   for (const CommandLine::Use& use : line.uses)
     withContext<std::runtime_error, UsageError>(use.flag->name, [&] { use.flag->handle(use.value); });
-  if (wantsHelp) {
-    std::cout << kPurpose << "\n\n" << kUsage << '\n' << flags.describe() << kFooter;
+  if (wantsHelp || wantsSummary) {
+    printHelp(flags, wantsHelp);
     return std::nullopt;
   }
   if (wantsVersion) {
@@ -110,6 +126,9 @@ std::optional<Arguments> parseArguments(const std::vector<std::string>& words) {
     return std::nullopt;
   }
   arguments.paths = std::move(line.paths);
+  if (!outputs.empty() && (outputs.size() > 1 || arguments.paths.size() != 1 || arguments.command != runSlim))
+    throw UsageError("-o names the one output of one input that is slimmed");
+  arguments.paths.insert(arguments.paths.end(), outputs.begin(), outputs.end());
   std::ranges::for_each(arguments.paths, requireMeantAsPath);
   requireCompatible(line.uses);
   Options& options = arguments.options;

@@ -94,6 +94,12 @@ const Flag& Flags::find(const std::string& given) const {
   throw UsageError("there is no flag " + quote(given) + didYouMean(name, known));
 }
 
+std::string Flags::describe(const std::vector<std::string>& names) const {
+  std::string text;
+  for (const std::string& name : names) text += helpLinesOf(find(name));
+  return text;
+}
+
 std::string Flags::describe() const {
   std::string text;
   std::string_view title;

@@ -66,6 +66,8 @@ class Flags {
   const Flag& find(const std::string& given) const;
   /// Every flag with its help, by section.
   std::string describe() const;
+  /// Only these, in this order.
+  std::string describe(const std::vector<std::string>& names) const;
 
  private:
   Flag& add(Flag::Kind kind, std::string_view spelling, std::string placeholder, std::string help,

@@ -43,7 +43,7 @@ void addQuantizeFlags(Flags& flags, Arguments& arguments) {
               [&](const std::string& text) { options.blockSize = parseBlockSize(text); });
   flags.names("--keep-float", "NAME ...", "Operator types or node names whose weights are not quantized",
               [&](const std::string& name) { options.keepFloat.push_back(name); });
-  flags.toggle("--calibrate", "Run the model, and round so that its layers' results change least", options.calibrate);
+  flags.toggle("--calibrate", "Take more time and samples, to round with less loss", options.calibrate);
   flags.amount("--fit-size", "SIZE", "Pick 4 bits, 8 bits or float for each weight, to fit with the least loss",
                [&](const std::string& text) { options.fitSize = parseByteSize(text); });
   flags.names(

@@ -43,7 +43,11 @@ bool holdsBinaryData(const fs::path& path) {
 /// Other commands of the same step may have written to it.
 bool isJobSummary(const fs::path& path) {
   const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
-  return summary != nullptr && isSamePlace(path, summary);
+  std::error_code error;
+  if (summary != nullptr && (isSamePlace(path, summary) || fs::equivalent(path, summary, error))) return true;
+  // In a container or under sudo, the variable is gone, but the file has the name that GitHub gave it.
+  return path.filename().string().starts_with("step_summary_") &&
+         path.parent_path().filename().string().ends_with("file_commands");
 }
 
 bool startsLikeReport(std::string start) {

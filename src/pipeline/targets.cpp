@@ -15,7 +15,7 @@ std::vector<std::string> targetNames() {
 Target targetNamed(std::string_view name) {
   const auto found = std::ranges::find(profiles(), name, &Profile::name);
   if (found != profiles().end()) return found->id;
-  throw Error(quote(name) + " is neither " + listOf(targetNames(), SIZE_MAX, " nor "));
+  throw Error("there is no target " + quote(name) + "; the targets are " + listOf(targetNames(), SIZE_MAX, " and "));
 }
 
 }  // namespace onnxslim

@@ -54,6 +54,11 @@ fs::path entryOf(const fs::path& path) {
   return withStoredName(realPath(path.has_parent_path() ? path.parent_path() : ".") / path.filename());
 }
 
+bool isLink(const fs::path& path) {
+  std::error_code error;
+  return fs::is_symlink(path, error) || os::isJunction(path);
+}
+
 bool entryExists(const fs::path& path) {
   std::error_code error;
   return fs::exists(fs::symlink_status(path, error));

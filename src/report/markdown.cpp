@@ -113,7 +113,8 @@ std::string sectionOf(const Report& run) {
     operators += row({code(op), std::to_string(old), std::to_string(now), difference(old, now)});
   }
   std::string text = "### " + code(run.after.name) + "\n\n" + totalsOf(run.before, run.after);
-  if (run.after.oldestOnnxRuntime) text += describeNeed(*run.after.oldestOnnxRuntime) + "\n\n";
+  if (const auto& need = run.after.oldestOnnxRuntime; need && !need->cause.empty())
+    text += describeNeed(*need) + "\n\n";
   if (run.check) text += verdictOf(*run.check) + "\n\n" + bullets("", gapsOf(*run.check));
   return text + lossyFilesOf(run) + bullets("**Warning:** ", run.warnings) + bullets("", run.notes) +
          folded("Operators", operators) + floatWeightsOf(run) + portsOf(run.after);

@@ -29,8 +29,6 @@ std::vector<std::string> gapsOf(const CheckReport& check) {
 }
 
 std::string describeNeed(const RuntimeNeed& need) {
-  if (need.cause.empty())
-    return fmt::format("The result suits ONNX Runtime {}, the oldest release on record.", need.version);
   return fmt::format("The result needs ONNX Runtime {} or newer, for {}.", need.version, need.cause);
 }
 

@@ -108,7 +108,8 @@ std::string formatTable(const Report& report, bool color) {
   std::string text = formatPorts(report.after, color) + "\n" + operatorsOf(report.before, report.after, color) + "\n";
   text += formatLoss(report, color);
   for (const std::string& note : report.notes) text += note + "\n";
-  if (report.after.oldestOnnxRuntime) text += describeNeed(*report.after.oldestOnnxRuntime) + "\n";
+  if (const auto& need = report.after.oldestOnnxRuntime; need && !need->cause.empty())
+    text += describeNeed(*need) + "\n";
   if (report.obstacles) text += describeObstacles(*report.obstacles) + "\n";
   for (const Report& variant : report.variants) text += notesOf(variant, variant.after.name);
   if (report.after.path.empty()) {

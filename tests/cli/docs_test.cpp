@@ -47,6 +47,19 @@ TEST_F(Docs, EveryFlagIsDocumented) {
   EXPECT_GT(count, 30);
 }
 
+TEST_F(Docs, TheShortHelpFitsAScreenAndStartsWithExamples) {
+  ASSERT_EQ(run("-h"), 0);
+  EXPECT_LE(std::ranges::count(printed, '\n'), 40);
+  EXPECT_LT(printed.find("Examples:"), printed.find("--max-kl X"));
+  EXPECT_THAT(printed, testing::Not(HasSubstr("--stop-after")));
+}
+
+TEST_F(Docs, DashONamesTheOutput) {
+  EXPECT_EQ(run("-o out.onnx raw.onnx"), 0);
+  EXPECT_TRUE(exists("out.onnx"));
+  EXPECT_TRUE(fails("raw.onnx a.onnx -o b.onnx", 2, "-o names the one output"));
+}
+
 TEST_F(Docs, EveryJsonKeyIsDocumented) {
   const std::string text = page("command-line.md") + page("analysis.md");
   const Json json = report("raw.onnx --model-check --analyze --max-nodes 9");

@@ -65,7 +65,7 @@ TEST_F(GateFlags, AForbiddenOpMayHaveADomain) {
 
 TEST_F(GateFlags, ForbidOpFailsOnlyIfSpellingOutDoes) {
   EXPECT_FALSE(result("raw.onnx --forbid-op Relu Gemm")["ops"].contains("Relu"));
-  EXPECT_TRUE(fails("raw.onnx --forbid-op MatMul Gemm", 4, "cannot be spelled out"));
+  EXPECT_TRUE(fails("raw.onnx --forbid-op MatMul Gemm", 4, "has to stay"));
 }
 
 TEST_F(GateFlags, MaxMacsNeedsANumber) {

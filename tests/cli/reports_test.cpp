@@ -92,6 +92,14 @@ TEST_F(Reports, MarkdownReplacesAFileButAddsToAJobSummary) {
   EXPECT_EQ(printed, read("summary"));
 }
 
+TEST_F(Reports, AJobSummaryIsKnownByItsNameWithoutTheVariable) {
+  fs::create_directory(folder / "_runner_file_commands");
+  writeFile(folder / "_runner_file_commands/step_summary_12ab", "Earlier\n");
+  EXPECT_EQ(shell("env -u GITHUB_STEP_SUMMARY \"$SLIM\" raw.onnx --markdown _runner_file_commands/step_summary_12ab"),
+            0);
+  EXPECT_THAT(read("_runner_file_commands/step_summary_12ab"), StartsWith("Earlier\n### `raw.onnx`"));
+}
+
 TEST_F(Reports, NamesStayText) {
   onnx::ModelProto model;
   ASSERT_TRUE(model.ParseFromString(read("raw.onnx")));

@@ -49,6 +49,13 @@ TEST_F(Calibration, ReachesAConvolution) {
             0.4);
 }
 
+TEST_F(Calibration, KeepsTheSmallTapsOfALoudChannel) {
+  EXPECT_LT(ratioOfLosses(R"(g (float[N,4,12,12] x, float[64,4,3,3] W) => (float[N,64,10,10] y)
+      <float[4,1,1] gains = {300, 1, 1, 1}> {
+      loud = Mul(x, gains)  h = Abs(loud)  w = Div(W, gains)  y = Conv(h, w) })"),
+            0.01);
+}
+
 TEST_F(Calibration, ADecoderWritesItsOwnTextAndTheSameEachTime) {
   const std::string decoder = R"(g (int64[B,S] ids, float[B,1,P,32] past, float[50,32] Table, float[32,50] Head)
       => (float[B,S,50] logits, float[B,1,?,32] present) <int64[1] one = {1}> {

@@ -122,6 +122,19 @@ TEST_F(Int8, DepthwiseLayersAndThoseThatMakeTheOutputsKeepFloatActivations) {
   EXPECT_EQ(count(detector, "QuantizeLinear"), 2);
 }
 
+TEST_F(Int8, NumbersThatAHardSwishDropsGetNoCodes) {
+  // The first convolution gives numbers from about -800 to 20.
+  const auto graphWith = [](const std::string& activation) {
+    return R"(g (float[N,48,4,4] x, float[48,48,3,3] A, float[48] Bias, float[48,48,3,3] B, float[8,48,1,1] Last)
+        => (float[N,8,4,4] y) <float far = {800}, float zero = {0}> {
+        wide = Mul(Bias, far)  bias = Min(wide, zero)  a = Conv<pads = [1,1,1,1]>(x, A, bias) )" +
+           activation + " b = Conv<pads = [1,1,1,1]>(h, B)  y = Conv(b, Last) }";
+  };
+  const double dropped = 1 - cosineOf(quantized(graphWith("h = HardSwish(a)"), {48, 48, 4, 4}));
+  EXPECT_LT(dropped, 5e-4);
+  EXPECT_GT(1 - cosineOf(quantized(graphWith("h = Softplus(a)"), {48, 48, 4, 4})), 4 * dropped);
+}
+
 TEST_F(Int8, EachConverterGetsItsOwnForm) {
   const Json openVino = quantized(kResidual, {24, 3, 8, 8}, "--target openvino");
   EXPECT_EQ(count(openVino, "QuantizeLinear"), 3);

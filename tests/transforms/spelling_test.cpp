@@ -101,7 +101,7 @@ TEST(SpellOut, AForbiddenOperatorIsNotFused) {
 TEST(SpellOut, LeavesANodeThatNeedsAnotherForbiddenOne) {
   const Slimmed slimmed = expectUnchanged(atOpset(18, "g (float[N] x) => (float[N] y) { y = Mish(x) }"),
                                           {.forbiddenOps = {"Mish", "Tanh"}});
-  EXPECT_TRUE(mentions(slimmed.report.notes.at(0), "cannot be spelled out: it would need Tanh"));
+  EXPECT_TRUE(mentions(slimmed.report.notes.at(0), "has to stay: it would need Tanh"));
 }
 
 TEST(SpellOut, StepsOfAScikitLearnPipeline) {

@@ -39,7 +39,7 @@ TransformResult spellOutAll(Model& model, const Profile& target) {
       ++spelledOut[node->type];
     } catch (const Unconvertible& obstacle) {
       if (target.forbids(node->domain, node->type))
-        firstFailures.try_emplace(node->type, node->label() + " cannot be spelled out: " + obstacle.what() + ".");
+        firstFailures.try_emplace(node->type, node->label() + " has to stay: " + obstacle.what() + ".");
     }
   }
   eraseDead(model);

@@ -50,7 +50,7 @@ Transform assembly(Plan plan, const IdMap& toClone) {
       if (choice->form.carrier == Carrier::Blocks) {
         carryInBlockOperators(model, *weight, choice->form, choice->rounded, plan.target);
       } else if (!choice->form.multipliesIntegers()) {
-        carryInStandardOperators(model, *weight, choice->form, choice->rounded);
+        carryInStandardOperators(model, *weight, *choice);
       } else if (weight->hasReader(Reader::Kind::Convolution)) {
         convolutions.emplace_back(*weight, choice);
       } else {

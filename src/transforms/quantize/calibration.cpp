@@ -46,12 +46,15 @@ struct Group {
   size_t inputsToCome = 0;
 };
 
-/// How many ranges a static form needs in order to smooth its input. Within a region of convolutions, it does not.
+/// How many ranges a static form needs in order to smooth its input. Within a region of convolutions, it does not. A
+/// filter that becomes floats as it loads takes the factors back then, for free.
 size_t smoothedChannelsOf(const Weight& weight, const Form& form, const IntegerRegions& regions) {
   const Node& reader = *weight.readers.front().node;
-  if (form.carrier != Carrier::Static) return 0;
+  const bool isFree =
+      form.carrier == Carrier::Cast && weight.readers.size() == 1 && weight.hasReader(Reader::Kind::Convolution);
+  if (form.carrier != Carrier::Static && !isFree) return 0;
   if (reader.op != Op::Conv) return weight.depth();
-  const bool isEntry = !regions.gives(*reader.input(0)) && reader.intAttribute("group", 1) == 1;
+  const bool isEntry = (isFree || !regions.gives(*reader.input(0))) && reader.intAttribute("group", 1) == 1;
   return isEntry ? weight.constant->constant->dims()[1] : 0;
 }
 

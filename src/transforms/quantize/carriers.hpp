@@ -1,13 +1,13 @@
 #pragma once
 
-#include "transforms/quantize/rounding.hpp"
+#include "transforms/quantize/choice.hpp"
 
 // Each of these makes the weight's readers compute with the rounded numbers, and leaves the old nodes unread.
 // The model must have the opset that the form needs.
 namespace onnxslim::quantize {
 
 /// For `Carrier::Dequantize` and `Carrier::Cast`.
-void carryInStandardOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded);
+void carryInStandardOperators(Model& model, const Weight& weight, const Choice& choice);
 
 /// For `Carrier::Blocks`.
 void carryInBlockOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded,

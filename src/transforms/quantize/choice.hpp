@@ -29,7 +29,7 @@ struct InputRounding {
 struct Choice {
   Form form;
   Rounded rounded;
-  /// Only for a layer of integers, and only if calibration has found something to do.
+  /// Only for a convolution or a product of integers, and only if calibration has found something to do.
   std::shared_ptr<const InputRounding> input;
 };
 

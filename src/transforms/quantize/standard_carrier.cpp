@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "tensor/recipes.hpp"
 #include "tensor/view.hpp"
 #include "transforms/quantize/carriers.hpp"
 #include "transforms/quantize/packing.hpp"
@@ -150,12 +151,16 @@ class StandardCarrier {
 
 }  // namespace
 
-void carryInStandardOperators(Model& model, const Weight& weight, const Form& form, const Rounded& rounded) {
-  const StandardCarrier carrier(model, weight, form, rounded);
+void carryInStandardOperators(Model& model, const Weight& weight, const Choice& choice) {
+  const StandardCarrier carrier(model, weight, choice.form, choice.rounded);
   Inference inference(model);
   for (const Reader& reader : weight.readers) {
     ReaderBuilder builder(model, inference, weight, reader);
     carrier.serve(builder);
+    if (choice.input == nullptr) continue;
+    Value* factors =
+        builder.constant(converted(choice.input->smoothing.value(), reader.type), weight.constant->name + "_smoothing");
+    reader.node->setInput(reader.input, builder.add(Op::Mul, {reader.node->input(reader.input), factors}));
   }
 }
 

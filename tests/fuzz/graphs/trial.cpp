@@ -193,7 +193,7 @@ bool optimizerFailsOnGivenShapes(const Original& original, const Options& option
 
 std::string mismatchOnLoading(const fs::path& result, const Options& options, const Original& original) {
   // A converter's file need not suit the runtime's optimizer.
-  const bool isForRuntime = profileOf(options.target).consumer.empty();
+  const bool isForRuntime = profileOf(options.target).takenOps.empty();
   for (const test::Loading& loading : test::loadingsOf(result, isForRuntime && original.survivesDefaultLevel())) {
     const std::string mismatch = original.mismatchOf([&] { return loading.open(); }, loading.level, options);
     if (mismatch.empty() || (loading.level == RuntimeLevel::Default && optimizerFailsOnGivenShapes(original, options)))

@@ -5,6 +5,8 @@
 
 #include <random>
 
+#include "target/profile.hpp"
+
 namespace onnxslim::fuzz {
 namespace {
 
@@ -39,6 +41,7 @@ Variant drawVariant(const std::string& target, const InputSet& inputs, std::mt19
   Options& options = variant.options;
   if (chance(40)) {
     options.opset = chance(50) ? 23 : 11 + static_cast<int>(random() % 15);
+    if (const int highest = profileOf(options.target).highestOpset) options.opset = std::min(*options.opset, highest);
     variant.flags += fmt::format(" --opset {}", *options.opset);
   }
   if (chance(15)) {

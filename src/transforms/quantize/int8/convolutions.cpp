@@ -29,13 +29,31 @@ void smoothInputs(Model& model, const std::vector<std::pair<Weight, const Choice
   }
 }
 
+/// A hard-swish gives 0 for all below -3, so those numbers need no codes.
+Range rangeThatMatters(const Value& value, Range range) {
+  const auto isGate = [&](const Node* node) {
+    return node != nullptr && node->op == Op::HardSigmoid && node->input(0) == &value &&
+           node->floatAttribute("alpha", 0.2F) * 3 >= node->floatAttribute("beta", 0.5F) - 1e-4F &&
+           node->floatAttribute("alpha", 0.2F) > 0;
+  };
+  const auto isInHardSwish = [&](const Use& use) {
+    const Node* node = use.node;
+    return node->op == Op::HardSwish || isGate(node) ||
+           (node->op == Op::Mul && isGate(node->input(1 - use.index)->producer));
+  };
+  constexpr float kStepsOfMargin = 2.0F / 255;
+  if (std::ranges::all_of(value.uses(), isInHardSwish))
+    range.lowest = std::max(range.lowest, -3 - (range.highest + 3) * kStepsOfMargin);
+  return range;
+}
+
 Gradings gradingsOf(const IntegerRegions& regions, const ValueRanges& ranges, Int8Style style) {
   Gradings gradings;
   for (const Value* value : regions.values) {
     // A MaxPool only picks codes if both its sides have the same.
     const Node* pool = value->producedBy(Op::MaxPool);
-    gradings[value] =
-        regions.nodes.contains(pool) ? gradings.at(pool->input(0)) : Grading::of(ranges.at(value->id), style);
+    gradings[value] = regions.nodes.contains(pool) ? gradings.at(pool->input(0))
+                                                   : Grading::of(rangeThatMatters(*value, ranges.at(value->id)), style);
   }
   return gradings;
 }
