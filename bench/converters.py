@@ -9,36 +9,20 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import re
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import figures
 import numpy as np
 import onnx
 import onnxruntime
 import tools
 
-PAGE = Path(__file__).resolve().parent.parent / "docs/benchmarks.md"
 PEERS = ("onnxslim", "onnxsim")
 COLUMNS = ("Original", tools.PORTABLE, *PEERS)
-
-SECTION = """## Converters
-
-The table counts the models, out of {count}, for which each [converter](converters.md) gives the outputs that
-ONNX Runtime gives for the original, to within 0.2% of their largest magnitude. onnxslim-cpp runs with that converter's
-`--target`, and the other tools with their defaults. A number in parentheses counts the models that the converter got
-right before the tool ran, and not after.
-
-{table}
-With dynamic shapes, a model must pass on several sets of inputs. With fixed shapes, every tool gets a model that
-declares the shapes of one set. The models are small exports of vision, language and speech architectures with random
-weights, and are not in this repository. To measure your own, run `python bench/converters.py FOLDER...`; its `--help`
-says what it needs.
-
-"""
 
 
 @dataclass(frozen=True)
@@ -153,8 +137,7 @@ def main() -> None:
                 line = line_for(cases, converter, shapes, options)
                 print(line, end="", flush=True)
                 table += line
-    section = SECTION.format(count=len(models), table=table)
-    PAGE.write_text(re.sub(r"(?ms)(^## Converters\n.*?)?(?=^## Large models)", section, PAGE.read_text(), count=1))
+    figures.put("converters", f"Out of {len(models)} models:\n\n{table}")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import decoding
+import figures
 import measure
 import page
 import tools
@@ -38,26 +39,15 @@ quantizer.model.save_model_to_file(sys.argv[2])
 def commands(source: Path, work: Path) -> dict[str, list[str]]:
     """Each writes RESULT in the working folder."""
     paths = [str(source), RESULT]
-    onnxsim = str(Path(sys.executable).with_name("onnxsim"))
     builder = [str(work / "builder/bin/python"), "-m", "onnxruntime_genai.models.builder", "-m", MODEL.source]
     builder += ["-e", "cpu", "-o", ".", "-c", str(work / "hub"), "--extra_options", "hf_token=false", "-p"]
     genai = "--target onnxruntime-genai"
-    ours = [
-        "--target onnxruntime",
-        genai,
-        "--quantize q8",
-        f"{genai} --quantize q8",
-        f"{genai} --quantize q4",
-        f"{genai} --quantize q4 --calibrate",
-    ]
+    ours = [f"{genai} --quantize {form}" for form in ("int8", "q4 --no-run", "q4", "q4 --calibrate")]
     return {
-        **{f"`{flags}`": [str(tools.OURS), *paths, *flags.split()] for flags in ours},
-        "The builder, fp32": [*builder, "fp32"],
+        **{f"`{flags.removeprefix(genai).strip()}`": [str(tools.OURS), *paths, *flags.split()] for flags in ours},
         "The builder, int4": [*builder, "int4"],
         "ONNX Runtime's `quantize_dynamic`": [sys.executable, "-c", RUNTIME_INT8, *paths],
         "ONNX Runtime's `MatMulNBitsQuantizer`": [sys.executable, "-c", RUNTIME_INT4, *paths],
-        "onnxsim `--dynamic-quantize`": [onnxsim, *paths, "--dynamic-quantize"],
-        "onnxsim `--weight-only-quantize-int4`": [onnxsim, *paths, "--target-opset=21", "--weight-only-quantize-int4"],
     }
 
 
@@ -93,7 +83,7 @@ def main() -> None:
             print(f"{tool}: {row.results or 'done'}", file=sys.stderr)
             if row.seconds is not None:
                 results.append((row, folder / RESULT))
-        print(page.table(HEADER, compare(source, results)))
+        figures.put("decoders", page.setting(("onnxruntime",)) + page.table(HEADER, compare(source, results)))
 
 
 if __name__ == "__main__":

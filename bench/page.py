@@ -1,7 +1,8 @@
-"""Writes the benchmark's page and its chart."""
+"""Writes the figures of the benchmarks' page, its chart and its CSV."""
 
 from __future__ import annotations
 
+import csv
 import math
 import os
 import re
@@ -13,7 +14,8 @@ from pathlib import Path
 
 import scaling
 import tools
-from measure import COPY, ORIGINAL, TIME_LIMIT, Row
+from figures import DOCS, put
+from measure import COPY, ORIGINAL, Row
 
 Results = dict[str, list[Row]]
 
@@ -28,65 +30,6 @@ COLUMNS: dict[str, tuple[Callable[[Row], float | None], Callable[[float], str], 
     "Load s": (lambda row: row.load, lambda number: f"{number:.2f}", 0.2),
     "Latency ms": (lambda row: row.latency, lambda number: f"{number * 1e3:.1f}", 0.1),
 }
-
-INTRODUCTION = """\
-`bench/run` downloads the models and the newest releases of four other tools, measures them all, and writes this page.
-The [method](#method) at the end explains each column.
-"""
-
-SUMMARY = """\
-The table gives geometric means over the models on which a tool's results are the same as the original's. Nodes, bytes,
-load time and latency are relative to the original model, so lower is better.
-"""
-
-COMPARISON = """\
-Each tool is compared with the closest settings of onnxslim-cpp. For ONNX Runtime's optimizer, that is
-`--target onnxruntime`. For a result with a data file, which loads faster, it is `--save-as-external-data`. (onnxsim
-writes a data file for models of 100 MB or more.) Everything else is compared with the default settings.
-
-The list shows every case in which another tool leaves fewer nodes, or is better by 0.5% in bytes, by 20% in load time,
-or by 10% in another column. The other tool's figure comes first.
-"""
-
-CAUSES = """\
-These are the usual causes:
-
-- On BERT models such as MiniLM, ONNX Runtime's optimizer also fuses the embedding lookups. onnxslim-cpp keeps their
-  `Gather` nodes, because [the fused operator rejects negative ids](targets.md#norms).
-- If a model uses a weight both as it is and transposed, onnxslim-cpp stores it once, and ONNX Runtime has to transpose
-  it while loading. `--skip-fusion-patterns tie-transposed-weights` gives a larger file that loads faster.
-- After slimming, ONNX Runtime can fuse the norms of MiniLM int8 into `SkipLayerNormalization` as it loads the model.
-  That runs about a tenth slower on the CPU. Passing `disabled_optimizers=["SkipLayerNormFusion"]` to it avoids this.
-- On a shared machine, latencies near 10 ms vary by more than 10% from one measurement to the next.
-"""
-
-GROWTH = f"""\
-The next table shows how the time grows with the size of a model. A ratio near {scaling.FACTORS[-1]} means that it grows
-linearly. The peak memory is that of the larger model.
-"""
-
-METHOD = f"""\
-## Method
-
-- The models come from Hugging Face, either as published or through optimum's exporter. YOLOv8n is built from
-  ultralytics' configuration, with random weights. `bench/zoo.py` lists the models and their input sizes.
-- `bench/tools.py` has the command line of each tool. ONNX Runtime's optimizer is given the model type, the number of
-  heads and the hidden size. It imports PyTorch, which is included in its time and memory.
-- "Seconds" and "Peak MiB" are for the whole process, including Python's startup, with a warm page cache and no fsync.
-  A run that takes less than 2 s is the median of three, and a longer one is run once. The limit is {TIME_LIMIT} s.
-- "x cp" is a tool's time divided by the time that `cp` takes to copy the model.
-- "Nodes" includes subgraphs, functions and `Constant` nodes. "MB" includes data files.
-- Results are the "same" if no output differs from the original's by more than 0.1% of its largest magnitude. They are
-  compared on one seeded input with a batch size of 1, with ONNX Runtime's optimizations turned off.
-- With `--target onnxruntime`, the results of a dynamically quantized model differ, because a change in the last bit
-  can move a value by a whole quantization step.
-- "Load s" and "Latency ms" are measured in ONNX Runtime with its default settings. The tools' models take turns, for
-  three to five rounds. In each round a model is loaded once and run for half a second, which gives a median latency.
-  The tables show each model's best round.
-- The synthetic model is a stack of `MatMul` nodes, and measuring it needs twice its size in disk space. It is larger
-  than the machine's memory, so it is read from the disk. It is not run, and is not given to the other tools.
-- `bench/scaling.py` builds the models that show how the time grows. Each time is the median of {scaling.ROUNDS} runs.
-"""
 
 
 def table(header: list[str], lines: list[list[str]]) -> str:
@@ -104,9 +47,9 @@ def row_of(rows: list[Row], tool: str) -> Row:
     return next((row for row in rows if row.tool == tool), Row(tool))
 
 
-def model_table(rows: list[Row]) -> str:
+def lines_of(rows: list[Row]) -> list[list[str]]:
     copy = row_of(rows, COPY).seconds
-    lines = [
+    return [
         [
             row.tool,
             *(cell(row, column) for column in COLUMNS),
@@ -115,7 +58,10 @@ def model_table(rows: list[Row]) -> str:
         ]
         for row in rows
     ]
-    return table(["", *COLUMNS, "x cp", "Results"], lines)
+
+
+def model_table(rows: list[Row]) -> str:
+    return table(["", *COLUMNS, "x cp", "Results"], lines_of(rows))
 
 
 def growth_table(growth: list[scaling.Growth]) -> str:
@@ -231,30 +177,20 @@ def our_version() -> str:
     return f"{printed(str(tools.OURS), '--version')} at commit {printed('git', 'describe', '--always', '--dirty')}"
 
 
-def write(results: Results, synthetic: list[Row], growth: list[scaling.Growth], folder: Path) -> None:
-    versions = ", ".join(f"{package} {version(package)}" for package in tools.PACKAGES)
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    sections = [
-        "# Benchmarks\n",
-        INTRODUCTION,
-        f"The figures are for {our_version()}, on a machine with {os.cpu_count()} cores and {memory:.0f} GiB.\n"
-        f"The other tools were {versions}.\n",
-        "![Nodes, time and memory of each tool](benchmarks.svg)\n",
-        SUMMARY,
-        summary(results),
-        "## Where another tool does better\n",
-        COMPARISON,
-        "".join(losses(results)) or "There is no such case.\n",
-        CAUSES,
-        *re.findall(r"(?ms)^## Converters\n.*?\n(?=\n## )", (folder / "benchmarks.md").read_text()),  # by converters.py
-        "## Large models\n",
-        "Memory use does not grow with the size of the weights, as this synthetic model shows:\n",
-        model_table(synthetic),
-        GROWTH,
-        growth_table(growth),
-        "## Each model\n",
-        *(f"### {name}\n\n{model_table(rows)}" for name, rows in results.items()),
-        METHOD,
-    ]
-    (folder / "benchmarks.md").write_text("\n".join(sections))
-    (folder / "benchmarks.svg").write_text(chart(results))
+def setting(packages: tuple[str, ...]) -> str:
+    """What was measured, on which processor, and beside which releases."""
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    versions = ", ".join(f"{package} {version(package)}" for package in packages)
+    return f"Measured with {our_version()}, on {os.cpu_count()} cores of an {processor}, beside {versions}.\n\n"
+
+
+def write(results: Results, synthetic: list[Row], growth: list[scaling.Growth]) -> None:
+    put("slimming", setting(tools.PACKAGES) + summary(results))
+    put("losses", "".join(losses(results)) or "There is no such case.\n")
+    put("growth", growth_table(growth))
+    (DOCS / "benchmarks.svg").write_text(chart(results))
+    with (DOCS / "benchmarks.csv").open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["Model", "Tool", *COLUMNS, "x cp", "Results"])
+        for name, rows in {**results, "Synthetic": synthetic}.items():
+            writer.writerows([name, *line] for line in lines_of(rows))

@@ -11,8 +11,6 @@ import page
 import scaling
 import zoo
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
@@ -37,7 +35,7 @@ def main() -> None:
             return
         growth = scaling.measure_growth(scratch)
         synthetic = measure.measure_synthetic(options.synthetic_gb, scratch)
-    page.write(results, synthetic, growth, DOCS)
+    page.write(results, synthetic, growth)
     print(page.summary(results))
 
 

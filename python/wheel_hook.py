@@ -28,7 +28,7 @@ class BundleHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         tag = os.environ.get("ONNXSLIM_WHEEL_TAG")  # scripts/package sets it, with ONNXSLIM_PLATFORM
         if not tag and (sys.platform, platform.machine()) != ("linux", "x86_64"):
-            raise RuntimeError("pip compiles onnxslim-cpp only on x86-64 Linux; see docs/platforms.md for a wheel")
+            raise RuntimeError("pip compiles onnxslim-cpp only on x86-64 Linux; see docs/install.md for a wheel")
         if version == "editable":
             raise RuntimeError("onnxslim-cpp has no editable install; `pip install .` recompiles only what changed")
         self.scratch = tempfile.TemporaryDirectory()

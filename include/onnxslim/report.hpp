@@ -180,7 +180,7 @@ struct Outcome {
 /// The `schema` of the JSON report. Every later release reads the reports of this one.
 constexpr int kReportSchema = 1;
 
-/// The JSON report, in ASCII. docs/command-line.md lists its keys.
+/// The JSON report, in ASCII. docs/reports.md lists its keys.
 std::string formatJson(const Outcome& outcome);
 /// GitHub's Markdown, for a pull request or a job summary.
 std::string formatMarkdown(const Outcome& outcome);

@@ -21,7 +21,7 @@ def as_paths(data: StrPath | Sample | Iterable[StrPath | Sample], folder: Path) 
             paths.append(item)
             continue
         if not isinstance(item, Mapping):
-            raise TypeError(f"data takes paths, and dicts from the names of inputs to arrays, not {type(item).__name__}")
+            raise TypeError(f"data takes paths, and dicts from input names to arrays, not {type(item).__name__}")
         folder.mkdir(exist_ok=True)
         for arrays in islice(_batches_in(item), MOST_ITEMS - written):
             _save(arrays, folder / f"{written:03}.npz")

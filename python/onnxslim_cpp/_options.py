@@ -30,7 +30,21 @@ class Options(TypedDict, total=False):
     dump_to_disk: bool
     verbose: bool
     # Slimming and editing
-    target: Literal["onnx", "onnxruntime", "onnxruntime-genai", "tract", "mnn", "ncnn", "opencv", "openvino", "tensorrt", "transformers.js"] | None
+    target: (
+        Literal[
+            "onnx",
+            "onnxruntime",
+            "onnxruntime-genai",
+            "tract",
+            "mnn",
+            "ncnn",
+            "opencv",
+            "openvino",
+            "tensorrt",
+            "transformers.js",
+        ]
+        | None
+    )
     opset: int | None
     force: bool
     mutable_initializer: bool

@@ -188,6 +188,7 @@ class SegmentedRun {
     if (trial != nullptr) {
       forgetFacts(*part.model);
       trial->change(*part.model, part.toClone);
+      completeFacts(*part.model);
     }
     Loaded loaded{{exportModel(*part.model, false), watch_, observation_.memory}, std::move(feeds), std::move(names)};
     session_.reset();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/bisect.hpp"
+#include "infer/inference.hpp"
 #include "proto/export.hpp"
 #include "proto/import.hpp"
 #include "support/error_context.hpp"
@@ -31,6 +32,7 @@ Skeleton withHalfEmulated(const Skeleton& skeleton) {
   if (!whyOpaque(skeleton).empty()) return skeleton;
   const std::unique_ptr<Model> model = importModel(deepCopy(skeleton), false).model;
   applyTransform(precision::emulateHalf(), *model);
+  completeFacts(*model);  // an Attention does not load unless the width of V is declared
   return exportModel(*model, false);
 }
 

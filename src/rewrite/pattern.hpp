@@ -6,7 +6,8 @@
 
 #include "rewrite/rule.hpp"
 
-// Patterns that read as formulas, such as `Mul(x, Tanh(Softplus(x)))`. docs/writing-rules.md describes the language.
+// Patterns that read as formulas, such as `Mul(x, Tanh(Softplus(x)))`. docs/development/writing-rules.md has the
+// language.
 namespace onnxslim {
 
 class Capture;

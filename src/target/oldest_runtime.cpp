@@ -4,7 +4,7 @@
 
 #include "proto/outline.hpp"
 
-// The tables were measured by running each release on the CPU. docs/targets.md says how.
+// The tables were measured by running each release on the CPU. docs/development/faults.md says how.
 namespace onnxslim {
 namespace {
 

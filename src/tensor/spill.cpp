@@ -9,6 +9,7 @@
 
 namespace onnxslim {
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): ScratchRange, which the header declares, holds one
 class ScratchFile {
  public:
   /// The calling thread's scratch file, or null where none can be made.

@@ -9,7 +9,7 @@ namespace {
 
 class RandomGraphs : public testing::TestWithParam<uint64_t> {};
 
-constexpr uint64_t kSeedsPerTest = 75;
+constexpr uint64_t kSeedsPerTest = 50;
 
 TEST_P(RandomGraphs, GiveTheSameResultsUnderEachTarget) {
   const Sweep result = sweep(GetParam(), kSeedsPerTest);
@@ -18,7 +18,7 @@ TEST_P(RandomGraphs, GiveTheSameResultsUnderEachTarget) {
   EXPECT_GE(listRules().size() - result.idleRules.size(), 8U) << "the generator misses the rules";
 }
 
-INSTANTIATE_TEST_SUITE_P(FromSeed, RandomGraphs, testing::Range<uint64_t>(0, 4 * kSeedsPerTest, kSeedsPerTest));
+INSTANTIATE_TEST_SUITE_P(FromSeed, RandomGraphs, testing::Range<uint64_t>(0, 6 * kSeedsPerTest, kSeedsPerTest));
 
 TEST(RandomGraph, DependsOnItsSeedAlone) {
   EXPECT_EQ(makeRandomGraph(5).text, makeRandomGraph(5).text);

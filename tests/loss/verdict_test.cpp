@@ -160,5 +160,12 @@ TEST_F(LossVerdicts, KeptNamesTakeGlobs) {
   EXPECT_THAT(result("raw.onnx out.onnx --dtype fp16 --keep-fp32 '*he*d*'")["kept_fp32"].dump(), HasSubstr("/head[0]"));
 }
 
+TEST_F(LossVerdicts, AnAttentionWhoseWidthOnlyWeCanInferIsJudgedInHalf) {
+  put("raw.onnx", atOpset(23, R"(g (float[N,S,16] q, float[N,T,16] k, float[16,4] W) => (float[N,S,4] y)
+      <int64[1] zero = {0}, int64[1] one = {1}> { length = Shape<start = 1, end = 2>(q)  v = Slice(k, zero, length, one)
+      a = Attention<q_num_heads = 2, kv_num_heads = 2>(q, v, v)  y = MatMul(a, W) })"));
+  EXPECT_GT(result("raw.onnx out.onnx --dtype fp16")["loss"]["outputs"][0]["cosine"], 0.999);
+}
+
 }  // namespace
 }  // namespace onnxslim::test

@@ -144,7 +144,7 @@ def test_data_is_any_iterable_of_dicts_and_the_report_comes_back(tmp_path):
 
     with pytest.raises(ValueError, match="only once"):
         slim(CNN, tmp_path / "out.onnx", quantize="q8", data=samples)
-    with pytest.raises(SlimError, match="sample 1 of '<data>.000.npz' does not fit") as failure:
+    with pytest.raises(SlimError, match=r"sample 1 of '<data>.000.npz' does not fit") as failure:
         onnxslim_cpp.slim_with_report(CNN, tmp_path / "out.onnx", quantize="q8", data={"image": np.ones((1, 5, 8, 8))})
     assert failure.value.report["errors"][0]["kind"] == "input"
 
@@ -152,5 +152,7 @@ def test_data_is_any_iterable_of_dicts_and_the_report_comes_back(tmp_path):
 def test_rows_of_different_lengths_are_samples_of_their_own(tmp_path):
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
         g (float[N,S] x) => (float[N,S] y) { y = Sin(x) }""")
-    report = onnxslim_cpp.slim_with_report(model, tmp_path / "out.onnx", dtype="fp16", data={"x": [[1, 2], [1], [3]] * 2})
+    report = onnxslim_cpp.slim_with_report(
+        model, tmp_path / "out.onnx", dtype="fp16", data={"x": [[1, 2], [1], [3]] * 2}
+    )
     assert len(report["models"][1]["loss"]["input_sets"]) == 2

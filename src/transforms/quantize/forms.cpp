@@ -19,7 +19,7 @@ std::vector<Form> candidatesFor(const Weight& weight, int bits, const FormPolicy
   const Form cast{8, std::nullopt, Carrier::Cast};
   const Form dequantized{8, std::nullopt, Carrier::Dequantize};
   const bool folds = policy.target.foldsCastWeights;
-  const std::vector<Form> byChannel = folds ? std::vector{cast, dequantized} : std::vector{dequantized, cast};
+  std::vector<Form> byChannel = folds ? std::vector{cast, dequantized} : std::vector{dequantized, cast};
   if (weight.hasReader(Reader::Kind::Convolution)) return byChannel;
   if (weight.hasReader(Reader::Kind::Other)) return folds ? std::vector{cast} : std::vector<Form>();
   const bool isTable = weight.hasReader(Reader::Kind::Lookup);

@@ -64,7 +64,8 @@ std::unordered_map<const Weight*, double> guessLosses(Model& model, const std::v
   }
   const std::unordered_map<const Node*, int> depths = depthsOf(model, products);
   std::unordered_map<const Graph*, int> deepest;
-  for (const Node* product : products) deepest[product->graph] = std::max(deepest[product->graph], depths.at(product));
+  for (const Node* node : nodesBelow(*model.graph))
+    deepest[node->graph] = std::max(deepest[node->graph], depths.at(node));
 
   std::unordered_map<const Weight*, double> losses;
   for (const Weight& weight : weights) {

@@ -189,7 +189,7 @@ std::pair<Tensor, Tensor> inUnits(const Tensor& exact, const Weight& weight, Dat
   forEachScale(exact, weight.depthAxis == 1, raise, {});
   for (float& unit : units) unit = static_cast<float>(usableScale(exactScaleFor(unit, 8), type));
   const auto round = [&](float& scale, int64_t channel) {
-    const int multiple = codeOf(std::abs(scale) + units[channel] / 4, units[channel], 1, highestCode(8));
+    const int8_t multiple = codeOf(std::abs(scale) + units[channel] / 4, units[channel], 1, highestCode(8));
     scale = std::copysign(static_cast<float>(multiple) * units[channel], scale);
   };
   Spill spill(exact.byteSize());

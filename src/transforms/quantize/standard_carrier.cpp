@@ -95,7 +95,7 @@ class StandardCarrier {
     return builder.add(Op::DequantizeLinear, {codes, scales}, attributes);
   }
 
-  Value* castAndScale(ReaderBuilder& builder, Value* codes, Value* scales) const {
+  static Value* castAndScale(ReaderBuilder& builder, Value* codes, Value* scales) {
     return builder.add(Op::Mul, {build::cast(builder, codes, builder.reader().type), scales});
   }
 

@@ -129,7 +129,9 @@ std::unordered_set<const Value*> weightsWorthStaticInt8(Model& model, const std:
   }
   std::unordered_set<const Value*> chosen;
   RegionSearch search(candidates);
-  for (const auto& [start, weight] : candidates) {
+  for (const Weight& weight : weights) {
+    const Node* start = weight.readers.front().node;
+    if (!candidates.contains(start)) continue;
     const std::vector<const Node*> region = search.regionOf(*start);
     int64_t gain = 0;
     for (const Node* convolution : region) gain += search.gainOf(*convolution);
