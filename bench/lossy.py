@@ -70,12 +70,11 @@ def crops_of(names: tuple[str, ...]) -> Samples:
 
 def passages_of(topic: str) -> Samples:
     """Runs of tokens from a topic of Python's own help."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(zoo.MINILM, "tokenizer.json"))
-    tokenizer.enable_truncation(TOKENS)
-    tokenizer.no_padding()
+    tokenizer = Tokenizer.from_file(hf_hub_download(zoo.MINILM, "tokenizer.json")).compile()
     words = topics[topic].split()
     starts = np.linspace(0, len(words) - TOKENS, COUNT).astype(int)
-    ids = np.array([tokenizer.encode(" ".join(words[start : start + TOKENS])).ids for start in starts])
+    ids = np.array([tokenizer.encode(" ".join(words[start : start + TOKENS])).ids[:TOKENS] for start in starts])
+    ids[:, -1] = tokenizer.encode("").ids[1]  # the token that ends a text
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 
 
