@@ -104,9 +104,10 @@ def compare(name: str, calibration: Samples, evaluation: Samples, work: Path, sc
     model = next(model for model in zoo.MODELS if model.name == name)
     source, data = zoo.fetch(model, work), scratch / "samples.npz"
     np.savez(data, allow_pickle=False, **calibration)
-    ours = [str(tools.OURS), str(source), RESULT, "--target", "onnxruntime", "--data", str(data), "--quantize"]
+    ours = [str(tools.OURS), str(source), RESULT, "--data", str(data), "--quantize"]
     peers = {"ONNX Runtime's quantizer": RUNTIME_DYNAMIC if model.transformer else RUNTIME_STATIC, "NNCF": NNCF}
-    commands = {f"`{form}`": [*ours, form] for form in (("int8", "q4") if model.transformer else ("int8",))}
+    forms = ["int8", "int8 --target onnxruntime", "q4 --target onnxruntime"] if model.transformer else ["int8"]
+    commands = {f"`{form}`": [*ours, *form.split()] for form in forms}
     commands |= {
         tool: [sys.executable, "-c", FEEDS + code, str(source), RESULT, str(data)] for tool, code in peers.items()
     }

@@ -73,7 +73,7 @@ TEST_F(Docs, TheRecipesForOneModelRun) {
   }
   for (const auto& [heading, outcome] : {std::pair("Any model, with the same results", "The check passed"),
                                          {"An image model on a CPU or an NPU", "Found 12 pictures"},
-                                         {"A text encoder", "DynamicQuantizeMatMul"},
+                                         {"A text encoder", "MatMulInteger"},
                                          {"Another converter", "in the way of ncnn"}}) {
     EXPECT_EQ(recipe(heading), 0) << printed;
     EXPECT_TRUE(says(outcome));
