@@ -10,6 +10,8 @@ from pathlib import Path
 
 import decoding
 import figures
+import llama_cpp
+import matplotlib.pyplot as plt
 import measure
 import page
 import tools
@@ -18,13 +20,11 @@ import zoo
 MODEL = next(model for model in zoo.MODELS if model.name == "SmolLM2-135M")
 RESULT = "model.onnx"
 TIME_LIMIT = 900
-TURNS = 3
-PROMPT_LENGTH = 128
-HEADER = ["", "Nodes", "MB", "KL", "Prompt ms", "Token ms", "Seconds", "Peak MiB"]
+HEADER = ["", "MB", "KL", "Prompt ms", "Token ms", "Seconds", "Peak MiB"]
 
 RUNTIME_INT8 = """
 import sys, onnxruntime.quantization as q
-q.quantize_dynamic(sys.argv[1], sys.argv[2], weight_type=q.QuantType.QInt8, per_channel=True)
+q.quantize_dynamic(sys.argv[1], sys.argv[2], per_channel=True, reduce_range=True)
 """
 RUNTIME_INT4 = """
 import sys, onnx
@@ -51,23 +51,41 @@ def commands(source: Path, work: Path) -> dict[str, list[str]]:
     }
 
 
-def compare(source: Path, results: list[tuple[measure.Row, Path]]) -> list[list[str]]:
-    config = json.loads(source.with_name("config.json").read_text())
+def compare(models: list[tuple[measure.Row, Path]], chunks: decoding.Array) -> tuple[list[decoding.Result], float]:
+    """Each model's figures beside the first, and that one's perplexity."""
+    config = json.loads(models[0][1].with_name("config.json").read_text())
     cache_shape = config["num_key_value_heads"], config["hidden_size"] // config["num_attention_heads"]
-    texts = decoding.sample_texts(source.with_name("tokenizer.json"))
-    decoders = [decoding.Decoder(path, cache_shape) for _, path in results]
-    expected = decoders[0].predict(texts)
+    decoders = [decoding.Decoder(path, cache_shape) for _, path in models]
+    expected = decoders[0].predict(chunks)
     # The models take turns and each keeps its best, so that a slow spell of the machine favors none.
-    turns = [[decoder.time(texts[0][:PROMPT_LENGTH]) for decoder in decoders] for _ in range(TURNS)]
-    lines = []
-    for (row, path), decoder, times in zip(results, decoders, zip(*turns, strict=True), strict=True):
+    turns = [[each.time(chunks[0][: decoding.PROMPT_LENGTH]) for each in decoders] for _ in range(decoding.TURNS)]
+    results = []
+    for (row, path), decoder, times in zip(models, decoders, zip(*turns, strict=True), strict=True):
         measure.count(row, path)
-        loss = abs(decoding.divergence(expected, decoder.predict(texts)))
-        prompt, token = (1000 * min(seconds) for seconds in zip(*times, strict=True))
-        figures = [f"{loss:.4f}", f"{prompt:.0f}", f"{token:.1f}"]
-        cells = {column: page.cell(row, column) for column in ("Nodes", "MB", "Seconds", "Peak MiB")}
-        lines.append([row.tool, cells["Nodes"], cells["MB"], *figures, cells["Seconds"], cells["Peak MiB"]])
-    return lines
+        loss = abs(decoding.divergence(expected, decoder.predict(chunks)))
+        results.append(decoding.Result(row, loss, *(min(seconds) for seconds in zip(*times, strict=True))))
+    return results, decoding.perplexity(expected, chunks)
+
+
+def line_of(result: decoding.Result) -> list[str]:
+    size, seconds, peak = (page.cell(result.row, column) for column in ("MB", "Seconds", "Peak MiB"))
+    times = [f"{time * 1e3:.1f}" if time else "" for time in (result.prompt_seconds, result.token_seconds)]
+    return [result.row.tool, size, f"{result.loss:.4f}", *times, seconds, peak]
+
+
+def plot(results: list[decoding.Result]) -> None:
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
+    figure, axes = plt.subplots(figsize=(8.7, 4.2), layout="constrained")
+    for result in results:
+        is_ours = result.row.tool.startswith("`")
+        color = page.OUR_COLOR if is_ours else "#57606a"
+        point = (result.row.size or 0) / 1e6, result.loss
+        axes.plot(*point, "o", color=color)
+        label = "onnxslim-cpp " * is_ours + result.row.tool.replace("`", "")
+        side, gap = ("right", -6) if is_ours else ("left", 6)
+        axes.annotate(label, point, (gap, -3), textcoords="offset points", color=color, ha=side)
+    axes.set(xlabel="MB", ylabel="KL, lower is better", yscale="log", title=MODEL.name, xmargin=0.5)
+    figure.savefig(figures.DOCS / "loss-by-size.svg", metadata={"Date": None, "Creator": None})
 
 
 def main() -> None:
@@ -75,15 +93,19 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help=argparse.SUPPRESS)
     work = parser.parse_args().work.resolve()
     source = zoo.fetch(MODEL, work)
-    results = [(measure.Row("The export"), source)]
-    with tempfile.TemporaryDirectory(dir=work) as scratch:
+    models = [(measure.Row("The export"), source)]
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        scratch = Path(folder)
         for index, (tool, words) in enumerate(commands(source, work).items()):
-            folder = Path(scratch) / str(index)
-            row = measure.timed(tool, words, folder, TIME_LIMIT)
+            row = measure.timed(tool, words, scratch / str(index), TIME_LIMIT)
             print(f"{tool}: {row.results or 'done'}", file=sys.stderr)
             if row.seconds is not None:
-                results.append((row, folder / RESULT))
-        figures.put("decoders", page.setting(("onnxruntime",)) + page.table(HEADER, compare(source, results)))
+                models.append((row, scratch / str(index) / RESULT))
+        results, perplexity = compare(models, decoding.judged_chunks(source.with_name("tokenizer.json")))
+        llama_cpp.convert(MODEL.source, source.parent, scratch / "original.gguf")
+        results += llama_cpp.Llama(work / "llama.cpp/bin", scratch / "original.gguf").measure_formats(perplexity)
+    figures.put("decoders", page.setting(("onnxruntime",)) + page.table(HEADER, list(map(line_of, results))))
+    plot(results[1:])
 
 
 if __name__ == "__main__":

@@ -7,17 +7,30 @@ import inspect
 import statistics
 import textwrap
 import time
+from dataclasses import dataclass
 from pathlib import Path
+from pydoc_data.topics import topics
 from typing import Any, TypeAlias
 
 import numpy as np
 import onnxruntime
+from measure import Row
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 Array: TypeAlias = NDArray[Any]
-TEXT_LENGTH = 512
-STEPS = 16
+CHUNKS, CHUNK_LENGTH = 4, 512
+# The positions of a chunk that llama-perplexity judges.
+JUDGED = slice(CHUNK_LENGTH // 2, -1)
+PROMPT_LENGTH, STEPS, TURNS = 128, 16, 3
+
+
+@dataclass
+class Result:
+    row: Row
+    loss: float
+    prompt_seconds: float | None = None
+    token_seconds: float | None = None
 
 
 class Decoder:
@@ -48,9 +61,9 @@ class Decoder:
         logits, *present = self.session.run(outputs, {name: known[name] for name in self.inputs})
         return logits[0], present
 
-    def predict(self, texts: list[Array]) -> Array:
-        """The logarithm of each token's probability, after each token of the texts."""
-        logits = np.concatenate([self.run(ids, self.empty)[0] for ids in texts])
+    def predict(self, chunks: Array) -> Array:
+        """The logarithm of each token's probability, at each judged position."""
+        logits = np.concatenate([self.run(ids, self.empty)[0][JUDGED] for ids in chunks])
         return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
     def time(self, prompt: Array) -> tuple[float, float]:
@@ -64,12 +77,24 @@ class Decoder:
         return seconds[0], statistics.median(seconds[1:])
 
 
-def sample_texts(tokenizer: Path) -> list[Array]:
-    """Prose and code that every Python has."""
-    encoder = Tokenizer.from_file(str(tokenizer)).compile()
-    prose = " ".join((inspect.getdoc(difflib.SequenceMatcher) or "").split())
-    code = inspect.getsource(textwrap.TextWrapper._wrap_chunks)
-    return [np.array(encoder.encode(text).ids[:TEXT_LENGTH], np.int64) for text in (prose, code)]
+def judged_text() -> str:
+    """Prose and code that every Python has, in about equal parts."""
+    return " ".join(topics["objects"].split())[:4500] + "\n" + inspect.getsource(textwrap.TextWrapper)[2500:]
+
+
+def calibration_text() -> str:
+    """Other prose and code, for the tools that ask for some."""
+    return " ".join(topics["specialnames"].split())[:9000] + "\n" + inspect.getsource(difflib)
+
+
+def judged_chunks(tokenizer: Path) -> Array:
+    ids = Tokenizer.from_file(str(tokenizer)).compile().encode(judged_text()).ids
+    return np.array(ids[: CHUNKS * CHUNK_LENGTH], np.int64).reshape(CHUNKS, CHUNK_LENGTH)
+
+
+def perplexity(predicted: Array, chunks: Array) -> float:
+    following = chunks[:, JUDGED.start + 1 :].ravel()
+    return float(np.exp(-predicted[np.arange(len(following)), following].mean()))
 
 
 def divergence(expected: Array, actual: Array) -> float:

@@ -20,6 +20,7 @@ from measure import COPY, ORIGINAL, Row
 Results = dict[str, list[Row]]
 
 OUR_TOOLS = (tools.PORTABLE, tools.FUSED, tools.EXTERNAL)
+OUR_COLOR = "#1a6fd4"
 
 # Each column, how it is printed, and by what share a peer must be better for that to be more than noise.
 COLUMNS: dict[str, tuple[Callable[[Row], float | None], Callable[[float], str], float]] = {
@@ -158,7 +159,7 @@ def chart(results: Results) -> str:
         parts.append(f'<text x="{x}" y="24" font-weight="bold">{title}</text>')
         for tool, number in known.items():
             y, length = 39 + names.index(tool) * step, max(1.5, (width - 65) * number / max(known.values()))
-            color = "#1a6fd4" if tool in OUR_TOOLS else "#9aa3ad"
+            color = OUR_COLOR if tool in OUR_TOOLS else "#9aa3ad"
             parts.append(f'<rect x="{x}" y="{y}" width="{length:.1f}" height="18" fill="{color}"/>')
             parts.append(f'<text x="{x + length + 5:.1f}" y="{y + 14}">{number:.{1 if number < 10 else 0}f}</text>')
     size = f'width="{left + 3 * width}" height="{48 + len(names) * step}"'

@@ -24,6 +24,16 @@ TEST_F(LossVerdicts, EveryLossyRunReportsItsLossAndLatencyUnasked) {
   EXPECT_TRUE(says("16 generated samples; --data gives real ones"));
 }
 
+// The runtime folds the Mod, and dies of it.
+TEST_F(LossVerdicts, AnOriginalThatCrashesTheOptimizerIsTimedInItsSlimmedForm) {
+  put("raw.onnx", atOpset(18, R"(g (float[N,8] x) => (float[N,8] y)
+      <int64 lowest = {-9223372036854775808}, int64 last = {-1}, bool never = {0}> {
+      y = If(never) <
+          then_branch = a () => (float[N,8] t) { m = Mod(lowest, last)  f = Cast<to = 1>(m)  t = Add(x, f) },
+          else_branch = b () => (float[N,8] e) { e = Tanh(x) }> })"));
+  EXPECT_GT(result("raw.onnx out.onnx --dtype fp16")["latency"]["before_ms"], 0);
+}
+
 TEST_F(LossVerdicts, OnlyTheWorstLayerGetsMoreBitsAndIsNamed) {
   put("raw.onnx", kFaintAndLoud);
   const Json after = result("raw.onnx out.onnx --quantize q4 --min-cosine 0.9995");

@@ -208,11 +208,15 @@ Latency LossJudge::time(const Candidate& before, const Candidate& after) {
   if (!running_.loadsWhole || !isLoadable(after.model))
     return {.whyUntimed = "the model has more than 1 GiB of weights, and is never loaded whole"};
   const InputSet& inputs = samples_.forTiming();
-  const auto timeAgainst = [&](const Candidate& baseline) {
-    return failingOnAbort([&] { return measureLatency(baseline, after, inputs, running_); });
-  };
-  const Latency latency = timeAgainst(isLoadable(before.model) ? before : Candidate{original_});
-  return latency.whyUntimed.empty() ? latency : timeAgainst({original_});
+  try {
+    if (isLoadable(before.model)) {
+      const Latency latency = measureLatency(before, after, inputs, running_);
+      if (latency.whyUntimed.empty()) return latency;
+    }
+  } catch (const RunAborted&) {
+    // The runtime's optimizer crashes on some graphs that slimming mends. Any other cause strikes again below.
+  }
+  return failingOnAbort([&] { return measureLatency({original_}, after, inputs, running_); });
 }
 
 }  // namespace onnxslim
