@@ -87,7 +87,8 @@ class Llama:
         self.printed("llama-imatrix", "-m", self.original, "-f", seen, "--chunks", 8, "-o", matrix)
         results = []
         for name, has_matrix in FORMATS:
-            self.printed("llama-quantize", *["--imatrix", matrix] * has_matrix, self.original, model, name)
+            flags = ["--imatrix", str(matrix)] if has_matrix else []
+            self.printed("llama-quantize", *flags, self.original, model, name)
             row = Row(f"llama.cpp {name}" + ", imatrix" * has_matrix, size=model.stat().st_size)
             results.append(decoding.Result(row, self.judge(model, r"Mean\s+KLD:", "--kl-divergence")))
         return results

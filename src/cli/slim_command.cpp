@@ -103,9 +103,13 @@ Outcome slimMany(const fs::path& input, const std::optional<fs::path>& output, c
   if (arguments.quiet) return outcome;
   std::cout << formatRuns(outcome.runs, wantsColour()) << copiesOf(outcome);
   const auto written = std::ranges::count_if(outcome.runs, [](const Report& run) { return !run.after.path.empty(); });
-  std::cout << (output ? fmt::format("Wrote {} to {} in {:.2f} s.\n", countOf(static_cast<uint64_t>(written), "model"),
-                                     printable(output->string()), time.count())
-                       : "Nothing was written, since no output was given.\n");
+  uint64_t variants = 0;
+  for (const Report& run : outcome.runs) variants += run.variants.size();
+  const std::string others = variants > 0 ? " and " + countOf(variants, "variant") : "";
+  std::cout << (output
+                    ? fmt::format("Wrote {}{} to {} in {:.2f} s.\n", countOf(static_cast<uint64_t>(written), "model"),
+                                  others, printable(output->string()), time.count())
+                    : "Nothing was written, since no output was given.\n");
   return outcome;
 }
 

@@ -57,10 +57,10 @@ Skeleton LossyBranches::branch(const Options& options, const Destination& destin
           if (measures) made.report.latency = time(made.exported, options);
           return made;
         } catch (const RuntimeFailure& failure) {
-          throw CheckFailure(
-              fmt::format("its loss cannot be measured in ONNX Runtime: {}. Give samples with --data, or pass --no-run "
-                          "to write it unmeasured",
-                          failure.what()));
+          throw CheckFailure(fmt::format(
+              "its loss cannot be measured in ONNX Runtime: {}. If the inputs are at fault, give samples with --data. "
+              "--no-run writes it unmeasured",
+              failure.what()));
         }
       });
   result.report.stages = std::move(report.stages);

@@ -75,10 +75,10 @@ std::vector<std::string> notesOnSamples(const CheckOptions& options) {
   std::vector<std::string> notes;
   if (const auto count = std::ranges::count_if(listed.files, isPictureFile)) {
     const ImageFormat& format = options.image;
-    notes.push_back(
-        fmt::format("Found {}. A float input gets their pixels from 0 to 1, less {:.4g} and over {:.4g}, as {}.",
-                    countOf(count, "picture"), fmt::join(format.mean.value_or(Colors{0, 0, 0}), ","),
-                    fmt::join(format.deviation.value_or(Colors{1, 1, 1}), ","), format.isBgr ? "BGR" : "RGB"));
+    notes.push_back(fmt::format("Found {}. A float input gets (pixel / 255 - [{:.4g}]) / [{:.4g}], as {}.",
+                                countOf(count, "picture"), fmt::join(format.mean.value_or(Colors{0, 0, 0}), ","),
+                                fmt::join(format.deviation.value_or(Colors{1, 1, 1}), ","),
+                                format.isBgr ? "BGR" : "RGB"));
   }
   if (listed.skipped > 0)
     notes.push_back("Skipped " + countOf(listed.skipped, "file") + " of --data, as neither arrays nor pictures.");

@@ -46,7 +46,7 @@ class LossyLoop {
         forms_ = safest_;
       }
       if (forms_ == safest_ && options_.limitsLoss())
-        throw CheckFailure("the limits hold only if every layer stays as it is: " + report.mismatch);
+        throw CheckFailure("the limits hold only if every layer stays as it is: " + report.mismatch + ". Loosen them");
     }
   }
 

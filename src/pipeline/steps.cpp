@@ -81,8 +81,8 @@ Choice noteOnGroupQuery(const StepContext& context) {
   if (attentions.empty()) return std::nullopt;
   const auto hasWindow = [](const Node* node) { return node->intAttribute("local_window_size", -1) > 0; };
   return note(
-      "With GroupQueryAttention, results at padded positions differ, and a batch above 1 takes only one new token "
-      "after a cache." +
+      "With GroupQueryAttention, results at padded positions differ. Once the cache holds tokens, a batch of several "
+      "sequences can only go on one token at a time." +
       std::string(std::ranges::any_of(attentions, hasWindow)
                       ? " The sliding window counts padding, as in the original, so pad a batch on the left."
                       : ""));

@@ -93,7 +93,7 @@ class ReasonGroups {
 }  // namespace
 
 std::string formatNearMisses(const Report& report) {
-  if (report.nearMisses.empty()) return "No near misses.\n";
+  if (report.nearMisses.empty()) return "No rule came close to applying and then declined.\n";
   ReasonGroups groups;
   for (const NearMiss& miss : report.nearMisses) groups.add(miss.node, miss.rule + ": ", miss.reason);
   return "Near misses:\n" + std::move(groups).render();

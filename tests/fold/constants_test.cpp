@@ -172,7 +172,7 @@ TEST(FoldBudget, DoesNotListAFoldThatIsMadeLater) {
   const Slimmed slimmed = expectRewrite(atOpset(18, R"(g (float[80,80] x, float[80,80] W) => (float[80,80] y) {
       a = Exp(W)  b = Exp(W)  s = Mul(x, a)  y = Add(s, b) })"),
                                         {"Mul", "Add"});
-  EXPECT_EQ(formatNearMisses(slimmed.report), "No near misses.\n");
+  EXPECT_EQ(formatNearMisses(slimmed.report), "No rule came close to applying and then declined.\n");
 }
 
 TEST(FoldConstant, ReadsTwoBitNumbers) {

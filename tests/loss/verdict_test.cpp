@@ -24,6 +24,16 @@ TEST_F(LossVerdicts, EveryLossyRunReportsItsLossAndLatencyUnasked) {
   EXPECT_TRUE(says("16 generated samples; --data gives real ones"));
 }
 
+TEST_F(LossVerdicts, WeightsThatWereTrainedForFourBitsLoseNothing) {
+  std::string weights = "-8";
+  for (int i = 1; i < 64 * 64; ++i) weights += "," + std::to_string(i / 64 % 32 == 0 ? -8 : i * i / 7 % 16 - 8);
+  put("raw.onnx", atOpset(21, "g (float[N,64] x, float[64] Gain) => (float[N,64] y) <float[64,64] w = {" + weights +
+                                  "}> { n = LayerNormalization(x, Gain)  y = MatMul(n, w) }"));
+  const Json after = result("raw.onnx out.onnx --quantize q4");
+  EXPECT_EQ(bitsIn(after), (Bits{{"w", 4}}));
+  EXPECT_GT(after["loss"]["outputs"][0]["cosine"], 0.9999);  // the runtime rounds the input to 8 bits
+}
+
 // The runtime folds the Mod, and dies of it.
 TEST_F(LossVerdicts, AnOriginalThatCrashesTheOptimizerIsTimedInItsSlimmedForm) {
   put("raw.onnx", atOpset(18, R"(g (float[N,8] x) => (float[N,8] y)
@@ -78,7 +88,7 @@ TEST_F(LossVerdicts, AModelThatCannotRunIsWrittenOnlyUnmeasured) {
   put("raw.onnx", R"(<opset_import: ["" : 17, "other" : 1]>
       g (float[N,64] x, float[64,64] W) => (float[N,64] y) { p = MatMul(x, W)  y = other.Unknown(p) })");
   for (const std::string flags : {"--quantize q8", "--dtype fp16", "--variants q4", "--fit-size 9kB"}) {
-    EXPECT_TRUE(fails("raw.onnx out.onnx " + flags, 3, "pass --no-run"));
+    EXPECT_TRUE(fails("raw.onnx out.onnx " + flags, 3, "--no-run writes it"));
     EXPECT_TRUE(wroteNothing());
     EXPECT_EQ(result("raw.onnx out.onnx --no-run " + flags)["loss"], nullptr);
     fs::remove(folder / "out.onnx");

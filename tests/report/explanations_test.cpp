@@ -13,7 +13,7 @@ std::string explained(std::vector<NearMiss> misses) {
 }
 
 TEST(Explanations, SayWhenThereIsNothing) {
-  EXPECT_EQ(explained({}), "No near misses.\n");
+  EXPECT_EQ(explained({}), "No rule came close to applying and then declined.\n");
   EXPECT_EQ(formatKeptNodes({}), "");
 }
 

@@ -92,7 +92,7 @@ TEST_F(Namesakes, TheStandardAttentionTakesEitherBatchOfOne) {
 TEST_F(Namesakes, TheRuntimesAttentionRefusesThemInPlaceOfGivingOtherNumbers) {
   const Report report = slimText(attention(), kRuntime);
   EXPECT_EQ(report.after.ops.count("Softmax"), 0U);
-  EXPECT_NE(report.notes.at(0).find("share the name 'B'"), std::string::npos);
+  EXPECT_NE(report.notes.at(0).find("That holds for 'B'"), std::string::npos);
   expectSameOn(withBatches(2, 2));
   expectRefusalOf(withBatches(2, 1));
   expectRefusalOf(withBatches(1, 2));

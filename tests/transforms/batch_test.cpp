@@ -195,7 +195,7 @@ TEST(Rebatch, NamesTheAxesThatItFollowed) {
   EXPECT_TRUE(mentions(verdictOn(graph, "x:3,N,2"), "note: Followed the batch on axis 1 of 'x'"));
   const std::string both = verdictOn(graph, "x:T,N,2");
   EXPECT_TRUE(mentions(both, "note: Followed the batch on axis 1 of 'x'"));
-  EXPECT_TRUE(mentions(both, "Took axis 0 of 'x' for a length"));
+  EXPECT_TRUE(mentions(both, "Changed axis 0 of 'x' as a length"));
 }
 
 TEST(Rebatch, RefusesAReshapeThatWouldHideTheBatch) {

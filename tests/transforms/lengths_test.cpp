@@ -57,10 +57,10 @@ std::string positionsAlong(const std::string& axis) {
 
 TEST(Lengths, OfOneAreNotTakenForABatch) {
   EXPECT_TRUE(mentions(expectResized("B,1,3", "B,S,3", "2,5,3", "float[64,3] Table", positionsAlong("1")),
-                       "Took axis 1 of 'x' for a length"));
+                       "Changed axis 1 of 'x' as a length"));
   expectResized("2,1,3", "2,5,3", "2,5,3", "float[64,3] Table", positionsAlong("1"));
   EXPECT_TRUE(mentions(expectResized("1,3", "S,3", "5,3", "float[64,3] Table", positionsAlong("0")),
-                       "Took axis 0 of 'x' for a length"));
+                       "Changed axis 0 of 'x' as a length"));
   for (const std::string batch : {"1", "2"})
     expectResized(batch + ",1,3", batch + ",S,3", batch + ",4,3", "", "{ y = Softmax<axis=1>(x) }");
 }

@@ -190,7 +190,7 @@ Excess ValueLoss::excessOver(const LossLimits& limits) const {
     worst.factor = factor;
     if (factor > 1)
       worst.complaint =
-          fmt::format("has {} of {:.6g}, {} {:.6g}", measure, *found, best > 0 ? "below" : "above", *limit);
+          fmt::format("has {} of {:.7g}, {} {:.7g}", measure, *found, best > 0 ? "below" : "above", *limit);
   };
   const OutputCheck check = report({});
   hold("a cosine", check.cosine, limits.minCosine, 1, 1);

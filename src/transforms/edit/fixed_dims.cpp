@@ -158,8 +158,8 @@ bool changeFixedDims(Model& model, const DimChanges& changes, TransformResult& r
   }
   for (const DimChanges& batch : roles.batches()) result.notes.push_back(changeBatch(model, batch));
   if (!roles.lengths().empty()) {
-    result.notes.push_back("Took " + describeAxes(model, roles.lengths()) +
-                           " for a length, not a batch, and found no constant of the old size.");
+    result.notes.push_back("Changed " + describeAxes(model, roles.lengths()) +
+                           " as a length, not a batch. No constant seems to depend on the old size.");
   }
   return roles.lengths().empty();
 }

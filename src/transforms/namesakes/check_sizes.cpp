@@ -43,8 +43,8 @@ TransformResult addSizeChecks(Model& model) {
     for (const std::vector<InputAxis>& group : axes.groups())
       names.insert(quote(model.graph->inputPorts[group[0].input].declared.axes.value().at(group[0].axis).name));
   }
-  return {{"Input axes that share the name " + listOf({names.begin(), names.end()}) +
-           " and meet in an attention must now be equal; a run fails otherwise."}};
+  return {{"Inputs must now agree on the size of an axis that they name alike, or a run fails. That holds for " +
+           listOf({names.begin(), names.end()}) + "."}};
 }
 
 }  // namespace

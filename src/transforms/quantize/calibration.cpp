@@ -66,6 +66,19 @@ void smoothProducts(std::vector<Tensor>& inputs, std::vector<Weight>& weights, S
   for (Weight& weight : weights) weight.smoothing = shared;
 }
 
+/// Smooths for the sake of the weights' own rounding. Numbers that lie on the steps already, as after training for few
+/// bits, would only be moved off them.
+void balanceUnlessWorse(std::vector<Tensor>& inputs, std::vector<Weight>& weights, const Form& form) {
+  std::vector<Tensor> balancedInputs = inputs;
+  std::vector<Weight> balanced = weights;
+  smoothProducts(balancedInputs, balanced, Size::Norm);
+  constexpr double kMargin = 2;  // the estimate knows nothing of compensation
+  const double plainError = estimateRoundingError(weights.front(), form, inputs);
+  if (kMargin * plainError < estimateRoundingError(balanced.front(), form, balancedInputs)) return;
+  inputs = std::move(balancedInputs);
+  weights = std::move(balanced);
+}
+
 class Calibrator {
  public:
   Calibrator(Model& model, const Members& choices, const CalibrationSettings& settings)
@@ -147,9 +160,12 @@ class Calibrator {
     for (const auto& [weight, choice] : group.members) weights.push_back(*weight);
     std::optional<InputRounding> rounding;
     if (first->hasReader(Reader::Kind::Product)) {
-      if (multipliesIntegers || (firstChoice->form.bits == 4 && settings_.target.takes(Op::Mul)))
-        smoothProducts(inputs, weights, multipliesIntegers ? Size::Peak : Size::Norm);
-      if (multipliesIntegers) rounding = roundingForProducts(group.channelRanges, inputs, weights.front());
+      if (multipliesIntegers) {
+        smoothProducts(inputs, weights, Size::Peak);
+        rounding = roundingForProducts(group.channelRanges, inputs, weights.front());
+      } else if (firstChoice->form.bits == 4 && settings_.target.takes(Op::Mul)) {
+        balanceUnlessWorse(inputs, weights, firstChoice->form);
+      }
     } else if (!group.channelRanges.empty()) {
       rounding = roundingForConvolution(group.channelRanges, inputs, weights);
     }

@@ -48,7 +48,7 @@ Layer::Form describeForm(const Weight& weight, const Form& form, const Form& bef
   if (form.blockSize) name += " in blocks of " + std::to_string(*form.blockSize);
   const uint64_t bytes = storedBytes(weight, form);
   if (before.bits == 8 && before.roundsActivations(weight) && !form.roundsActivations(weight))
-    return {name + ", with exact activations", (bytes + weight.matrix.byteSize()) / 2,
+    return {name + ", with float activations", (bytes + weight.matrix.byteSize()) / 2,
             before.multipliesIntegers() ? 0.125 : 0.5, 8};
   return {form.multipliesIntegers() ? "int8" : name, bytes, before.bits < form.bits ? kLeftByMoreBits : 0.5, form.bits};
 }
@@ -223,7 +223,8 @@ class Quantizing final : public LossyStep {
     if (style == Int8Style::None)
       return {"The target is not known to multiply integers, so the weights are stored as for q8."};
     const auto count = std::ranges::count(report.quantized, true, &QuantizedWeight::isInteger);
-    Notes notes{fmt::format("Integers are multiplied in {} of {}.", count, countOf(ladders_.size(), "layer"))};
+    Notes notes{fmt::format("Integers are multiplied in {} of the {} with large weights.", count,
+                            countOf(ladders_.size(), "layer"))};
     if (hasData()) return notes;
     if (!staticWeights_.empty()) {
       notes.push_back(fmt::format("With --data, {} would compute in integers too, which takes about half the time.",

@@ -74,6 +74,8 @@ class StripRounder {
     for (const Moments::Span& span : moments.spans) roundRows(span);
   }
 
+  /// Before any compensation, with each number's error weighted by the energy of its input.
+  double squaredError() const { return squaredError_; }
   Matrix scales() const { return scales_.leftCols(width_); }
   Matrix units() const { return units_.value().head(width_); }
   Matrix codes() const { return codes_.leftCols(width_); }
@@ -126,6 +128,7 @@ class StripRounder {
       leastErrors = leastErrors.min(errors);
     }
     scales_.row(block) = best;
+    squaredError_ += leastErrors.head(width_).cast<double>().square().sum();
   }
 
   /// Gives the numbers that its codes stand for.
@@ -165,6 +168,7 @@ class StripRounder {
   std::optional<Strip> units_;
   Matrix scales_;
   Matrix codes_;
+  double squaredError_ = 0;
 };
 
 /// The lower triangle of X' X, for some of the inputs' columns.
@@ -249,6 +253,14 @@ std::shared_ptr<const Moments> momentsOf(const std::vector<Tensor>& inputs, cons
     if (!factorize(span, std::exchange(first, first + spanLength))) return nullptr;
   }
   return moments;
+}
+
+double estimateRoundingError(const Weight& weight, const Form& form, const std::vector<Tensor>& inputs) {
+  Moments moments{Eigen::VectorXf::Zero(weight.depth()), {}};
+  for (const Tensor& input : inputs) moments.energies += readWhole(input).colwise().squaredNorm().transpose();
+  const int64_t count = std::min(kStripSize, weight.channels());
+  return StripRounder(readChannels(weight, 0, count), weight, form, moments).squaredError() /
+         static_cast<double>(count);
 }
 
 Rounded roundWithCompensation(const Weight& weight, const Form& form, const Moments& moments,
