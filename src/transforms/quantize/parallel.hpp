@@ -27,6 +27,11 @@ template <auto Loop, typename... Arguments>
 [[gnu::target("avx2"), gnu::flatten]] void compiledForAvx2(Arguments... arguments) {
   Loop(arguments...);
 }
+
+template <auto Loop, typename... Arguments>
+[[gnu::target("avx512f"), gnu::flatten]] void compiledForAvx512(Arguments... arguments) {
+  Loop(arguments...);
+}
 #endif
 
 /// Runs a loop that the compiler vectorizes, with the widest vectors that pay on this processor. The results are the
@@ -37,6 +42,15 @@ void vectorized(Arguments... arguments) {
   if (__builtin_cpu_supports("avx2")) return compiledForAvx2<Loop>(arguments...);
 #endif
   Loop(arguments...);
+}
+
+/// For a loop that only computes, and so gains from AVX-512. `WideLoop` is its form for that, with the same results.
+template <auto Loop, auto WideLoop, typename... Arguments>
+void vectorizedWidely(Arguments... arguments) {
+#if defined(__x86_64__) && !defined(_WIN32)
+  if (__builtin_cpu_supports("avx512f")) return compiledForAvx512<WideLoop>(arguments...);
+#endif
+  vectorized<Loop>(arguments...);
 }
 
 }  // namespace onnxslim::quantize

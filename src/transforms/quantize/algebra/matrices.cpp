@@ -9,24 +9,25 @@
 namespace onnxslim::quantize {
 namespace {
 
-using Lanes [[gnu::vector_size(32)]] = float;
+using EightLanes [[gnu::vector_size(32)]] = float;
+using SixteenLanes [[gnu::vector_size(64)]] = float;
 constexpr int64_t kPanelWidth = 16;
 constexpr int64_t kTileHeight = 6;  // its sums then fill 12 of AVX2's 16 registers
 
 using Panel = Eigen::Matrix<float, Eigen::Dynamic, kPanelWidth, Eigen::RowMajor>;
 using Tile = Eigen::Matrix<float, kTileHeight, kPanelWidth, Eigen::RowMajor>;
 
+template <typename Lanes>
 void multiplyTile(const float* const* rows, const float* panel, int64_t depth, float* tile) {
-  Lanes sums[kTileHeight][2] = {};
-  for (int64_t k = 0; k < depth; ++k, panel += kPanelWidth) {
-    Lanes left;
-    Lanes right;
-    std::memcpy(&left, panel, sizeof left);
-    std::memcpy(&right, panel + kPanelWidth / 2, sizeof right);
+  constexpr size_t kVectors = kPanelWidth * sizeof(float) / sizeof(Lanes);
+  Lanes sums[kTileHeight][kVectors] = {};
+  for (int64_t k = 0; k < depth; ++k) {
+#pragma GCC unroll 2
+    for (size_t part = 0; part < kVectors; ++part, panel += kPanelWidth / kVectors) {
+      Lanes factors;
+      std::memcpy(&factors, panel, sizeof factors);
 #pragma GCC unroll 6
-    for (int64_t row = 0; row < kTileHeight; ++row) {
-      sums[row][0] += rows[row][k] * left;
-      sums[row][1] += rows[row][k] * right;
+      for (int64_t row = 0; row < kTileHeight; ++row) sums[row][part] += rows[row][k] * factors;
     }
   }
   std::memcpy(tile, &sums, sizeof sums);
@@ -90,7 +91,7 @@ void addProduct(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix
       const int64_t height = std::min<int64_t>(kTileHeight, a.rows() - top);
       std::array<const float*, kTileHeight> rows{};
       for (int64_t row = 0; row < kTileHeight; ++row) rows.at(row) = a.row(top + std::min(row, height - 1)).data();
-      vectorized<multiplyTile>(rows.data(), panel.data(), b.rows(), tile.data());
+      vectorizedWidely<multiplyTile<EightLanes>, multiplyTile<SixteenLanes>>(rows.data(), panel.data(), b.rows(), tile.data());
       sums.block(top, left, height, width) += tile.topLeftCorner(height, width);
     }
   }
