@@ -22,10 +22,8 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
   add_compile_options(-U_LIBCPP_HARDENING_MODE -D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST)
 endif()
-# Arm would round a product and a sum only once, and so write other bytes.
-if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_compile_options(-ffp-contract=off)
-endif()
+# Arm and AVX-512 would round a product and a sum only once, and so write other bytes.
+add_compile_options(-ffp-contract=off)
 if(LINUX)
   add_link_options(LINKER:--as-needed)
 elseif(WIN32)

@@ -35,6 +35,14 @@ TEST(Matrices, AProductIsAddedExactlyWhateverItsEdges) {
   }
 }
 
+// The square is 1 + 2^-11 + 2^-24. Only a fused multiplication and addition would keep the last term.
+TEST(Matrices, EachProductIsRoundedBeforeItIsAdded) {
+  constexpr float kNumber = 1 + 0x1p-12F;
+  Matrix sum = Matrix::Zero(1, 1);
+  addProduct(Matrix{{-1.0F, kNumber}}, Matrix{{1.0F}, {kNumber}}, sum);
+  EXPECT_EQ(sum(0, 0), 0x1p-11F);
+}
+
 TEST(Matrices, CholeskyGivesTheFactorAndSolvesWithIt) {
   constexpr int64_t kSize = 101;  // three bands
   const Matrix factor =

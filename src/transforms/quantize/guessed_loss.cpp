@@ -51,7 +51,7 @@ std::unordered_map<const Weight*, double> guessLosses(Model& model, const std::v
   constexpr double kAtEitherEnd = 1.6;
   constexpr double kShareAtStart = 0.1;
   constexpr double kShareAtEnd = 0.06;
-  constexpr double kPowerOfSize = 0.8;
+  constexpr double kPowerOfSize = 1.02;  // of two layers that are otherwise alike, the larger gains more per byte
   std::unordered_set<const Node*> products;
   std::unordered_map<const Value*, int64_t> widestByInput;
   for (const Weight& weight : weights) {

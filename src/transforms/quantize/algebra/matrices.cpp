@@ -91,7 +91,8 @@ void addProduct(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix
       const int64_t height = std::min<int64_t>(kTileHeight, a.rows() - top);
       std::array<const float*, kTileHeight> rows{};
       for (int64_t row = 0; row < kTileHeight; ++row) rows.at(row) = a.row(top + std::min(row, height - 1)).data();
-      vectorizedWidely<multiplyTile<EightLanes>, multiplyTile<SixteenLanes>>(rows.data(), panel.data(), b.rows(), tile.data());
+      vectorizedWidely<multiplyTile<EightLanes>, multiplyTile<SixteenLanes>>(rows.data(), panel.data(), b.rows(),
+                                                                             tile.data());
       sums.block(top, left, height, width) += tile.topLeftCorner(height, width);
     }
   }
