@@ -54,7 +54,8 @@ Skeleton LossyBranches::branch(const Options& options, const Destination& destin
             judge_.emplace(trunk_.exported, branch.plan.options, watch_, [this] { return smallestForm(); });
           if (measures) judge_->samples().forgetCalibration();
           LossyResult made = takeSteps(branch, report);
-          if (measures) made.report.latency = time(made.exported, options);
+          if (measures)
+            made.report.latency = time({.model = made.exported, .meetsOptimizer = branch.plan.meetsOptimizer}, options);
           return made;
         } catch (const RuntimeFailure& failure) {
           throw CheckFailure(fmt::format(
@@ -200,11 +201,10 @@ LossyResult LossyBranches::quantize(const LossyResult& start, NamedNodes kept, c
 }
 
 /// Against the user's own file, unless that takes other inputs or does other work.
-Latency LossyBranches::time(const Skeleton& result, const Options& options) {
+Latency LossyBranches::time(const Candidate& result, const Options& options) {
   watch_.beginTask("timing");
-  Latency latency = changesInterface(options.edits)
-                        ? judge_->time({trunk_.exported}, {result})
-                        : judge_->time({readModel(input_.model->path()).skeleton}, {result});
+  Latency latency = changesInterface(options.edits) ? judge_->time({trunk_.exported}, result)
+                                                    : judge_->time({readModel(input_.model->path()).skeleton}, result);
   stopwatch_.lap("latency");
   return latency;
 }

@@ -47,7 +47,7 @@ class LossyBranches {
   LossyResult quantize(const LossyResult& start, NamedNodes kept, const Branch& branch);
   LossyTools toolsFor(LossyStep& step, const LossyResult& start, const Branch& branch, RuntimeLevel trialLevel);
   CheckReport checkConversion(const LossyResult& result, const Branch& branch);
-  Latency time(const Skeleton& result, const Options& options);
+  Latency time(const Candidate& result, const Options& options);
   Skeleton smallestForm();
 
   Trunk& trunk_;

@@ -26,6 +26,16 @@ bool isAddedBeforeLayerNorm(const Value& value) {
   });
 }
 
+/// It fuses such a sum with the convolution on the same condition, and the fused kernel cannot broadcast. A port keeps
+/// its declared names, even where its sizes may differ from the convolution's.
+bool isConvolutionAddedToPort(const Value& value) {
+  const Node* add = value.producedBy(Op::Conv) && value.shape() != nullptr ? value.onlyUser() : nullptr;
+  return add != nullptr && add->op == Op::Add && std::ranges::any_of(add->inputs(), [&](const Value* addend) {
+           const bool isPort = (addend->producer == nullptr && !addend->constant) || addend->isGraphOutput();
+           return isPort && (addend->shape() == nullptr || *addend->shape() != *value.shape());
+         });
+}
+
 bool hasOtherReaders(const Value& value, const Graph& graph) {
   return std::ranges::any_of(value.uses(), [&](const Use& use) { return use.node != graph.sink; });
 }
@@ -129,7 +139,7 @@ std::optional<DeclaredType> StatedTypes::ofInnerValue(const Value& value) {
       if (axis.size < 0 && axis.name.empty()) axis.name = labels_.madeUp();
     }
   }
-  if (isAddedBeforeLayerNorm(value)) {
+  if (isAddedBeforeLayerNorm(value) || isConvolutionAddedToPort(value)) {
     const auto dynamic = std::ranges::find(stated.axes.value(), -1, &DeclaredType::Axis::size);
     if (dynamic != stated.axes->end()) dynamic->name = labels_.madeUp();
   }

@@ -24,6 +24,12 @@ TEST_F(LossVerdicts, EveryLossyRunReportsItsLossAndLatencyUnasked) {
   EXPECT_TRUE(says("16 generated samples; --data gives real ones"));
 }
 
+TEST_F(LossVerdicts, LargeOutputsGetFewerGeneratedSamples) {
+  put("raw.onnx", atOpset(18, R"(g (float[1,64] x, float[64,64] W) => (float[60000,64] y)
+      <int64[2] repeats = {60000,1}> { p = MatMul(x, W)  y = Tile(p, repeats) })"));
+  EXPECT_TRUE(fails("raw.onnx out.onnx --quantize q8", 0, "the mean over 4 generated samples"));
+}
+
 TEST_F(LossVerdicts, WeightsThatWereTrainedForFourBitsLoseNothing) {
   std::string weights = "-8";
   for (int i = 1; i < 64 * 64; ++i) weights += "," + std::to_string(i / 64 % 32 == 0 ? -8 : i * i / 7 % 16 - 8);
@@ -34,14 +40,23 @@ TEST_F(LossVerdicts, WeightsThatWereTrainedForFourBitsLoseNothing) {
   EXPECT_GT(after["loss"]["outputs"][0]["cosine"], 0.9999);  // the runtime rounds the input to 8 bits
 }
 
-// The runtime folds the Mod, and dies of it.
+// The runtime's optimizer ends the process when it moves the Transpose, whose result the branches read.
+constexpr const char* kCrashesTheOptimizer =
+    R"(g (float[N,8] x) => (float y) <float scale = {0.0625}, uint8 zero = {0}> {
+    q = QuantizeLinear(x, scale, zero)  d = DequantizeLinear(q, scale, zero)  t = Transpose<perm = [1,0]>(d)
+    top = ReduceMax<keepdims = 0>(x)  isLoud = Greater(top, scale)
+    y = If(isLoud) <then_branch = a () => (float sum) { sum = ReduceSum<keepdims = 0>(t) },
+                    else_branch = b () => (float most) { most = ReduceMax<keepdims = 0>(t) }> })";
+
 TEST_F(LossVerdicts, AnOriginalThatCrashesTheOptimizerIsTimedInItsSlimmedForm) {
-  put("raw.onnx", atOpset(18, R"(g (float[N,8] x) => (float[N,8] y)
-      <int64 lowest = {-9223372036854775808}, int64 last = {-1}, bool never = {0}> {
-      y = If(never) <
-          then_branch = a () => (float[N,8] t) { m = Mod(lowest, last)  f = Cast<to = 1>(m)  t = Add(x, f) },
-          else_branch = b () => (float[N,8] e) { e = Tanh(x) }> })"));
-  EXPECT_GT(result("raw.onnx out.onnx --dtype fp16")["latency"]["before_ms"], 0);
+  put("raw.onnx", atOpset(18, kCrashesTheOptimizer));
+  EXPECT_GT(result("raw.onnx out.onnx --quantize q8")["latency"]["before_ms"], 0);
+}
+
+TEST_F(LossVerdicts, AConvertersFileThatCrashesTheOptimizerIsWrittenUntimed) {
+  put("raw.onnx", atOpset(18, kCrashesTheOptimizer));
+  EXPECT_TRUE(fails("raw.onnx out.onnx --quantize q8 --target openvino", 0, "ONNX Runtime fails at its default level"));
+  EXPECT_TRUE(exists("out.onnx"));
 }
 
 TEST_F(LossVerdicts, OnlyTheWorstLayerGetsMoreBitsAndIsNamed) {

@@ -46,6 +46,12 @@ const std::string kMeanOverDocuments =
     R"(g (float[batch,4] query, float[batch,4] docs) => (float[4] y) <int64[1] first = {0}> {
     p = Mul(query, docs)  t = ReduceSum<keepdims = 0>(p, first)  s = Shape<end = 1>(docs)  n = Cast<to = 1>(s)  y = Div(t, n) })";
 
+TEST_F(Namesakes, AConvolutionIsStillBroadcastAgainstAnInput) {
+  slimText(R"(g (float[2,4,3,S] x, float[2,4,3,S] skip, float[4,4,1,1] W, float[4] Bias) => (float[2,4,3,?] y) {
+      c = Conv(x, W, Bias)  s = Add(c, skip)  y = Erf(s) })");
+  expectSameOn({{"x", counting(DataType::Float, {2, 4, 3, 5})}, {"skip", counting(DataType::Float, {2, 4, 3, 1})}});
+}
+
 TEST_F(Namesakes, OneQueryMeetsFiveDocumentsUnderEachTarget) {
   for (const Options& options : {Options(), kRuntime}) {
     EXPECT_TRUE(slimText(kMeanOverDocuments, options).notes.empty());

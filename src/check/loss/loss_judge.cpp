@@ -135,18 +135,17 @@ CheckReport LossJudge::reportOn(const Pass& pass, const LossLimits& limits, size
 LossVerdict LossJudge::judge(const Candidate& candidate, const LossLimits& limits) {
   using enum RuntimeLevel;
   const std::span<const InputSet> samples = runOriginal();
-  const std::span<const InputSet> early = samples.first(std::min(samples.size(), earlyCount_));
   Pass pass = runPass(candidate, candidate.meetsOptimizer ? Default : Unoptimized, samples);
   Excess worst = worstOf(pass.failure, pass.losses, limits);
   std::string gap;
   if (candidate.meetsOptimizer && worst.complaint.empty()) {
-    const Pass plain = runPass(candidate, Unoptimized, early);
+    const Pass plain = runPass(candidate, Unoptimized, samples.first(std::min(samples.size(), earlyCount_)));
     const Excess withoutOptimizer = worstOf(plain.failure, plain.losses, limits);
     // Few samples may pass a limit by chance, so it only counts if the same ones do far better with the optimizer.
     if (withoutOptimizer.factor > std::max(1.0, 2 * worstOf({}, pass.earlyLosses, limits).factor))
       worst = {withoutOptimizer.factor, "without the runtime's optimizations, " + withoutOptimizer.complaint};
   } else if (candidate.meetsOptimizer) {
-    if (!optimizedOriginal_) optimizedOriginal_ = runPass({original_}, Default, early);
+    if (!optimizedOriginal_) optimizedOriginal_ = runPass({original_}, Default, samples);
     // Rounding alone must not count, however tight the limits are.
     gap = worstOf(optimizedOriginal_->failure, optimizedOriginal_->losses, LossLimits::forBits(8, {})).complaint;
     if (!gap.empty()) {
@@ -208,14 +207,18 @@ Latency LossJudge::time(const Candidate& before, const Candidate& after) {
   if (!running_.loadsWhole || !isLoadable(after.model))
     return {.whyUntimed = "the model has more than 1 GiB of weights, and is never loaded whole"};
   const InputSet& inputs = samples_.forTiming();
-  try {
-    if (isLoadable(before.model)) {
-      const Latency latency = measureLatency(before, after, inputs, running_);
-      if (latency.whyUntimed.empty()) return latency;
+  // The runtime's optimizer crashes on some graphs. Only a result that is made for it is kept clear of those.
+  const auto timeOrGiveUp = [&](const Candidate& baseline) {
+    try {
+      return measureLatency(baseline, after, inputs, running_);
+    } catch (const RunAborted& abort) {
+      return Latency{.whyUntimed = std::string("ONNX Runtime fails at its default level: ") + abort.what()};
     }
-  } catch (const RunAborted&) {
-    // The runtime's optimizer crashes on some graphs that slimming mends. Any other cause strikes again below.
+  };
+  if (isLoadable(before.model)) {
+    if (const Latency latency = timeOrGiveUp(before); latency.whyUntimed.empty()) return latency;
   }
+  if (!after.meetsOptimizer) return timeOrGiveUp({original_});
   return failingOnAbort([&] { return measureLatency({original_}, after, inputs, running_); });
 }
 

@@ -22,6 +22,21 @@ int64_t numbersIn(const InputSet& inputs) {
   return count;
 }
 
+/// A model that enlarges pictures gives plenty of numbers from a few, and each takes long. One that takes tokens needs
+/// all of its samples, however large its logits are.
+size_t enoughSamplesLike(const Sample& sample) {
+  constexpr int64_t kEnoughNumbers = int64_t{1} << 24U;
+  const auto holdsTokens = [](const NamedTensor& input) {
+    return !isFloat(input.tensor.type()) && input.tensor.rank() > 1;
+  };
+  if (std::ranges::any_of(sample.inputs, holdsTokens)) return SIZE_MAX;
+  int64_t count = 1;
+  for (const std::vector<Tensor>& items : sample.outputs) {
+    for (const Tensor& item : items) count += item.count();
+  }
+  return std::max<int64_t>(kEnoughNumbers / count, 2);
+}
+
 }  // namespace
 
 int64_t rowsIn(const InputSet& sample) {
@@ -172,6 +187,7 @@ std::vector<InputSet> SamplePool::generate(size_t count, unsigned seed) {
   const std::set<std::string> fixed = inputsOfFixedScale(*model_.graph, given_);
   try {
     Sample first{sets.front(), run(sets.front())};
+    sets.resize(std::min(sets.size(), enoughSamplesLike(first)));
     const Tolerance stable{kAcrossPrecisions.relative / 8, kAcrossPrecisions.absolute};
     if (const double factor = scaleDownIfSensitive(first, fixed, stable, false, run); factor != 1) {
       for (InputSet& set : sets) scaleInputs(set, fixed, factor);
