@@ -133,6 +133,7 @@ std::optional<std::vector<SlicedAxis>> slicedAxes(const Node& slice) {
 }
 
 SliceRange sliceRange(const SlicedAxis& slice, const Dim& size, const Prover& prover) {
+  if (size.constant() == 0) return {0, 0};
   const Dim start = fromStart(slice.start, size, prover);
   const Dim end = fromStart(slice.end, size, prover);
   if (slice.step > 0) {

@@ -92,6 +92,7 @@ INSTANTIATE_TEST_SUITE_P(
         {"Flatten", "float[A,3,B] x", "y = Flatten<axis=-1>(x)"},
         {"SliceFromTheEnd", kMatrix, "a = Slice(x, m2, end, c0)  y = Slice(a, c1, m1, c1, c2)"},
         {"SliceBackwards", kMatrix, "y = Slice(x, m1, before, c1, m2)"},
+        {"SliceOfNothingBackwards", "float[A,0] x", "y = Slice(x, m2, before, c1, m1)"},
         {"SliceUpToADim", kMatrix, "a = Shape<end=1>(x)  y = Slice(x, c1, a, c1)"},
         {"UnevenSplit", kMatrix, "a, y = Split<axis=1, num_outputs=2>(x)"},
         {"ConcatTilePad", kMatrix,
