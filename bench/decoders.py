@@ -76,15 +76,15 @@ def line_of(result: decoding.Result) -> list[str]:
 def plot(results: list[decoding.Result]) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
     figure, axes = plt.subplots(figsize=(8.7, 4.2), layout="constrained")
+    makers = {"`": page.OUR_COLOR, "llama.cpp": "#d1730b", "": "#57606a"}  # by how their rows' names start
+    markers = {maker: iter("osD^v") for maker in makers}
     for result in results:
-        is_ours = result.row.tool.startswith("`")
-        color = page.OUR_COLOR if is_ours else "#57606a"
-        point = (result.row.size or 0) / 1e6, result.loss
-        axes.plot(*point, "o", color=color)
-        label = "onnxslim-cpp " * is_ours + result.row.tool.replace("`", "")
-        side, gap = ("right", -6) if is_ours else ("left", 6)
-        axes.annotate(label, point, (gap, -3), textcoords="offset points", color=color, ha=side)
-    axes.set(xlabel="MB", ylabel="KL, lower is better", yscale="log", title=MODEL.name, xmargin=0.5)
+        maker = next(maker for maker in makers if result.row.tool.startswith(maker))
+        label = ("onnxslim-cpp " if maker == "`" else "") + result.row.tool.replace("`", "")
+        axes.plot((result.row.size or 0) / 1e6, result.loss, next(markers[maker]), color=makers[maker], label=label)
+    axes.set(xlabel="MB", ylabel="KL, lower is better", yscale="log", title=MODEL.name)
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False)
     figure.savefig(figures.DOCS / "loss-by-size.svg", metadata={"Date": None, "Creator": None})
 
 
