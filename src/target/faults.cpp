@@ -59,7 +59,7 @@ constexpr auto kFaults = std::to_array<Fault>({
     {"packed-without-scales", kOrt, {1, 32}, packsWithoutScales, Veto,
      "with its optimizer off, ONNX Runtime would pack the constant weight before it has the scales", {}, 0, true},
     {"half-scatter", kOrt, {1, 32}, at<reducesScatterInHalf>, Veto,
-     "ONNX Runtime loads a scatter with a reduction in fp16, and then fails to run it"},
+     "ONNX Runtime loads a scatter with a reduction in fp16, and then fails to run it", {}, 0, true},
     {"half-value-heads", kOrt, {1, 32}, at<hasOddHalfValueHeads>, Veto,
      "on Arm, ONNX Runtime gets fp16 wrong if the head size of V is an odd multiple of 4"},
     {"half-grouped-heads", kOrt, {1, 24}, at<groupsMergedHalfHeads>, Veto,

@@ -59,6 +59,12 @@ TEST_F(LossVerdicts, AConvertersFileThatCrashesTheOptimizerIsWrittenUntimed) {
   EXPECT_TRUE(exists("out.onnx"));
 }
 
+TEST_F(LossVerdicts, AConvertersFileKeepsInFp32WhatTheJudgingRuntimeCannotRun) {
+  put("raw.onnx", atOpset(18, R"(g (float[2] x, float[2,2] W) => (float[2] y) <int64[2] at = {1, 1}> {
+      m = MatMul(x, W)  s = ScatterElements<reduction = "add">(m, at, m)  y = MatMul(s, W) })"));
+  EXPECT_GT(result("raw.onnx out.onnx --dtype fp16 --target openvino")["loss"]["outputs"][0]["cosine"], 0.9999);
+}
+
 TEST_F(LossVerdicts, OnlyTheWorstLayerGetsMoreBitsAndIsNamed) {
   put("raw.onnx", kFaintAndLoud);
   const Json after = result("raw.onnx out.onnx --quantize q4 --min-cosine 0.9995");
