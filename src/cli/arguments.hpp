@@ -74,9 +74,9 @@ void addGateFlags(Flags& flags, Arguments& arguments);
 /// Throws a UsageError for a flag that lacks the `--dtype` it belongs to.
 void requireConsistentPrecision(const Options& options);
 /// The same for `--quantize`.
+void requireConsistentQuantizing(const Options& options);
 /// For a folder for Transformers.js, unless a flag names its forms.
 void addUsualVariants(Arguments& arguments);
-void requireConsistentQuantizing(const Options& options);
 /// The same for the flags that run the model. Without a lossy step, `--data` turns the check on.
 void settleChecking(Arguments& arguments);
 /// Hands `image` to the options that need it.
