@@ -19,7 +19,9 @@ LIBZIP_EXTRAS = ("BZIP2", "COMMONCRYPTO", "GNUTLS", "LZMA", "MBEDTLS", "OPENSSL"
 SETTINGS = {
     LIBZIP: {f"ENABLE_{extra}": "OFF" for extra in LIBZIP_EXTRAS}
     | {f"BUILD_{part}": "OFF" for part in ("DOC", "EXAMPLES", "OSSFUZZ", "REGRESS", "TOOLS")},
-    LIBPNG: {f"PNG_{part}": "OFF" for part in ("FRAMEWORK", "HARDWARE_OPTIMIZATIONS", "SHARED", "TESTS", "TOOLS")},
+    # Without awk it takes its stock configuration. Its script for a new one cannot call a compiler named by two words.
+    LIBPNG: {"AWK": "OFF"}
+    | {f"PNG_{part}": "OFF" for part in ("FRAMEWORK", "HARDWARE_OPTIMIZATIONS", "SHARED", "TESTS", "TOOLS")},
     LIBJPEG: {
         "CMAKE_INSTALL_LIBDIR": "lib",
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
