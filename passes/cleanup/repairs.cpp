@@ -14,13 +14,13 @@
 namespace onnxslim {
 namespace {
 
-bool holdsEmptyArithmetic(Graph& graph, bool isInFunction) {
+bool holdsEmptyingNode(Graph& graph, bool isInFunction) {
   return std::ranges::any_of(nodesBelow(graph), [&](const Node* node) {
-    if (node->expansion != nullptr) return holdsEmptyArithmetic(*node->expansion, true);
+    if (node->expansion != nullptr) return holdsEmptyingNode(*node->expansion, true);
     const auto isEmptyConstant = [&](const Value* operand) {
       return operand != nullptr && computesWithNothing({*node, 0, *operand}) && isFoldable(*operand);
     };
-    return isInFunction && std::ranges::any_of(node->inputs(), isEmptyConstant);
+    return isInFunction && (expandsToNothing(*node) || std::ranges::any_of(node->inputs(), isEmptyConstant));
   });
 }
 
@@ -217,8 +217,6 @@ Rule expandAttentionBiases() {
                    [](const Fault& fault) { return fault.remedy == Remedy::ExpandBias; });
 }
 
-bool callsEmptyArithmetic(Model& model) {
-  return !model.functions.empty() && holdsEmptyArithmetic(*model.graph, false);
-}
+bool callsEmptyingNode(Model& model) { return !model.functions.empty() && holdsEmptyingNode(*model.graph, false); }
 
 }  // namespace onnxslim

@@ -50,14 +50,15 @@ const Value* sourceOfSize(const Value& part, size_t place) {
   return shape != nullptr && scalarOf(gather->input(1)) == static_cast<double>(place) ? shape->input(0) : nullptr;
 }
 
-/// Whether Casts, in a called function too, give a value of this type that a subgraph reads.
-bool isCapturedAfterCasts(const Node& node, size_t index, DataType type, int depth = 0) {
+/// Whether Casts give a value of this type that a subgraph reads. Calls may lie anywhere on the way.
+bool isCapturedAfterCasts(const Node& node, size_t index, DataType type, bool isCast = false, int depth = 0) {
   const bool isCall = node.expansion != nullptr && index < node.expansion->inputs.size();
   if (depth > kFarthest || (!isCall && node.op != Op::Cast)) return false;
   const Value& next = isCall ? *node.expansion->inputs[index] : *node.output();
+  isCast |= !isCall;
   return std::ranges::any_of(next.uses(), [&](const Use& further) {
-    if (further.node->graph != next.graph) return !isCall && next.type() == type;
-    return isCapturedAfterCasts(*further.node, further.index, type, depth + 1);
+    if (further.node->graph != next.graph) return isCast && next.type() == type;
+    return isCapturedAfterCasts(*further.node, further.index, type, isCast, depth + 1);
   });
 }
 

@@ -65,6 +65,18 @@ TEST(RuntimeFaults, AnExpandStillEmptiesAnAxis) {
   EXPECT_EQ(outputs.at(0).at(0).dims(), (Ints{4, 0, 0}));
 }
 
+TEST(RuntimeFaults, AnExpandInAFunctionStillEmptiesAnAxis) {
+  const TempDir folder;
+  writeText(folder / "raw.onnx", R"(<opset_import: ["" : 17, "local" : 1]>
+    g (float[1,2] x) => (float[?,?] y) { t = Tanh(x)  e = local.f(t)  y = Concat<axis = 0>(e, x) }
+    <domain: "local", opset_import: ["" : 17]>
+    f (a) => (b) { to = Constant<value = int64[2] {0, 2}>()  none = Expand(a, to)  b = Neg(none) })");
+  slim(folder / "raw.onnx", folder / "slim.onnx", {.skip = {"inline-function"}});
+  const Tensor x = Tensor::ofNumbers(DataType::Float, {1, 2}, std::vector{3.0, 4.0});
+  const auto outputs = Session::ofFile(folder / "slim.onnx", RuntimeLevel::Default).run({{"x", x}}, {"y"});
+  EXPECT_EQ(outputs.at(0).at(0).numbers(), (std::vector{3.0, 4.0}));
+}
+
 TEST(RuntimeFaults, AnExpandThatEmptiesNoAxisStays) {
   expectNoMatch(atOpset(17, "g (float[N,1,0] x) => (float[?,?,?] y) <int64[3] to = {1, 3, 0}> { y = Expand(x, to) }"),
                 "avoid-runtime-fault");

@@ -197,6 +197,20 @@ TEST(SeparateNodes, AnInputStaysApartFromCastsThatABranchReads) {
   EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps, keepsTheCall), (std::vector{-0.3125, 0.6875}));
 }
 
+TEST(SeparateNodes, AnInputStaysApartFromCastsThatABranchOfACallReads) {
+  const std::string text = R"(<opset_import: ["" : 17, "local" : 1]>
+    g (float[N,2] x) => (float[N,2] y) <float zero = {0}> {
+      same = Add(x, zero)  wide = Cast<to = 11>(same)  back = Cast<to = 1>(wide)  y = local.f(back) }
+    <domain: "local", opset_import: ["" : 17]>
+    f (a) => (b) {
+      sum = ReduceSum<keepdims = 0>(a)  test = Cast<to = 9>(sum)
+      b = If(test) <then_branch = t () => (float[?,?] c) { c = Neg(a) },
+                    else_branch = e () => (float[?,?] d) { d = Abs(a) }> })";
+  const Options keepsTheCasts{.skip = {"inline-function", "merge-casts"}};
+  EXPECT_EQ(slimSoundly(text, keepsTheCasts).count("Sum"), 1U);
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps, keepsTheCasts), (std::vector{-0.3125, 0.6875}));
+}
+
 /// The mean equals the bias, and the variance equals the scale.
 std::string normInMode(int training, const std::string& mean) {
   return atOpset(17, fmt::format(R"(g (float[2,1] x) => (float[2,1] y)
