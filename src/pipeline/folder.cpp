@@ -82,7 +82,7 @@ class FolderRun {
 
  private:
   bool copies() const { return output_ && !inPlace_; }
-  bool isForWeb() const { return profileOf(options_.target).isTransformersJs; }
+  bool isForWeb() const { return profileOf(options_.target).loadsWebFolders; }
 
   void planForWeb() {
     std::erase_if(jobs_, [&](const Job& job) {

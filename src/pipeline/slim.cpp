@@ -54,7 +54,7 @@ class Run {
   Destination destination() const {
     return {output_.value_or(input_),
             {.forceExternalData = options_.saveAsExternalData,
-             .isForTransformersJs = profileOf(options_.target).isTransformersJs,
+             .isForTransformersJs = profileOf(options_.target).loadsWebFolders,
              .force = options_.force,
              .mostBytesInPlace = options_.quantize.fitSize}};
   }
@@ -212,7 +212,7 @@ Report slimWith(const fs::path& input, const std::optional<fs::path>& output, co
                 const Store& store) {
   Options settled = options;
   settled.precision.keepIoTypes |=
-      options.precision.type == Precision::Fp16 && profileOf(options.target).isTransformersJs;
+      options.precision.type == Precision::Fp16 && profileOf(options.target).loadsWebFolders;
   if (options.edits.imageInput) settled.edits.imageInput = withImageConfig(*options.edits.imageInput, input);
   if (options.check) settled.check = withImageConfig(*options.check, input);
   if (options.edits.imageInput && options.check) settled.check->image.isBgr = false;  // the model now takes RGB

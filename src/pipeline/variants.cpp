@@ -47,7 +47,7 @@ Options optionsFor(Variant variant, Options options) {
   options.precision.type = specOf(variant).precision;
   options.precision.keepIoTypes = true;  // Transformers.js feeds float32 to every variant
   options.quantize.type = specOf(variant).quantization;
-  if (variant == Variant::Q8 && profileOf(options.target).isTransformersJs) options.quantize.type = Quantization::Int8;
+  if (variant == Variant::Q8 && profileOf(options.target).loadsWebFolders) options.quantize.type = Quantization::Int8;
   options.quantize.fitSize.reset();
   options.variants.clear();
   return options;

@@ -68,9 +68,11 @@ struct Profile {
   bool wantsClipInHardSwish = false;
   /// Whether a folder run describes a decoder in genai_config.json, so that onnxruntime-genai loads the folder.
   bool wantsGenAiConfig = false;
-  /// Whether it loads the folders of Transformers.js. It then also runs on WebGPU, which has no product of integers,
-  /// but takes the q8 variant to be made of those.
-  bool isTransformersJs = false;
+  /// Whether it looks for the files of a Transformers.js folder, takes its q8 variant to multiply integers, and feeds
+  /// float32 to every variant.
+  bool loadsWebFolders = false;
+  /// Whether it may run on a device that has no product of integers, so that only int8 may use one.
+  bool mayLackIntegerProducts = false;
   /// How many bytes folds may add to the file beyond the usual budget, singly or together.
   uint64_t foldAllowance = 0;
   /// Whether the consumer copes with value_info that holds dynamic dims.

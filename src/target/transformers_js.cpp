@@ -16,7 +16,8 @@ Profile transformersJsProfile() {
                        [](const Fault& fault) { return fault.consumer == Target::TransformersJs; });
   profile.highestUnaskedOpset = 18;
   profile.highestOpset = 22;
-  profile.isTransformersJs = true;
+  profile.loadsWebFolders = true;
+  profile.mayLackIntegerProducts = true;  // on WebGPU
   profile.richerTarget.reset();
   return profile;
 }

@@ -32,7 +32,7 @@ class TimedModel {
 }  // namespace
 
 Latency measureLatency(const Candidate& before, const Candidate& after, const InputSet& inputs,
-                       const SampleRunner::Settings& running) {
+                       const SampleRunner::Settings& running, bool mayAbort) {
   constexpr size_t kFewestPairs = 3;
   constexpr size_t kMostPairs = 15;
   constexpr double kEnoughSeconds = 1;
@@ -50,9 +50,8 @@ Latency measureLatency(const Candidate& before, const Candidate& after, const In
       if (std::max(old, now) < Latency::kLeastGap) spent = kEnoughSeconds;  // no count of pairs would show a gap
     }
     return {{}, describe(inputs), first.median(), second.median(), medianOf(ratios)};
-  } catch (const RunAborted&) {
-    throw;
   } catch (const RuntimeFailure& failure) {
+    if (!mayAbort && dynamic_cast<const RunAborted*>(&failure) != nullptr) throw;
     return {.whyUntimed = std::string("ONNX Runtime fails at its default level: ") + failure.what()};
   }
 }

@@ -208,18 +208,11 @@ Latency LossJudge::time(const Candidate& before, const Candidate& after) {
     return {.whyUntimed = "the model has more than 1 GiB of weights, and is never loaded whole"};
   const InputSet& inputs = samples_.forTiming();
   // The runtime's optimizer crashes on some graphs. Only a result that is made for it is kept clear of those.
-  const auto timeOrGiveUp = [&](const Candidate& baseline) {
-    try {
-      return measureLatency(baseline, after, inputs, running_);
-    } catch (const RunAborted& abort) {
-      return Latency{.whyUntimed = std::string("ONNX Runtime fails at its default level: ") + abort.what()};
-    }
-  };
   if (isLoadable(before.model)) {
-    if (const Latency latency = timeOrGiveUp(before); latency.whyUntimed.empty()) return latency;
+    if (const Latency latency = measureLatency(before, after, inputs, running_, true); latency.whyUntimed.empty())
+      return latency;
   }
-  if (!after.meetsOptimizer) return timeOrGiveUp({original_});
-  return failingOnAbort([&] { return measureLatency({original_}, after, inputs, running_); });
+  return failingOnAbort([&] { return measureLatency({original_}, after, inputs, running_, !after.meetsOptimizer); });
 }
 
 }  // namespace onnxslim

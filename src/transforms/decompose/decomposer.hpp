@@ -7,6 +7,8 @@
 
 namespace onnxslim {
 
+constexpr const char* kHasNoSpelling = "no simpler operators are known to do its work";
+
 /// Adds the nodes that do the work of one node, which must be of `kOpset` or a newer one. They are written for that
 /// opset too, and the Translator fits them to the model's. Whatever cannot be done throws Unconvertible.
 class Decomposer final : public Builder {

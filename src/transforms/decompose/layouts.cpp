@@ -49,8 +49,7 @@ Value* wrapAround(Decomposer& s, Value* x, int64_t axis, int64_t before, int64_t
 }  // namespace
 
 Values circularPad(Decomposer& s) {
-  if (s.node().stringAttribute("mode", "") != "wrap")
-    throw Unconvertible("no simpler operators are known to do its work");
+  if (s.node().stringAttribute("mode", "") != "wrap") throw Unconvertible(kHasNoSpelling);
   const size_t rank = Decomposer::shapeOf(s.input()).size();
   const auto pads = constantListOperand(s.node(), "pads", 1);
   const auto given = s.node().input(3) != nullptr ? constantListOperand(s.node(), "axes", 3) : s.axesFrom(0);
@@ -76,7 +75,7 @@ Values triangle(Decomposer& s) {
 Values wideTranspose(Decomposer& s) {
   const Shape shape = Decomposer::shapeOf(s.input());
   auto wanted = permutationOf(s.node());
-  if (!wanted || shape.size() <= 4) throw Unconvertible("no simpler operators are known to do its work");
+  if (!wanted || shape.size() <= 4) throw Unconvertible(kHasNoSpelling);
   std::erase_if(*wanted, [&](int64_t axis) { return shape[static_cast<size_t>(axis)] == 1; });
   Ints order = *wanted;
   std::ranges::sort(order);
@@ -101,7 +100,7 @@ Values wideTranspose(Decomposer& s) {
 Values steppedSlice(Decomposer& s) {
   const auto slices = slicedAxes(s.node());
   if (!slices || std::ranges::all_of(*slices, [](const SlicedAxis& slice) { return slice.step == 1; }))
-    throw Unconvertible("no simpler operators are known to do its work");
+    throw Unconvertible(kHasNoSpelling);
   Shape shape = Decomposer::shapeOf(s.input());
   const Shape result = Decomposer::shapeOf(s.node().output());
   Value* x = s.input();

@@ -93,7 +93,7 @@ Values byStandardBody(const Decomposer& s) {
   const bool mayBeNoOp = node.intAttribute("noop_with_empty_axes", 0) != 0 &&
                          constantListOperand(node, "axes", 1).value_or(Ints()).empty();
   const auto body = mayBeNoOp ? nullptr : standardBodyOf(node);
-  if (body == nullptr) throw Unconvertible("no simpler operators are known to do its work");
+  if (body == nullptr) throw Unconvertible(kHasNoSpelling);
   Graph& graph = *body->graph;
   BodyCopier copier(s.model());
   for (size_t i = 0; i < graph.inputs.size(); ++i) copier.map(*graph.inputs[i], node.input(i));

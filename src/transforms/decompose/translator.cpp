@@ -90,8 +90,7 @@ void Translator::convert(Node& node) {
 }
 
 void Translator::spellOut(Node& node) {
-  if (std::ranges::count(underWay_, node.type) > 0)
-    throw Unconvertible("no simpler operators are known to do its work");
+  if (std::ranges::count(underWay_, node.type) > 0) throw Unconvertible(kHasNoSpelling);
   respell(node, spell::anyNode);
 }
 
@@ -107,8 +106,7 @@ bool Translator::tryInWiderType(Node& node) {
 void Translator::respell(Node& node, Spelling spelling) {
   const auto isPinned = [](const Value* output) { return output != nullptr && output->pinned; };
   if (std::ranges::any_of(node.outputs, isPinned)) throw Unconvertible("something refers to its result by name");
-  if (!node.subgraphs().empty() || node.function != nullptr)
-    throw Unconvertible("no simpler operators are known to do its work");
+  if (!node.subgraphs().empty() || node.function != nullptr) throw Unconvertible(kHasNoSpelling);
   const Nesting nesting(depth_);
   if (nesting.isOutermost()) ranBefore_ = !node.domain.empty() || kernels_.has(node, model_.opset());
   const size_t count = model_.nodeCount();

@@ -165,7 +165,7 @@ std::vector<Form> saferFormsThan(const Form& first, const Weight& weight, const 
     if (form == nullptr || opsetFor(weight, *form) > std::max(policy.opset, opsetFor(weight, first))) continue;
     // A weight that becomes floats as it loads would slow each token down.
     if (forms.back().bits == 4 && form->carrier == Carrier::Cast && policy.takesTokenByToken &&
-        !policy.target.isTransformersJs) {
+        !policy.target.mayLackIntegerProducts) {
       if (const std::optional<Form> integer = integerFormOf(weight, policy, nullptr)) forms.push_back(*integer);
     }
     const Form& last = forms.back();
