@@ -22,12 +22,7 @@ SETTINGS = {
     # Without awk it takes its stock configuration. Its script for a new one cannot call a compiler named by two words.
     LIBPNG: {"AWK": "OFF"}
     | {f"PNG_{part}": "OFF" for part in ("FRAMEWORK", "HARDWARE_OPTIMIZATIONS", "SHARED", "TESTS", "TOOLS")},
-    LIBJPEG: {
-        "CMAKE_INSTALL_LIBDIR": "lib",
-        "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
-        "ENABLE_SHARED": "OFF",
-        "WITH_SIMD": "OFF",
-    },
+    LIBJPEG: {"CMAKE_POLICY_VERSION_MINIMUM": "3.5", "ENABLE_SHARED": "OFF", "WITH_SIMD": "OFF"},
     PROTOBUF: {f"protobuf_{part}": "OFF" for part in ("BUILD_PROTOC_BINARIES", "BUILD_TESTS", "WITH_ZLIB")},
     ONNX: {"ONNX_GEN_PB_TYPE_STUBS": "OFF", "ONNX_USE_UNITY_BUILD": "ON"},
     GOOGLETEST: {"CMAKE_CXX_FLAGS_RELEASE": "-DNDEBUG"},

@@ -95,7 +95,7 @@ def configure(platform: Platform, source: Path, build: Path, settings: dict[str,
     common = {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG",
-        "CMAKE_INSTALL_LIBDIR": "lib",
+        "CMAKE_INSTALL_LIBDIR:PATH": "lib",  # without the type, libjpeg-turbo takes it to start at the working folder
         "CMAKE_POLICY_VERSION_MINIMUM": "3.10",
     }
     definitions = [f"-D{name}={value}" for name, value in (common | compiler_settings(platform) | settings).items()]
