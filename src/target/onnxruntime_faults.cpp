@@ -67,6 +67,21 @@ const Value* beforeCast(const Value* value) {
   return cast != nullptr ? cast->input(0) : value;
 }
 
+bool isReciprocal(const Value& value) {
+  const Node* quotient = value.producedBy(Op::Div);
+  return quotient != nullptr && scalarOf(quotient->input(0)) == 1.0;
+}
+
+/// Null unless the value is a quotient. The optimizer also makes one of `(1 / x) * y`.
+const Value* numeratorOf(const Value& value) {
+  if (const Node* divide = value.producedBy(Op::Div)) return divide->input(0);
+  const Node* product = value.producedBy(Op::Mul);
+  for (size_t i = 0; product != nullptr && i < 2; ++i) {
+    if (isReciprocal(*product->input(i))) return product->input(1 - i);
+  }
+  return nullptr;
+}
+
 bool isArithmetic(Op op) { return op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div; }
 
 /// Whether a Gelu, or the curve of a spelled-out one, follows within a few elementwise nodes.
@@ -109,8 +124,8 @@ bool followsComputedReshape(const Reading& read) {
 
 /// The optimizer fuses a spelled-out LayerNormalization across casts, and takes in one that only the norm reads.
 bool scalesNormOfOtherType(const Reading& read) {
-  const Node* divide = read.node.op == Op::Mul ? beforeCast(&read.operand)->producedBy(Op::Div) : nullptr;
-  const Node* center = divide != nullptr ? beforeCast(divide->input(0))->producedBy(Op::Sub) : nullptr;
+  const Value* centered = read.node.op == Op::Mul ? numeratorOf(*beforeCast(&read.operand)) : nullptr;
+  const Node* center = centered != nullptr ? beforeCast(centered)->producedBy(Op::Sub) : nullptr;
   if (center == nullptr || center->input(1)->producedBy(Op::ReduceMean) == nullptr) return false;
   const Value* input = center->input(0);
   return (input->uses().size() == 2 ? beforeCast(input) : input)->type() != read.operand.type();
@@ -181,8 +196,7 @@ bool computesWithNothing(const Reading& read) {
 }
 
 bool multipliesByIntegerReciprocal(const Reading& read) {
-  const Node* quotient = read.node.op == Op::Mul ? read.operand.producedBy(Op::Div) : nullptr;
-  return quotient != nullptr && !isFloat(read.operand.type()) && scalarOf(quotient->input(0)) == 1.0;
+  return read.node.op == Op::Mul && !isFloat(read.operand.type()) && isReciprocal(read.operand);
 }
 
 bool mayBeEmptyGeluBias(const Reading& read) {

@@ -93,29 +93,37 @@ TEST(SeparateNodes, SeparatesARequantizationBehindAPairThatItHasSeparated) {
 }
 
 /// A spelled-out layer norm of two numbers, with a scale of 2, in fp32 from `wide` on.
-std::string normAfter(const std::string& makesWide, int opset) {
+std::string normAfter(const std::string& makesWide, int opset,
+                      const std::string& makesUnit = "unit = Div(centered, spread)") {
   return atOpset(opset, R"(g (float[N,2] x) => (float[N,2] y)
       <float two = {2}, float epsilon = {1e-9}, float[2] scale = {2, 2}, float[2] bias = {0, 0.5}> { )" +
                             makesWide + R"(
       mean = ReduceMean<axes = [-1]>(wide)  centered = Sub(wide, mean)  square = Pow(centered, two)
-      variance = ReduceMean<axes = [-1]>(square)  padded = Add(variance, epsilon)  spread = Sqrt(padded)
-      unit = Div(centered, spread)  [scaled] scaled = Mul(unit, scale)  y = Add(scaled, bias) })");
+      variance = ReduceMean<axes = [-1]>(square)  padded = Add(variance, epsilon)  spread = Sqrt(padded) )" +
+                            makesUnit + R"(
+      [scaled] scaled = Mul(unit, scale)  y = Add(scaled, bias) })");
 }
 
 TEST(SeparateNodes, ANormWhoseInputHasAnotherTypeThanItsScaleLoads) {
   const std::string fromHalf = "half = Cast<to = 10>(x)  size = Abs(half)  wide = Cast<to = 1>(size)";
   const Options unfused{.skip = {"fuse-norm"}};
   EXPECT_EQ(slimAndRunOptimized(normAfter(fromHalf, 17), kOffTheCoarseSteps, unfused), (std::vector{-2.0, 2.5}));
+  const std::string byReciprocal =
+      "one = Constant<value = float {1}>()  part = Div(one, spread)  unit = Mul(part, centered)";
+  EXPECT_EQ(slimSoundly(normAfter(fromHalf, 17, byReciprocal), unfused).count("Sum"), 1U);
   expectNoMatch(normAfter(fromHalf, 16), "separate-nodes", unfused);
   expectNoMatch(normAfter("wide = Abs(x)", 17), "separate-nodes", unfused);
 }
 
 TEST(SeparateNodes, ANormThatIsConvertedToHalfInPartLoads) {
   const Options half{.skip = {"fuse-norm"}, .precision = {Precision::Fp16, true, {"scaled"}}};
-  const std::string text =
-      normAfter("weight = Constant<value = float[2,2] {0, 1, 1, 0}>()  wide = MatMul(x, weight)", 17);
-  EXPECT_THAT(slimAndRunOptimized(text, kOffTheCoarseSteps, half),
-              testing::Pointwise(testing::DoubleNear(0.01), {-2.0, 2.5}));
+  const std::string swapped = "weight = Constant<value = float[2,2] {0, 1, 1, 0}>()  wide = MatMul(x, weight)";
+  for (const char* unit :
+       {"unit = Div(centered, spread)",
+        "one = Constant<value = float {1}>()  part = Div(one, spread)  unit = Mul(centered, part)"}) {
+    EXPECT_THAT(slimAndRunOptimized(normAfter(swapped, 17, unit), kOffTheCoarseSteps, half),
+                testing::Pointwise(testing::DoubleNear(0.01), {-2.0, 2.5}));
+  }
 }
 
 /// The first Conv gives 2x + 1, and the second 3x.
