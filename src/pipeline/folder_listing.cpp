@@ -25,7 +25,7 @@ void addEntries(const fs::path& root, const fs::path& below, const fs::path& exc
       if (realPath(root / entry) != except) listing.hidden.push_back(entry);
     } else if (!fs::is_directory(root / entry, error)) {
       (isModelInFolder(entry) ? listing.models : listing.otherFiles).push_back(entry);
-    } else if (isLink(root / entry)) {
+    } else if (leadsElsewhere(root / entry)) {
       listing.folderLinks.push_back(entry);
     } else if (realPath(root / entry) != except) {
       listing.folders.push_back(entry);

@@ -54,10 +54,7 @@ fs::path entryOf(const fs::path& path) {
   return withStoredName(realPath(path.has_parent_path() ? path.parent_path() : ".") / path.filename());
 }
 
-bool isLink(const fs::path& path) {
-  std::error_code error;
-  return fs::is_symlink(path, error) || os::isJunction(path);
-}
+bool leadsElsewhere(const fs::path& path) { return realPath(path) != entryOf(path); }
 
 bool entryExists(const fs::path& path) {
   std::error_code error;

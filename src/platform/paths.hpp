@@ -19,8 +19,8 @@ std::filesystem::path realFolderOf(const std::filesystem::path& file);
 /// The folder entry that a path names, which is what a rename replaces: its last part is not followed.
 std::filesystem::path entryOf(const std::filesystem::path& path);
 
-/// A symlink or, on Windows, a junction.
-bool isLink(const std::filesystem::path& path);
+/// Whether the entry is a link to something that exists: a symlink or, on Windows, a junction.
+bool leadsElsewhere(const std::filesystem::path& path);
 
 /// True for a broken symlink too.
 bool entryExists(const std::filesystem::path& path);

@@ -49,9 +49,6 @@ bool syncFile(const FileDescriptor& file);
 /// Fails if a network file system has not been able to store what was written.
 bool confirmWrites(const FileDescriptor& file);
 
-/// A link to a folder of the kind that only Windows has, and that the standard library takes for a plain folder.
-bool isJunction(const std::filesystem::path& entry);
-
 /// An existing entry, with its name as its folder spells it. Many file systems take `A.onnx` for `a.onnx`.
 std::filesystem::path asStored(const std::filesystem::path& entry);
 

@@ -232,7 +232,8 @@ TEST_F(ExternalData, AModelStaysWholeWhileAnotherProgramHoldsOneOfItsFiles) {
     saveExternal(model, in / "raw.onnx", "w.bin");
     saveExternal(model, folder / "slim.onnx", "slim.onnx.data");
     const std::ifstream holder(folder / held);
-    EXPECT_TRUE(mentions(failureOf(in / "raw.onnx", folder / "slim.onnx"), "another program has it open"));
+    const std::string failure = failureOf(in / "raw.onnx", folder / "slim.onnx", {.force = true});
+    EXPECT_TRUE(mentions(failure, "another program has it open"));
     EXPECT_TRUE(weightsIn(folder / "slim.onnx") == weightsOf(model));
   }
 }

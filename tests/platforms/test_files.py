@@ -79,6 +79,21 @@ def test_backslashes_in_a_data_location(slim, tmp_path):
         assert_looks_up(tmp_path / output)
 
 
+def test_a_link_to_a_folder_is_left_out(slim, tmp_path):
+    for name in ("in", "elsewhere"):
+        (tmp_path / name).mkdir()
+        save_lookup(tmp_path / name / "m.onnx")
+    if sys.platform == "win32":
+        subprocess.run(["cmd", "/c", "mklink", "/J", r"in\linked", "elsewhere"], cwd=tmp_path, check=True)
+    else:  # under Wine this is like a junction: a folder that is no symlink, but resolves to another
+        (tmp_path / "in/linked").symlink_to(tmp_path / "elsewhere")
+    done = slim("in", "in")
+    assert done.returncode == 0, done.stderr
+    assert "is a link to a folder" in done.stderr
+    assert operators(tmp_path / "in/m.onnx") == ["Gather"]
+    assert operators(tmp_path / "elsewhere/m.onnx") == ["Identity", "Gather"]
+
+
 def test_a_model_past_two_gigabytes(slim, tmp_path):
     save_lookup(tmp_path / "in.onnx", columns=140_000)
     done = slim("in.onnx", "out.onnx")

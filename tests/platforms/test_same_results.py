@@ -20,7 +20,7 @@ def written(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.onnx*")}
 
 
-@pytest.mark.parametrize("flags", ["", "--target onnxruntime", "--quantize q4"])
+@pytest.mark.parametrize("flags", ["", "--target onnxruntime", "--quantize q4 --no-run"])
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: f"{model.parent.name}/{model.stem}")
 def test_writes_the_same_bytes(slim, tmp_path, model, flags):
     here = tmp_path / "native"

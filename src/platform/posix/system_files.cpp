@@ -159,8 +159,6 @@ bool syncFile(const FileDescriptor& file) { return ::fsync(file.get()) == 0 || e
 // They report a failed write only when a descriptor is closed.
 bool confirmWrites(const FileDescriptor& file) { return ::close(::dup(file.get())) == 0; }
 
-bool isJunction(const fs::path& /*entry*/) { return false; }
-
 #ifdef __APPLE__
 fs::path asStored(const fs::path& entry) {
   std::error_code error;

@@ -151,15 +151,6 @@ bool confirmWrites(const FileDescriptor& file) {
   return isRemote == FALSE || syncFile(file);
 }
 
-bool isJunction(const fs::path& entry) {
-  WIN32_FIND_DATAW found{};
-  HANDLE search = ::FindFirstFileW(entry.c_str(), &found);
-  if (search == INVALID_HANDLE_VALUE) return false;
-  ::FindClose(search);
-  return (found.dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0 &&
-         found.dwReserved0 == IO_REPARSE_TAG_MOUNT_POINT;
-}
-
 fs::path asStored(const fs::path& entry) {
   WIN32_FIND_DATAW found{};
   HANDLE search = ::FindFirstFileW(entry.c_str(), &found);
