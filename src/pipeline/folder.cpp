@@ -106,15 +106,7 @@ class FolderRun {
   void describeForWeb() {
     PathSet folders;
     for (const Job& job : jobs_) folders.insert(job.result.parent_path().parent_path());
-    for (const fs::path& folder : folders) {
-      try {
-        if (!describeWebFolder(*output_ / folder))
-          outcome_.warnings.push_back(quote((input_ / folder / "config.json").string()) +
-                                      " is missing, and Transformers.js needs it");
-      } catch (const std::exception& fault) {
-        outcome_.failures.push_back(failureOf(fault, "update", *output_ / folder / "config.json"));
-      }
-    }
+    for (const fs::path& folder : folders) updateWebConfig(input_ / folder, *output_ / folder, outcome_);
     if (!leftOut_.empty())
       outcome_.runs.front().notes.push_back("Left out " + listOf(leftOut_, SIZE_MAX, " and ") +
                                             ", since Transformers.js loads only the merged decoder.");

@@ -7,7 +7,9 @@
 #include "pipeline/json_settings.hpp"
 #include "platform/pending_file.hpp"
 #include "proto/outline.hpp"
+#include "support/failure.hpp"
 #include "support/model_names.hpp"
+#include "support/text.hpp"
 
 namespace onnxslim {
 namespace {
@@ -29,6 +31,37 @@ bool takesHalfCaches(const ModelSummary& model) {
   return std::ranges::any_of(model.inputs, [](const PortSummary& input) {
     return input.name.starts_with("past_key_values") && input.type == "float16";
   });
+}
+
+void describeModels(const fs::path& configFile) {
+  JsonSettings dataFiles = JsonSettings::object();
+  JsonSettings halfCaches = JsonSettings::object();
+  std::map<std::string, size_t> counts;
+  std::error_code error;
+  for (const fs::path& file : listEntries(configFile.parent_path() / kModelFolder, error)) {
+    const std::optional<ModelOutline> model = isModelInFolder(file) ? readOutline(file) : std::nullopt;
+    if (!model) continue;
+    ++counts[dtypeOf(file)];
+    if (!model->dataEntries.empty()) dataFiles[file.filename().string()] = true;
+    if (takesHalfCaches(summarize(model->skeleton))) halfCaches[dtypeOf(file)] = "float16";
+  }
+  JsonSettings config = readSettings(configFile);
+  JsonSettings& section = config["transformers.js_config"];
+  if (!section.is_object()) section = JsonSettings::object();
+  const auto settle = [&](const char* key, const JsonSettings& facts) {
+    section.erase(key);
+    if (!facts.empty()) section[key] = facts;
+    if (!section.contains("device_config")) return;
+    for (JsonSettings& overrides : section["device_config"]) {
+      if (overrides.is_object()) overrides.erase(key);
+    }
+  };
+  settle("use_external_data_format", dataFiles);
+  settle("kv_cache_dtype", halfCaches);
+  // Without a dtype, a browser asks for q8.
+  const JsonSettings dtype = section.value("dtype", JsonSettings("q8"));
+  if (dtype.is_string() && counts[dtype.get<std::string>()] == 0) section["dtype"] = "fp32";
+  writeSettings(configFile, config);
 }
 
 }  // namespace
@@ -53,38 +86,17 @@ bool isVariantAlready(const fs::path& name, const std::optional<ModelSummary>& s
   return dtypeOf(name) != "fp32" || (summary && std::ranges::any_of(summary->ops, isQuantized));
 }
 
-bool describeWebFolder(const fs::path& folder) {
-  const fs::path path = folder / "config.json";
-  if (!holdsBytes(path)) return false;
-  JsonSettings dataFiles = JsonSettings::object();
-  JsonSettings halfCaches = JsonSettings::object();
-  std::map<std::string, size_t> counts;
-  std::error_code error;
-  for (const fs::path& file : listEntries(folder / kModelFolder, error)) {
-    const std::optional<ModelOutline> model = isModelInFolder(file) ? readOutline(file) : std::nullopt;
-    if (!model) continue;
-    ++counts[dtypeOf(file)];
-    if (!model->dataEntries.empty()) dataFiles[file.filename().string()] = true;
-    if (takesHalfCaches(summarize(model->skeleton))) halfCaches[dtypeOf(file)] = "float16";
-  }
-  JsonSettings config = readSettings(path);
-  JsonSettings& section = config["transformers.js_config"];
-  if (!section.is_object()) section = JsonSettings::object();
-  const auto settle = [&](const char* key, const JsonSettings& facts) {
-    section.erase(key);
-    if (!facts.empty()) section[key] = facts;
-    if (!section.contains("device_config")) return;
-    for (JsonSettings& overrides : section["device_config"]) {
-      if (overrides.is_object()) overrides.erase(key);
+void updateWebConfig(const fs::path& input, const fs::path& output, Outcome& outcome) {
+  const fs::path path = output / "config.json";
+  try {
+    if (holdsBytes(path)) {
+      describeModels(path);
+    } else {
+      outcome.warnings.push_back(quote((input / "config.json").string()) + " is missing, and Transformers.js needs it");
     }
-  };
-  settle("use_external_data_format", dataFiles);
-  settle("kv_cache_dtype", halfCaches);
-  // Without a dtype, a browser asks for q8.
-  const JsonSettings dtype = section.value("dtype", JsonSettings("q8"));
-  if (dtype.is_string() && counts[dtype.get<std::string>()] == 0) section["dtype"] = "fp32";
-  writeSettings(path, config);
-  return true;
+  } catch (const std::exception& fault) {
+    outcome.failures.push_back(failureOf(fault, "update", path));
+  }
 }
 
 }  // namespace onnxslim

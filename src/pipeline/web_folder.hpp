@@ -16,7 +16,7 @@ bool isUnmergedDecoder(const std::filesystem::path& name, std::span<const std::f
 /// By its name or its operators.
 bool isVariantAlready(const std::filesystem::path& name, const std::optional<ModelSummary>& summary);
 
-/// Makes the config.json of a folder true of the models in its `onnx` folder. False if it has none.
-bool describeWebFolder(const std::filesystem::path& folder);
+/// Makes the config.json of the output folder true of the models in its `onnx` folder. What fails goes to the outcome.
+void updateWebConfig(const std::filesystem::path& input, const std::filesystem::path& output, Outcome& outcome);
 
 }  // namespace onnxslim
