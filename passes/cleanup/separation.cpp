@@ -52,12 +52,20 @@ std::unordered_map<uint32_t, Neighbors> requantizersOf(Model& model) {
   return found;
 }
 
-/// Along a chain of pairs, the runtime merges two at a time. So where the chain is cut, other pairs would meet.
+/// The runtime rounds the original otherwise than the result from a separated pair on, so its merging of the later
+/// pairs no longer does the same to both.
 bool followsSeparatedPair(const Node& quantize) {
-  const auto source = Dequantized::of(quantize.input(0));
-  const Node* earlier = source ? source->integers()->producer : nullptr;
-  const Node* copy = earlier != nullptr && isQuantize(earlier->op) ? earlier->input(0)->producedBy(Op::Sum) : nullptr;
-  return copy != nullptr && copy->inputs().size() == 1;
+  constexpr size_t kMostNodes = 64;
+  std::vector<const Node*> earlier{&quantize};
+  for (size_t i = 0; i < std::min(earlier.size(), kMostNodes); ++i) {
+    const Node& node = *earlier[i];
+    const Node* copy = isQuantize(node.op) ? node.input(0)->producedBy(Op::Sum) : nullptr;
+    if (copy != nullptr && copy->inputs().size() == 1) return true;
+    for (const Value* input : node.inputs()) {
+      if (input != nullptr && input->producer != nullptr) earlier.push_back(input->producer);
+    }
+  }
+  return false;
 }
 
 /// A node that changes nothing, and that optimizers leave in place. Null if there is none for the value.

@@ -27,7 +27,7 @@ constexpr auto kFaults = std::to_array<Fault>({
     {"overwritten-statistics", kOrt, {1, 32}, sharesTrainedStatistic, OwnStatistics,
      "a BatchNormalization in training mode writes over its mean and variance", {}, 0, true},
     {"moved-pair", kOrt, {1, 32}, misreadsDequantized, Copy,
-     "it moves a Quantize/Dequantize pair into a subgraph's reach, or merges it with a pair of another scale"},
+     "it moves a Quantize/Dequantize pair into a subgraph or past an old Slice, or merges it with one of another scale"},
     {"repeated-int8-pair", kOrt, {1, 32}, carriesInt8Pair, AddPair,
      "on x86, it repeats an int8 pair after a node that moves data, and then rejects its own graph"},
     {"reshaped-int8-pair", kOrt, {1, 32}, reshapesInt8ForGemm, Copy,

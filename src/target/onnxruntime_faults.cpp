@@ -246,7 +246,7 @@ bool takesSolvedTarget(const Reading& read) {
   size_t place = 0;
   int64_t copied = 0;
   int64_t computed = 0;
-  int64_t either = 0;  // the runtime may or may not see that another tensor has the input's shape
+  int64_t either = 0;  // the runtime may know this size, from another tensor of the input's shape or by folding
   for (const Value* part : concat->inputs()) {
     auto elements = elementsOf(part);
     if (!elements && part->fact.staticDims() == Ints{1}) elements = Shape{Dim::unknown()};
@@ -259,7 +259,7 @@ bool takesSolvedTarget(const Reading& read) {
     } else if (const Value* source = sourceOfSize(*part, place)) {
       ++(source == reshape.input(0) ? copied : either);
     } else {
-      ++computed;
+      ++(isFoldable(*part) ? either : computed);
     }
     place += elements->size();
   }

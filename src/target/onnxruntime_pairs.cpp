@@ -66,6 +66,12 @@ bool carriesPair(const Node& node, size_t index) {
   return index == 0 && node.output() != nullptr && std::ranges::count(kCarriers, node.op) > 0;
 }
 
+/// At opset 10, inference gives a sliced axis the name that it had before. Our value_info corrects that, but not for
+/// the tensors that the optimizer adds, and those then share buffers of other sizes.
+bool misnamesAxis(const Node& carrier) {
+  return carrier.op == Op::Slice && carrier.version == 10 && !carrier.input(0)->fact.staticDims();
+}
+
 }  // namespace
 
 /// From opset 21 it gives its new QuantizeLinear an `output_dtype`, and forgets that as it turns int8 into uint8.
@@ -82,8 +88,8 @@ bool carriesInt8Pair(const Reading& read) {
          std::ranges::none_of(read.node.output()->uses(), quantizes);
 }
 
-/// Whether the read leads, through nodes that only move it, to a subgraph or to a pair with another scale. The
-/// optimizer damages its own memory on the first. Also whether it leads to a carrier of an int8 pair that
+/// Whether the read leads, through nodes that only move it, to a subgraph, a pair with another scale or a misnamed
+/// axis. The optimizer damages its own memory on the first. Also whether it leads to a carrier of an int8 pair that
 /// `carriesInt8Pair` cannot see, since it lies behind a call, a branch or a no-op.
 bool misreadsDequantized(const Reading& read) {
   const Node* dequantize = read.operand.producer;
@@ -103,7 +109,7 @@ bool misreadsDequantized(const Reading& read) {
     const bool carries = carriesPair(node, index);
     if (isCarried && node.graph != node.input(index)->graph) return true;
     if (mayMeet && isQuantize(node.op) && index == 0 && mayMergeInexactly(*dequantize, node)) return true;
-    if (isHidden && carries && failsIfCarried(read.operand)) return true;
+    if (carries && (misnamesAxis(node) || (isHidden && failsIfCarried(read.operand)))) return true;
     const Value* next = node.output();
     if (node.expansion != nullptr && index < node.expansion->inputs.size()) {
       next = node.expansion->inputs[index];

@@ -146,6 +146,16 @@ TEST(RuntimeFaults, ATargetIsHiddenEvenIfNothingIsKnownOfItsComputedSize) {
   EXPECT_EQ(slimmed.count("Concat"), 2U) << slimmed.text;
 }
 
+TEST(RuntimeFaults, ATargetIsHiddenIfTheRuntimeCanFoldAllButOneOfItsSizes) {
+  const Slimmed slimmed = slimSoundly(atOpset(17, R"(g (float[N,S,4] x) => (float[?,?,?] y)
+      <int64[1] copy = {0}, float[1] sixteen = {16}> {
+      s = Shape<start = 1, end = 2>(x)  real = Cast<to = 1>(s)  length = Cast<to = 7>(real)
+      root = Sqrt(sixteen)  width = Cast<to = 7>(root)  target = Concat<axis = 0>(copy, width, length)
+      y = Reshape(x, target) })"),
+                                      {.skip = {"fold-constant"}});
+  EXPECT_EQ(slimmed.count("Concat"), 2U) << slimmed.text;
+}
+
 TEST(RuntimeFaults, AVectorThatMayBeEmptyIsNoBiasOfAGelu) {
   const std::string text = atOpset(20, R"(g (float[N,T] x) => (float[?,?] y) <int64 zero = {0}, int64 one = {1}> {
       dims = Shape(x)  length = Gather(dims, one)  places = Range(zero, length, one)  real = Cast<to = 1>(places)

@@ -92,6 +92,28 @@ TEST(SeparateNodes, SeparatesARequantizationBehindAPairThatItHasSeparated) {
   EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{0.25, -0.75}));
 }
 
+TEST(SeparateNodes, SeparatesARequantizationFurtherBehindAPairThatItHasSeparated) {
+  const std::string text = atOpset(17, R"(g (float[N,2] x) => (float[N,2] y)
+      <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}, uint8 low = {16}> {
+      q = QuantizeLinear(x, coarse, zero)  d = DequantizeLinear(q, coarse, zero)  same = Identity(d)
+      p = QuantizeLinear(same, fine, zero)  e = DequantizeLinear(p, fine, zero)  other = Neg(e)
+      r = QuantizeLinear(other, fine, zero)  f = DequantizeLinear(r, fine, zero)
+      s = QuantizeLinear(f, fine, low)  y = DequantizeLinear(s, fine, low) })");
+  EXPECT_EQ(slimSoundly(text).count("Sum"), 2U);
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{-0.25, 0.75}));
+}
+
+TEST(SeparateNodes, APairIsNotCarriedPastASliceThatMisnamesItsAxis) {
+  const std::string graph = R"(g (float[N,2] x) => (float[?,2] y)
+      <float fine = {0.0625}, uint8 zero = {128}, int64[1] first = {0}, int64[1] one = {1}, int64[1] two = {2}> {
+      q = QuantizeLinear(x, fine, zero)  d = DequantizeLinear(q, fine, zero)
+      top = Slice(d, first, one, first)  next = Slice(d, one, two, first)  y = Sub(next, top) })";
+  const Tensor x = Tensor::ofNumbers(DataType::Float, {3, 2}, std::vector{1.0, 2.0, 3.0, 5.0, 6.0, 7.0});
+  EXPECT_EQ(slimSoundly(atOpset(10, graph)).count("Sum"), 2U);
+  EXPECT_EQ(slimAndRunOptimized(atOpset(10, graph), x), (std::vector{2.0, 3.0}));
+  expectNoMatch(atOpset(11, graph), "separate-nodes");
+}
+
 /// A spelled-out layer norm of two numbers, with a scale of 2, in fp32 from `wide` on.
 std::string normAfter(const std::string& makesWide, int opset,
                       const std::string& makesUnit = "unit = Div(centered, spread)") {
