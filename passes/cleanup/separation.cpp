@@ -5,6 +5,7 @@
 #include "cleanup/repairs.hpp"
 #include "infer/quantized.hpp"
 #include "ir/walks.hpp"
+#include "target/detectors.hpp"
 
 namespace onnxslim {
 namespace {
@@ -68,6 +69,17 @@ bool followsSeparatedPair(const Node& quantize) {
   return false;
 }
 
+/// The DequantizeLinear nodes whose products the runtime leaves in floats.
+std::set<uint32_t> sparedWeightsOf(Model& model) {
+  std::set<uint32_t> found;
+  for (const Node* node : nodesBelow(*model.graph)) {
+    const Value* weight = node->input(1);
+    if (weight != nullptr && readsStoredIntegers({*node, 1, *weight}) && !roundsActivations({*node, 1, *weight}))
+      found.insert(weight->producer->id);
+  }
+  return found;
+}
+
 /// A node that changes nothing, and that optimizers leave in place. Null if there is none for the value.
 Value* copyOf(Value* value, Patch& patch) {
   const DataType type = value->type();
@@ -79,12 +91,15 @@ Value* copyOf(Value* value, Patch& patch) {
   return hasIntegerMax(type, patch) ? patch.add(Op::Max, {value}) : nullptr;
 }
 
-Verdict separateOperands(Node& node, Patch& patch) {
+Verdict separateOperands(Node& node, const std::set<uint32_t>& sparedWeights, Patch& patch) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     Value* operand = node.input(i);
+    if (operand == nullptr) continue;
+    const bool wasSpared = operand->producer != nullptr && sparedWeights.contains(operand->producer->id);
     const auto strikes = [&](const Fault& fault) {
-      return (fault.remedy == Remedy::Copy || fault.remedy == Remedy::OwnStatistics) && operand != nullptr &&
-             patch.opset() >= fault.fromOpset && fault.strikes({node, i, *operand});
+      const bool copies = fault.remedy == Remedy::Copy || fault.remedy == Remedy::OwnStatistics ||
+                          (fault.remedy == Remedy::CopyIfSpared && wasSpared);
+      return copies && patch.opset() >= fault.fromOpset && fault.strikes({node, i, *operand});
     };
     const auto fault = std::ranges::find_if(patch.target().faults, strikes);
     if (fault == patch.target().faults.end()) continue;
@@ -98,12 +113,14 @@ Verdict separateOperands(Node& node, Patch& patch) {
 }  // namespace
 
 Rule separateMisreadNodes(Model& original) {
-  return required({"separate-nodes", {}, [requantizers = requantizersOf(original)](Node& node, Patch& patch) {
-                     const auto known = requantizers.find(node.id);
-                     const bool isAsItWas = known != requantizers.end() && known->second == neighborsOf(node) &&
-                                            !followsSeparatedPair(node);
-                     return isAsItWas ? Verdict::noMatch() : separateOperands(node, patch);
-                   }});
+  const auto apply = [requantizers = requantizersOf(original), sparedWeights = sparedWeightsOf(original)](
+                         Node& node, Patch& patch) {
+    const auto known = requantizers.find(node.id);
+    const bool isAsItWas =
+        known != requantizers.end() && known->second == neighborsOf(node) && !followsSeparatedPair(node);
+    return isAsItWas ? Verdict::noMatch() : separateOperands(node, sparedWeights, patch);
+  };
+  return required({"separate-nodes", {}, apply});
 }
 
 }  // namespace onnxslim

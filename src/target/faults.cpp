@@ -28,6 +28,8 @@ constexpr auto kFaults = std::to_array<Fault>({
      "a BatchNormalization in training mode writes over its mean and variance", {}, 0, true},
     {"moved-pair", kOrt, {1, 32}, misreadsDequantized, Copy,
      "it moves a Quantize/Dequantize pair into a subgraph or past an old Slice, or merges it with one of another scale"},
+    {"rounded-activations", kOrt, {1, 32}, roundsActivations, CopyIfSpared,
+     "it rounds the input of a product to 8 bits if the weight is dequantized"},
     {"repeated-int8-pair", kOrt, {1, 32}, carriesInt8Pair, AddPair,
      "on x86, it repeats an int8 pair after a node that moves data, and then rejects its own graph"},
     {"reshaped-int8-pair", kOrt, {1, 32}, reshapesInt8ForGemm, Copy,

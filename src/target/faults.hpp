@@ -29,6 +29,8 @@ enum class Remedy : uint8_t {
   /// A rule that has a choice of operands asks first.
   Ask,
   Copy,
+  /// Only for a weight that the original kept from the fault. Elsewhere its author has accepted what the runtime does.
+  CopyIfSpared,
   OwnStatistics,
   AddPair,
   OtherArithmetic,

@@ -82,6 +82,23 @@ bool failsIfCarried(const Value& value) {
          !dequantize->input(0)->constant;
 }
 
+bool readsStoredIntegers(const Reading& read) {
+  const bool isWeight = (read.node.op == Op::MatMul || read.node.op == Op::Gemm) && read.index == 1;
+  const Node* dequantize = isWeight ? read.operand.producedBy(Op::DequantizeLinear) : nullptr;
+  return dequantize != nullptr && dequantize->input(0)->constant && !Dequantized::of(read.node.input(0));
+}
+
+/// It makes a MatMulNBits of such a product, unless a Relu or a Clip with just one reader follows.
+bool roundsActivations(const Reading& read) {
+  if (!readsStoredIntegers(read)) return false;
+  const auto& uses = read.node.output()->uses();
+  const Node* clip = uses.size() == 1 ? uses.front().node : nullptr;
+  if (clip == nullptr || (clip->op != Op::Relu && clip->op != Op::Clip) || clip->output()->uses().size() != 1)
+    return true;
+  const Use& next = clip->output()->uses().front();
+  return next.node->op == Op::Return || passesUnchanged(*next.node, next.index);
+}
+
 /// It adds no pair where the model already has one.
 bool carriesInt8Pair(const Reading& read) {
   return carriesPair(read.node, read.index) && failsIfCarried(read.operand) && read.operand.graph == read.node.graph &&

@@ -94,6 +94,13 @@ const std::vector<FaultCase> kFaultCases{
      R"(g (float[1,2] x) => (float[1,2] y) <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}> {
         q = QuantizeLinear(x, fine, zero)  d = DequantizeLinear(q, fine, zero)  same = Identity(d)
         p = QuantizeLinear(same, coarse, zero)  y = DequantizeLinear(p, coarse, zero) })"},
+    {"rounded-activations",
+     17,
+     {1, 2},
+     R"(g (float[1,2] x) => (float[1,2] y) <int8[2,2] c = {100, 3, -7, -120}, float s = {0.5}, int8 z = {0}> {
+        w = DequantizeLinear(c, s, z)  m = MatMul(x, w)  y = Relu(m) })",
+     R"(g (float[1,2] x) => (float[1,2] y) <int8[2,2] c = {100, 3, -7, -120}, float s = {0.5}, int8 z = {0}> {
+        w = DequantizeLinear(c, s, z)  m = MatMul(x, w)  r = Relu(m)  y = Relu(r) })"},
     {"repeated-int8-pair",
      21,
      {1, 2},

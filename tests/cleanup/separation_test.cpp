@@ -114,6 +114,16 @@ TEST(SeparateNodes, APairIsNotCarriedPastASliceThatMisnamesItsAxis) {
   expectNoMatch(atOpset(11, graph), "separate-nodes");
 }
 
+TEST(SeparateNodes, LeavesADequantizedWeightThatTheRuntimeFusesInTheOriginalToo) {
+  for (const char* end : {"y = Relu(m)", "r = Relu(m)  y = Identity(r)", "r = Tanh(m)  y = Neg(r)"}) {
+    expectNoMatch(atOpset(17, fmt::format(R"(g (float[1,2] x) => (float[1,2] y)
+        <int8[2,2] c = {{100, 3, -7, -120}}, float s = {{0.5}}, int8 z = {{0}}> {{
+        w = DequantizeLinear(c, s, z)  m = MatMul(x, w)  {} }})",
+                                          end)),
+                  "separate-nodes");
+  }
+}
+
 /// A spelled-out layer norm of two numbers, with a scale of 2, in fp32 from `wide` on.
 std::string normAfter(const std::string& makesWide, int opset,
                       const std::string& makesUnit = "unit = Div(centered, spread)") {
