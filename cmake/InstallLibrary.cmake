@@ -13,7 +13,7 @@ add_dependencies(onnxslim-cpp onnxslim_archive) # so that whoever built the prog
 
 # What the program holds within itself, a user's program must link. The shared libraries are bundled already.
 set(linked $<TARGET_FILE:ONNX::onnx> $<TARGET_FILE:ONNX::onnx_proto> $<TARGET_FILE:protobuf::libprotobuf> ${ZIP_LIBRARY}
-  $<TARGET_FILE:ZLIB::ZLIB>)
+  ${PNG_LIBRARY} ${TURBOJPEG_LIBRARY} $<TARGET_FILE:ZLIB::ZLIB>)
 install(FILES "$<FILTER:${linked},INCLUDE,[.]a$>" DESTINATION ${archives_dir} COMPONENT library)
 
 configure_package_config_file(cmake/onnxslimConfig.cmake.in archive/onnxslimConfig.cmake

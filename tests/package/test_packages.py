@@ -75,7 +75,8 @@ def test_holds_the_licenses(prefix):
     assert "Microsoft" in (licenses / "onnxruntime/LICENSE").read_text()
     assert "GNU GENERAL PUBLIC LICENSE" in (licenses / "libstdcxx/COPYING3").read_text()
     protobuf = "protobuf" if os.environ.get("ONNXSLIM_RELEASE") else "libprotobuf"  # the second is conda-forge's name
-    assert {"onnx", protobuf, "libzip", "fmt", "utfcpp"} <= {path.name for path in licenses.iterdir()}
+    wanted = {"onnx", protobuf, "libzip", "libpng", "libjpeg-turbo", "fmt", "utfcpp"}
+    assert wanted <= {path.name for path in licenses.iterdir()}
 
 
 def test_the_wheel_names_the_glibc_that_it_needs():
