@@ -212,7 +212,7 @@ IsolatedSession::Seconds IsolatedSession::exchange(Seconds limit, const Step& as
     onWait_();
     if (spent > limit) throw RunTooLong("it did not finish in " + std::to_string(std::lround(limit.count())) + " s");
     if (child->memoryBytes() > limits_.memoryBytes)
-      throw RunAborted("it took more than " + inMebibytes(limits_.memoryBytes) + " of memory");
+      throw RunTooLarge("it took more than " + inMebibytes(limits_.memoryBytes) + " of memory");
   });
   Answer answer{};
   std::string message;

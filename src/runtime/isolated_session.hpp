@@ -24,6 +24,11 @@ class RunTooLong : public RunAborted {
   using RunAborted::RunAborted;
 };
 
+class RunTooLarge : public RunAborted {
+ public:
+  using RunAborted::RunAborted;
+};
+
 struct RunLimits {
   uint64_t memoryBytes = UINT64_MAX;
   /// For all outputs of one run, which this process has to hold.

@@ -69,5 +69,14 @@ TEST_F(WithoutData, Fp16HoldsThePixelsOfAPictureThroughoutUnlessRealSamplesSayOt
   EXPECT_EQ(result("raw.onnx out.onnx --dtype fp16 --data x.npy")["kept_fp32"].dump(), "[]");
 }
 
+/// On a picture of the usual size, the scores would take 10 GB.
+TEST_F(WithoutData, AModelThatComparesAllPixelsIsJudgedOnSmallerPictures) {
+  put("raw.onnx", R"(g (float[N,1,H,W] x, float[1,1,3,3] K) => (float[N,?,1] y)
+      <int64[3] column = {0, -1, 1}, int64[3] row = {0, 1, -1}> {
+      c = Conv(x, K)  q = Reshape(c, column)  k = Reshape(c, row)  s = MatMul(q, k)  y = ReduceMax<axes = [2]>(s) })");
+  EXPECT_EQ(run("raw.onnx out.onnx --dtype fp16 --keep-io-types"), 0) << printed;
+  EXPECT_THAT(printed, HasSubstr("x 1x1x64x64"));
+}
+
 }  // namespace
 }  // namespace onnxslim::test

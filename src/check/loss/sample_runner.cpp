@@ -48,15 +48,26 @@ SampleRunner::SampleRunner(const Candidate& candidate, const std::vector<std::st
 }
 
 void SampleRunner::runAll(std::span<const InputSet> samples, const RunHandler& onRun) {
-  failingOnAbort([&] { session_ ? runWhole(samples, onRun) : runSegments(samples, onRun); });
+  failingOnAbort([&] { runUntilAborted(samples, onRun); });
+}
+
+void SampleRunner::runUntilAborted(std::span<const InputSet> samples, const RunHandler& onRun) {
+  session_ ? runWhole(samples, onRun) : runSegments(samples, onRun);
 }
 
 Outputs SampleRunner::run(const InputSet& inputs) {
   TrialRuns::Run result;
-  runAll({&inputs, 1}, [&](size_t /*sample*/, TrialRuns::Run run) {
+  const RunHandler keep = [&](size_t /*sample*/, TrialRuns::Run run) {
     result = std::move(run);
     return true;
-  });
+  };
+  try {
+    runUntilAborted({&inputs, 1}, keep);
+  } catch (const RunTooLarge&) {
+    throw;
+  } catch (const RunAborted& abort) {
+    failFor(abort);
+  }
   if (!result.failure.empty()) throw RuntimeFailure(result.failure);
   return std::move(result.outputs);
 }

@@ -27,10 +27,11 @@ class SampleRunner {
                const Settings& settings);
 
   void runAll(std::span<const InputSet> samples, const RunHandler& onRun);
-  /// Throws RuntimeFailure if the model refuses the inputs.
+  /// Throws RuntimeFailure if the model refuses the inputs, and RunTooLarge so that smaller ones can be tried.
   Outputs run(const InputSet& inputs);
 
  private:
+  void runUntilAborted(std::span<const InputSet> samples, const RunHandler& onRun);
   void runWhole(std::span<const InputSet> samples, const RunHandler& onRun);
   void runSegments(std::span<const InputSet> samples, const RunHandler& onRun);
 
@@ -43,13 +44,17 @@ class SampleRunner {
   std::unique_ptr<Model> model_;
 };
 
+[[noreturn]] inline void failFor(const RunAborted& abort) {
+  throw CheckFailure(std::string("a run of the model ended early, since ") + abort.what());
+}
+
 /// Returns what `work` returns. A process that dies is never taken for a model that refuses its inputs.
 template <typename Work>
 decltype(auto) failingOnAbort(const Work& work) {
   try {
     return work();
   } catch (const RunAborted& abort) {
-    throw CheckFailure(std::string("a run of the model ended early, since ") + abort.what());
+    failFor(abort);
   }
 }
 
