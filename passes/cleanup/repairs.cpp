@@ -14,13 +14,14 @@
 namespace onnxslim {
 namespace {
 
-bool holdsEmptyingNode(Graph& graph, bool isInFunction) {
+bool holdsFaultyNode(Graph& graph, bool isInFunction) {
   return std::ranges::any_of(nodesBelow(graph), [&](const Node* node) {
-    if (node->expansion != nullptr) return holdsEmptyingNode(*node->expansion, true);
+    if (node->expansion != nullptr) return holdsFaultyNode(*node->expansion, true);
     const auto isEmptyConstant = [&](const Value* operand) {
       return operand != nullptr && computesWithNothing({*node, 0, *operand}) && isFoldable(*operand);
     };
-    return isInFunction && (expandsToNothing(*node) || std::ranges::any_of(node->inputs(), isEmptyConstant));
+    return isInFunction &&
+           (expandsToNothing(*node) || misnamesAxis(*node) || std::ranges::any_of(node->inputs(), isEmptyConstant));
   });
 }
 
@@ -217,6 +218,6 @@ Rule expandAttentionBiases() {
                    [](const Fault& fault) { return fault.remedy == Remedy::ExpandBias; });
 }
 
-bool callsEmptyingNode(Model& model) { return !model.functions.empty() && holdsEmptyingNode(*model.graph, false); }
+bool callsFaultyNode(Model& model) { return !model.functions.empty() && holdsFaultyNode(*model.graph, false); }
 
 }  // namespace onnxslim

@@ -7,8 +7,8 @@ namespace onnxslim {
 /// The repairs from the table of faults, for the faults of the patch's target. They come after all other rules, and
 /// cannot be skipped.
 Rules repairFaults(Model& original);
-/// Whether a function holds a node that empties its result, and that the runtime would drop. No repair reaches there.
-bool callsEmptyingNode(Model& model);
+/// Whether a function holds a node whose shape the runtime gets wrong. No repair reaches there.
+bool callsFaultyNode(Model& model);
 
 /// This repair also comes early, so that inference agrees with the runtime.
 Rule endBackwardSlices();

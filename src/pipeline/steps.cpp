@@ -61,7 +61,7 @@ Choice opsetForFusions(const StepContext& context) {
 }
 
 Choice inliningForRepairs(const StepContext& context) {
-  if (!callsMisfit(context.model) && !callsEmptyingNode(context.model)) return std::nullopt;
+  if (!callsMisfit(context.model) && !callsFaultyNode(context.model)) return std::nullopt;
   Transform inlining = note("A node in a local function would fail on the model's shapes.");
   inlining.needs.inlining = forAnyCall;
   return inlining;

@@ -20,6 +20,7 @@ bool mayBeEmptyGeluBias(const Reading& read);
 bool addsNamesakesBeforeNorm(const Node& node);
 Ints emptiedAxes(const Node& expand);
 bool expandsToNothing(const Node& node);
+bool misnamesAxis(const Node& node);
 bool slicesBackToLargest(const Node& node);
 /// Whether the optimizer may find that the node gives this operand unchanged, and remove the node.
 bool passesUnchanged(const Node& node, size_t index);

@@ -233,6 +233,12 @@ Ints emptiedAxes(const Node& expand) {
 
 bool expandsToNothing(const Node& node) { return node.op == Op::Expand && !emptiedAxes(node).empty(); }
 
+/// At opset 10, inference gives a sliced axis the name that it had before, and tensors of other sizes then share a
+/// buffer. Our value_info corrects that, but not within a function, nor for the tensors that the optimizer adds.
+bool misnamesAxis(const Node& node) {
+  return node.op == Op::Slice && node.version == 10 && !node.input(0)->fact.staticDims();
+}
+
 bool slicesBackToLargest(const Node& node) {
   const auto ends =
       node.op == Op::Slice && node.input(4) != nullptr ? constantListOperand(node, "ends", 2) : std::nullopt;

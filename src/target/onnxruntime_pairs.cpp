@@ -66,12 +66,6 @@ bool carriesPair(const Node& node, size_t index) {
   return index == 0 && node.output() != nullptr && std::ranges::count(kCarriers, node.op) > 0;
 }
 
-/// At opset 10, inference gives a sliced axis the name that it had before. Our value_info corrects that, but not for
-/// the tensors that the optimizer adds, and those then share buffers of other sizes.
-bool misnamesAxis(const Node& carrier) {
-  return carrier.op == Op::Slice && carrier.version == 10 && !carrier.input(0)->fact.staticDims();
-}
-
 }  // namespace
 
 /// From opset 21 it gives its new QuantizeLinear an `output_dtype`, and forgets that as it turns int8 into uint8.

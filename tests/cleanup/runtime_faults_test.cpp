@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "support/files.hpp"
 #include "support/rewrite.hpp"
 #include "support/text_model.hpp"
@@ -75,6 +77,20 @@ TEST(RuntimeFaults, AnExpandInAFunctionStillEmptiesAnAxis) {
   const Tensor x = Tensor::ofNumbers(DataType::Float, {1, 2}, std::vector{3.0, 4.0});
   const auto outputs = Session::ofFile(folder / "slim.onnx", RuntimeLevel::Default).run({{"x", x}}, {"y"});
   EXPECT_EQ(outputs.at(0).at(0).numbers(), (std::vector{3.0, 4.0}));
+}
+
+TEST(RuntimeFaults, AFunctionIsInlinedIfItsSliceMisnamesAnAxis) {
+  const auto slicesAt = [](int opset) {
+    const std::string text = fmt::format(R"(<opset_import: ["" : {0}, "local" : 1]>
+      g (float[N,2] x) => (float[?,2] y) {{ a = local.f(x)  t = Tanh(x)  b = local.f(t)  y = Add(a, b) }}
+      <domain: "local", opset_import: ["" : {0}]>
+      f (p) => (q) {{ zero = Constant<value = int64[1] {{0}}>()  one = Constant<value = int64[1] {{1}}>()
+        top = Slice(p, zero, one, zero)  q = Concat<axis = 0>(top, p) }})",
+                                         opset);
+    return slimSoundly(text, {.skip = {"inline-function"}}).count("Slice");
+  };
+  EXPECT_EQ(slicesAt(10), 2U);
+  EXPECT_EQ(slicesAt(11), 1U);
 }
 
 TEST(RuntimeFaults, AnExpandThatEmptiesNoAxisStays) {
