@@ -69,13 +69,11 @@ bool followsSeparatedPair(const Node& quantize) {
   return false;
 }
 
-/// The DequantizeLinear nodes whose products the runtime leaves in floats.
+/// The DequantizeLinear nodes whose products the runtime may leave in floats.
 std::set<uint32_t> sparedWeightsOf(Model& model) {
   std::set<uint32_t> found;
   for (const Node* node : nodesBelow(*model.graph)) {
-    const Value* weight = node->input(1);
-    if (weight != nullptr && readsStoredIntegers({*node, 1, *weight}) && !roundsActivations({*node, 1, *weight}))
-      found.insert(weight->producer->id);
+    if (mayBeSpared(*node)) found.insert(node->input(1)->producer->id);
   }
   return found;
 }

@@ -28,9 +28,9 @@ bool passesUnchanged(const Node& node, size_t index);
 // onnxruntime_pairs.cpp
 bool misreadsDequantized(const Reading& read);
 bool carriesInt8Pair(const Reading& read);
-/// Whether a product of floats reads a weight that is stored as integers.
-bool readsStoredIntegers(const Reading& read);
 bool roundsActivations(const Reading& read);
+/// Whether it is a product of the kind that `roundsActivations` is about, but may stay in floats.
+bool mayBeSpared(const Node& product);
 /// Whether the optimizer fails if it repeats the pair that ends in this value.
 bool failsIfCarried(const Value& value);
 

@@ -66,6 +66,15 @@ bool carriesPair(const Node& node, size_t index) {
   return index == 0 && node.output() != nullptr && std::ranges::count(kCarriers, node.op) > 0;
 }
 
+/// Whether a product of floats reads a weight that is stored as integers.
+bool readsStoredIntegers(const Reading& read) {
+  const bool isWeight = (read.node.op == Op::MatMul || read.node.op == Op::Gemm) && read.index == 1;
+  const Node* dequantize = isWeight ? read.operand.producedBy(Op::DequantizeLinear) : nullptr;
+  return dequantize != nullptr && dequantize->input(0)->constant && !Dequantized::of(read.node.input(0));
+}
+
+bool clips(const Node* node) { return node != nullptr && (node->op == Op::Relu || node->op == Op::Clip); }
+
 }  // namespace
 
 /// From opset 21 it gives its new QuantizeLinear an `output_dtype`, and forgets that as it turns int8 into uint8.
@@ -76,21 +85,22 @@ bool failsIfCarried(const Value& value) {
          !dequantize->input(0)->constant;
 }
 
-bool readsStoredIntegers(const Reading& read) {
-  const bool isWeight = (read.node.op == Op::MatMul || read.node.op == Op::Gemm) && read.index == 1;
-  const Node* dequantize = isWeight ? read.operand.producedBy(Op::DequantizeLinear) : nullptr;
-  return dequantize != nullptr && dequantize->input(0)->constant && !Dequantized::of(read.node.input(0));
-}
-
-/// It makes a MatMulNBits of such a product, unless a Relu or a Clip with just one reader follows.
+/// It makes a MatMulNBits of a product with stored integers, unless a Relu or a Clip with just one reader follows.
 bool roundsActivations(const Reading& read) {
   if (!readsStoredIntegers(read)) return false;
-  const auto& uses = read.node.output()->uses();
-  const Node* clip = uses.size() == 1 ? uses.front().node : nullptr;
-  if (clip == nullptr || (clip->op != Op::Relu && clip->op != Op::Clip) || clip->output()->uses().size() != 1)
-    return true;
+  const Node* clip = read.node.output()->onlyUser();
+  if (!clips(clip) || clip->output()->uses().size() != 1) return true;
   const Use& next = clip->output()->uses().front();
   return next.node->op == Op::Return || passesUnchanged(*next.node, next.index);
+}
+
+/// The optimizer may first move Transpose nodes behind the Relu.
+bool mayBeSpared(const Node& product) {
+  if (product.input(1) == nullptr || !readsStoredIntegers({product, 1, *product.input(1)})) return false;
+  const Node* next = product.output()->onlyUser();
+  if (clips(next)) return !roundsActivations({product, 1, *product.input(1)});
+  while (next != nullptr && next->op == Op::Transpose) next = next->output()->onlyUser();
+  return clips(next);
 }
 
 /// It adds no pair where the model already has one.

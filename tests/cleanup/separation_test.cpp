@@ -114,6 +114,13 @@ TEST(SeparateNodes, APairIsNotCarriedPastASliceThatMisnamesItsAxis) {
   expectNoMatch(atOpset(11, graph), "separate-nodes");
 }
 
+TEST(SeparateNodes, AProductStaysInFloatsIfItsReluWasBehindATranspose) {
+  const std::string text = atOpset(17, R"(g (float[1,2] x) => (float[1,2] y)
+      <int8[2,2] c = {100, 3, -7, -120}, float s = {0.5}, int8 z = {0}> {
+      w = DequantizeLinear(c, s, z)  m = MatMul(x, w)  t = Transpose(m)  r = Relu(t)  y = Transpose(r) })");
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps), (std::vector{18.03125, 41.71875}));
+}
+
 TEST(SeparateNodes, LeavesADequantizedWeightThatTheRuntimeFusesInTheOriginalToo) {
   for (const char* end : {"y = Relu(m)", "r = Relu(m)  y = Identity(r)", "r = Tanh(m)  y = Neg(r)"}) {
     expectNoMatch(atOpset(17, fmt::format(R"(g (float[1,2] x) => (float[1,2] y)
