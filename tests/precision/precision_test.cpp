@@ -105,6 +105,15 @@ TEST_F(Half, KeepsOperatorsWhoseConstantBoxesShareTheTypeOfTheData) {
   }
 }
 
+TEST_F(Half, ConvertsAResizeBetweenTransposesButNotItsEmptyRoi) {
+  options.skip = {"cancel-transposes"};
+  convert(
+      R"(g (float[1,2,H,W] x, float[2,2,1,1] K) => (float[1,2,?,?] y) <float[0] roi = {}, float[4] s = {1, 2, 2, 1}> {
+      c = Conv(x, K)  t = Transpose<perm = [0, 2, 3, 1]>(c)  r = Resize(t, roi, s)
+      b = Transpose<perm = [0, 3, 1, 2]>(r)  y = Conv(b, K) })");
+  EXPECT_THAT(kept(), Not(HasSubstr("Resize")));
+}
+
 TEST_F(Half, KeepsNodesByName) {
   options.precision.keepFp32 = {"second"};
   convert("g (float[N,8] x) => (float[N,8] y) { [first] a = Tanh(x)  [second] b = Tanh(a)  [third] y = Tanh(b) }");

@@ -9,10 +9,8 @@ namespace {
 
 bool takesPosition(const Use& use) {
   const Node& node = *use.node;
-  const bool isIgnoredRoi = node.op == Op::Resize && node.version >= 11 && use.index == 1 &&
-                            node.stringAttribute("coordinate_transformation_mode", "") != "tf_crop_and_resize";
   if (node.type == "CropAndResize") return use.index == 1;  // ONNX Runtime's own, with no standard namesake
-  return !isIgnoredRoi && roleOf(namesakeOf(node), use.index) == Role::Position;
+  return roleOf(namesakeOf(node), use.index) == Role::Position;
 }
 
 /// What such a node reads is features, and no longer positions. A product with a small matrix maps coordinates.

@@ -20,6 +20,12 @@ bool isStatistic(const Node& node, size_t output) {
   return hasAnyTrait(namesakeOf(node), kLayerNorm) && (output == 1 || output == 2);
 }
 
+/// It has a type of its own, and keeps it. ONNX Runtime would cast an empty one back, and then fail to transpose it.
+bool isIgnoredRoi(const Node& node, size_t input) {
+  return node.op == Op::Resize && node.version >= 11 && input == 1 &&
+         node.stringAttribute("coordinate_transformation_mode", "") != "tf_crop_and_resize";
+}
+
 bool isUntyped(const Value* value) {
   return value != nullptr && (value->fact.kind == Fact::Kind::Other || !isKnown(value->fact.type));
 }
@@ -120,7 +126,7 @@ void Sites::addOperator(Node& node, bool isOpaque) {
     isConcerned |= !takesEither;
     if (takesEither) {
       setRead({&node, i}, kEither);
-    } else if (isFused || allowsInput(node, i, to_)) {
+    } else if (isFused || (allowsInput(node, i, to_) && !isIgnoredRoi(node, i))) {
       site.reads.push_back({&node, i});
     }
   }
