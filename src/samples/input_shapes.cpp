@@ -5,12 +5,11 @@
 #include <ranges>
 
 #include "infer/prover.hpp"
+#include "ir/walks.hpp"
 #include "support/text.hpp"
 
 namespace onnxslim {
 namespace {
-
-using SymbolSizes = std::map<uint32_t, int64_t>;
 
 Dim evaluated(const Dim& dim, const SymbolSizes& sizes) {
   return dim.mapAtoms([&](const AtomPtr& atom) {
@@ -39,11 +38,23 @@ double elementsIn(const std::vector<Ints>& shapes) {
   return total;
 }
 
+/// The distinct shapes with several dynamic axes, such as that of an attention's scores.
+std::vector<Shape> fastGrowingShapesIn(Graph& graph) {
+  constexpr size_t kMostShapes = 256;
+  std::vector<Shape> shapes;
+  for (const Node* node : nodesBelow(graph)) {
+    const Shape* shape = node->output() != nullptr ? node->output()->shape() : nullptr;
+    if (shape == nullptr || std::ranges::count(*shape, false, &Dim::isConstant) < 2) continue;
+    if (shapes.size() < kMostShapes && std::ranges::count(shapes, *shape) == 0) shapes.push_back(*shape);
+  }
+  return shapes;
+}
+
 }  // namespace
 
 ShapeChooser::ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given,
                            Namesakes namesakes)
-    : assumptions_(graph.assumptions) {
+    : assumptions_(graph.assumptions), innerShapes_(fastGrowingShapesIn(graph)) {
   const Prover prover(graph);
   for (size_t input = 0; input < graph.inputs.size(); ++input) {
     const Port& port = graph.inputPorts[input];
@@ -159,12 +170,15 @@ void ShapeChooser::applyFormulas(Ints& sizes) const {
 std::optional<std::vector<Ints>> ShapeChooser::choose(const SizePlan& plan) const {
   constexpr double kUsualBudget = 1U << 22U;
   constexpr double kLargestBudget = 1U << 28U;
+  constexpr double kUsualInnerBudget = 1U << 26U;
   constexpr double kLargestBatch = 3;
   const double budget = std::clamp(kLargestBatch * elementsIn(shapesUpTo(1, {})), kUsualBudget, kLargestBudget);
+  const double innerBudget = std::max(kLargestBatch * largestInnerCount(shapesUpTo(1, plan)), kUsualInnerBudget);
   int64_t largest = 1;
   for (const int64_t size : wishedSizes(plan)) largest = std::clamp<int64_t>(size, largest, INT32_MAX);
   for (; largest > 0; largest = largest * 3 / 4) {
-    if (std::vector<Ints> shapes = shapesUpTo(largest, plan); elementsIn(shapes) <= budget) return shapes;
+    std::vector<Ints> shapes = shapesUpTo(largest, plan);
+    if (elementsIn(shapes) <= budget && largestInnerCount(shapes) <= innerBudget) return shapes;
   }
   return std::nullopt;
 }
@@ -187,11 +201,27 @@ std::vector<Ints> ShapeChooser::shapesUpTo(int64_t largestSize, const SizePlan& 
   return shapes;
 }
 
-bool ShapeChooser::meetsBounds(const std::vector<Ints>& shapes) const {
+SymbolSizes ShapeChooser::symbolsOf(const std::vector<Ints>& shapes) const {
   SymbolSizes symbols;
   for (const Axis& axis : axes_) {
     if (const Atom* symbol = asSymbol(axis.dim)) symbols[symbol->id] = shapes[axis.input][axis.index];
   }
+  return symbols;
+}
+
+double ShapeChooser::largestInnerCount(const std::vector<Ints>& shapes) const {
+  const SymbolSizes symbols = symbolsOf(shapes);
+  double largest = 0;
+  for (const Shape& shape : innerShapes_) {
+    double count = 1;
+    for (const Dim& dim : shape) count *= static_cast<double>(evaluated(dim, symbols).constant().value_or(1));
+    largest = std::max(largest, count);
+  }
+  return largest;
+}
+
+bool ShapeChooser::meetsBounds(const std::vector<Ints>& shapes) const {
+  const SymbolSizes symbols = symbolsOf(shapes);
   return std::ranges::all_of(assumptions_.atLeast, [&](const auto& bound) {
     return evaluated(bound.first, symbols).constant().value_or(bound.second) >= bound.second;
   });

@@ -37,6 +37,9 @@ struct DynamicDim {
 /// Whether input axes of one name get one size. Runtimes do not demand it.
 enum class Namesakes : uint8_t { Together, Apart };
 
+/// By the ids of symbols.
+using SymbolSizes = std::map<uint32_t, int64_t>;
+
 /// Chooses shapes for all of a model's inputs that agree with each other.
 class ShapeChooser {
  public:
@@ -44,8 +47,8 @@ class ShapeChooser {
   ShapeChooser(Graph& graph, const std::vector<InputRole>& roles, const GivenInputs& given,
                Namesakes namesakes = Namesakes::Together);
 
-  /// One shape for each input. The largest dynamic sizes are cut back until all inputs fit a budget of elements.
-  /// Nothing if they never do.
+  /// One shape for each input. The largest dynamic sizes are cut back until the inputs, and what is computed from
+  /// them, fit a budget of elements. Nothing if they never do.
   std::optional<std::vector<Ints>> choose(const SizePlan& plan) const;
   const std::vector<DynamicDim>& dims() const { return dims_; }
   /// The smallest square image that meets all that inference has learnt of the sizes. Only a hint: a run decides.
@@ -78,9 +81,13 @@ class ShapeChooser {
   std::optional<int64_t> sumNamedBy(const Group& group, const Ints& sizes) const;
   void applyFormulas(Ints& sizes) const;
   std::vector<Ints> shapesUpTo(int64_t largestSize, const SizePlan& plan) const;
+  SymbolSizes symbolsOf(const std::vector<Ints>& shapes) const;
+  /// The elements of the largest tensor that grows fast, as far as inference knows its sizes.
+  double largestInnerCount(const std::vector<Ints>& shapes) const;
   bool meetsBounds(const std::vector<Ints>& shapes) const;
 
   const Assumptions& assumptions_;
+  std::vector<Shape> innerShapes_;
   std::vector<Ints> shapes_;
   std::vector<DynamicDim> dims_;
   std::vector<Group> groups_;

@@ -71,11 +71,18 @@ TEST_F(WithoutData, Fp16HoldsThePixelsOfAPictureThroughoutUnlessRealSamplesSayOt
 
 /// On a picture of the usual size, the scores would take 10 GB.
 TEST_F(WithoutData, AModelThatComparesAllPixelsIsJudgedOnSmallerPictures) {
-  put("raw.onnx", R"(g (float[N,1,H,W] x, float[1,1,3,3] K) => (float[N,?,1] y)
-      <int64[3] column = {0, -1, 1}, int64[3] row = {0, 1, -1}> {
-      c = Conv(x, K)  q = Reshape(c, column)  k = Reshape(c, row)  s = MatMul(q, k)  y = ReduceMax<axes = [2]>(s) })");
-  EXPECT_EQ(run("raw.onnx out.onnx --dtype fp16 --keep-io-types"), 0) << printed;
-  EXPECT_THAT(printed, HasSubstr("x 1x1x64x64"));
+  const auto printedFor = [&](const std::string& makesQueries) {
+    put("raw.onnx",
+        R"(g (float[1,1,H,W] x, float[1,1,3,3] K) => (float[?,1] y) <int64[2] column = {-1, 1}, int64[1] flat = {-1}> {
+        c = Conv(x, K) )" +
+            makesQueries + " k = Transpose(q)  s = MatMul(q, k)  y = ReduceMax<axes = [1]>(s) }");
+    EXPECT_EQ(run("raw.onnx out.onnx --dtype fp16 --keep-io-types"), 0) << printed;
+    return printed;
+  };
+  EXPECT_THAT(printedFor("q = Reshape(c, column)"), HasSubstr("x 1x1x70x70"));
+  // Only a run shows how many there are here.
+  EXPECT_THAT(printedFor("f = Reshape(c, flat)  all = Equal(f, f)  some = Compress(f, all)  q = Reshape(some, column)"),
+              HasSubstr("x 1x1x64x64"));
 }
 
 }  // namespace
