@@ -4,6 +4,7 @@
 #include "infer/foldable.hpp"
 #include "infer/operands.hpp"
 #include "infer/prover.hpp"
+#include "infer/quantized.hpp"
 #include "ir/symbols.hpp"
 #include "target/detectors.hpp"
 
@@ -152,7 +153,12 @@ bool passesUnchanged(const Node& node, size_t index) {
   const Value* input = node.input(index);
   if (input == nullptr || node.output() == nullptr) return false;
   const auto hasOther = [&](double number) {
-    return (index == 0 || commutes(node.op)) && scalarOf(node.input(1 - index)) == number;
+    if (index != 0 && !commutes(node.op)) return false;
+    const Value& other = *node.input(1 - index);
+    if (other.constant) return scalarOf(&other) == number;
+    // The runtime may fold it to that number, but it never folds a DequantizeLinear.
+    const auto dims = other.fact.staticDims();
+    return dims && elementCount(*dims) == 1 && isFoldable(other) && !Dequantized::of(&other);
   };
   switch (node.op) {
     case Op::Identity:

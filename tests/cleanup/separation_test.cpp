@@ -37,6 +37,12 @@ TEST(SeparateNodes, ASecondPairStillRoundsWhereTheRuntimeCancelsWhatStandsBefore
   }
 }
 
+TEST(SeparateNodes, ASecondPairStillRoundsBehindATermThatTheRuntimeFoldsToZero) {
+  const std::string text = twoPairs("nothing = Log(one)  moved = Add(d, nothing)");
+  EXPECT_EQ(slimAndRunOptimized(text, kOffTheCoarseSteps, {.skip = {"fold-constant"}}), (std::vector{0.25, -0.75}));
+  expectNoMatch(twoPairs("term = DequantizeLinear(zero, fine)  moved = Add(d, term)"), "separate-nodes");
+}
+
 TEST(SeparateNodes, PairsStayApartOnceTheShapeThatKeptThemApartIsFolded) {
   const std::string text = atOpset(17, R"(g (float[1,2] x) => (float[1,2] y, int64[2] dims)
       <float fine = {0.0625}, float coarse = {0.25}, uint8 zero = {128}> {
