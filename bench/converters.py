@@ -19,7 +19,6 @@ import figures
 import numpy as np
 import onnx
 import onnxruntime
-import page
 import tools
 
 PEERS = ("onnxslim", "onnxsim")
@@ -138,7 +137,7 @@ def main() -> None:
                 line = line_for(cases, converter, shapes, options)
                 print(line, end="", flush=True)
                 table += line
-    figures.put("converters", f"Out of {len(models)} models, measured with {page.our_version()}:\n\n{table}")
+    figures.put("converters", f"Out of {len(models)} models, measured with {figures.our_version()}:\n\n{table}")
 
 
 if __name__ == "__main__":

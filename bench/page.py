@@ -7,14 +7,13 @@ import math
 import os
 import re
 import statistics
-import subprocess
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
 import scaling
 import tools
-from figures import DOCS, put
+from figures import DOCS, our_version, put
 from measure import COPY, ORIGINAL, Row
 
 Results = dict[str, list[Row]]
@@ -167,15 +166,6 @@ def chart(results: Results) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13" fill="#1f2328">\n'
         f'<rect {size} fill="#fff"/>\n' + "\n".join(parts) + "\n</svg>\n"
     )
-
-
-def our_version() -> str:
-    """The program's version, and the commit that it was built from."""
-
-    def printed(*command: str) -> str:
-        return subprocess.check_output(command, cwd=Path(__file__).parent, text=True).strip()
-
-    return f"{printed(str(tools.OURS), '--version')} at commit {printed('git', 'describe', '--always', '--dirty')}"
 
 
 def setting(packages: tuple[str, ...]) -> str:
