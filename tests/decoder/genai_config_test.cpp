@@ -59,7 +59,7 @@ TEST_F(GenAiConfig, IsOnlyForADecoderUnderItsTarget) {
 
 TEST_F(GenAiConfig, ALaterRunThatWritesNoneRemovesIt) {
   ASSERT_EQ(run(kCommand), 0) << printed;
-  EXPECT_TRUE(fails("in out", 0, "Removed 'out/genai_config.json'"));
+  EXPECT_TRUE(fails("in out", 0, "genai_config.json', which described an earlier result"));
   EXPECT_FALSE(exists("out/genai_config.json"));
 }
 
@@ -77,7 +77,7 @@ TEST_F(GenAiConfig, InPlaceItFollowsANewExportAndKeepsTheUsersChoices) {
 TEST_F(GenAiConfig, OneFromElsewhereInTheOutputStays) {
   fs::create_directory(folder / "out");
   writeFile(folder / "out/genai_config.json", "{}");
-  EXPECT_TRUE(fails(kCommand, 1, "will not replace 'out/genai_config.json'"));
+  EXPECT_TRUE(fails(kCommand, 1, "genai_config.json': its folder holds no earlier results"));
   EXPECT_TRUE(fails("in out", 0, "is from elsewhere and stays"));
   EXPECT_EQ(read("out/genai_config.json"), "{}");
 }
